@@ -1,0 +1,97 @@
+"""Black-box tests of the sandtrap binary, each run as root and as an unprivileged user.
+
+SANDTRAP_BIN            the binary to test (build/sandtrap)
+SANDTRAP_TEST_PATIENCE  a factor for every deadline, for slow machines (1)
+"""
+
+import itertools
+import os
+import pwd
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import processes  # noqa: E402
+from harness.caller import Caller, require  # noqa: E402
+from harness.terminal import Terminal  # noqa: E402
+
+REPOSITORY = Path(__file__).resolve().parents[2]
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "core: quick and central; needs only python3 and coreutils")
+    config.addinivalue_line("markers", "only_as(user): concerns only 'root' or 'unprivileged'")
+
+
+def pytest_generate_tests(metafunc):
+    if "caller" in metafunc.fixturenames:
+        only_as = metafunc.definition.get_closest_marker("only_as")
+        users = only_as.args if only_as else ("root", "unprivileged")
+        metafunc.parametrize("caller", users, indirect=True)
+
+
+@pytest.fixture(scope="session")
+def scratch():
+    """Other users cannot enter pytest's own temporary directory, and /tmp may be small."""
+    previous_umask = os.umask(0o022)
+    directory = Path(tempfile.mkdtemp(prefix="sandtrap-e2e-", dir="/var/tmp")).resolve()
+    directory.chmod(0o755)
+    yield directory
+    remove_tree(directory)
+    os.umask(previous_umask)
+
+
+@pytest.fixture(scope="session")
+def binary(scratch):
+    built = Path(os.environ.get("SANDTRAP_BIN", REPOSITORY / "build/sandtrap"))
+    if not built.is_file():
+        pytest.fail(f"{built} is missing: run ./dev build, or set SANDTRAP_BIN")
+    copy = scratch / "launcher/sandtrap"
+    copy.parent.mkdir()
+    shutil.copyfile(built, copy)
+    copy.chmod(0o755)
+    return copy
+
+
+@pytest.fixture(scope="session")
+def stranger():
+    """An id with no passwd entry, like that of a user from a company directory."""
+    taken = {account.pw_uid for account in pwd.getpwall()}
+    return next(uid for uid in itertools.count(54321) if uid not in taken)
+
+
+@pytest.fixture
+def caller(request, scratch, binary, stranger):
+    uid, gid = os.geteuid(), os.getegid()
+    if request.param == "root" and uid != 0:
+        pytest.skip("only root can run the tests as root")
+    if request.param == "unprivileged" and uid == 0:
+        uid = gid = stranger
+
+    root = Path(tempfile.mkdtemp(prefix="test-", dir=scratch))
+    root.chmod(0o755)
+    os.chown(root, uid, gid)
+    processes.adopt_orphans()
+    yield Caller(uid, gid, root, binary)
+    processes.end_descendants()
+    remove_tree(root)
+
+
+@pytest.fixture
+def terminal(caller):
+    require("bash")
+    opened = Terminal(caller)
+    yield opened
+    opened.close()
+
+
+def remove_tree(directory):
+    # Overlay work directories and some tests leave directories that their owner cannot enter.
+    if os.geteuid() != 0:
+        subprocess.run(["chmod", "-R", "u+rwX", directory], check=True)
+    shutil.rmtree(directory)

@@ -1,0 +1,68 @@
+"""The processes that the running test started, however they were detached since."""
+
+import contextlib
+import ctypes
+import os
+import signal
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.waiting import wait_until
+
+PR_SET_CHILD_SUBREAPER = 36
+
+
+@dataclass(frozen=True)
+class Process:
+    pid: int
+    parent: int
+    name: str
+    state: str
+
+
+def adopt_orphans() -> None:
+    """Keeps orphans below this process, unreaped, as a container without an init would."""
+    if ctypes.CDLL(None, use_errno=True).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) != 0:
+        raise OSError(ctypes.get_errno(), "cannot become a subreaper")
+
+
+def descendants() -> list[Process]:
+    everyone = list(_all_processes())
+    found: list[Process] = []
+    parents = {os.getpid()}
+    while children := [process for process in everyone if process.parent in parents]:
+        found += children
+        parents = {child.pid for child in children}
+    return found
+
+
+def survivors() -> list[Process]:
+    return [process for process in descendants() if process.state != "Z"]
+
+
+def states_of(name: str) -> list[str]:
+    return [process.state for process in survivors() if process.name == name]
+
+
+def end_descendants() -> None:
+    def none_left() -> bool:
+        remaining = descendants()
+        for process in remaining:
+            with contextlib.suppress(ProcessLookupError, ChildProcessError):
+                os.kill(process.pid, signal.SIGKILL)
+                os.waitpid(process.pid, os.WNOHANG)
+        return not remaining
+
+    wait_until(none_left, "the test's processes have ended")
+
+
+def _all_processes() -> Iterator[Process]:
+    for pid in filter(str.isdigit, os.listdir("/proc")):
+        try:
+            stat = Path("/proc", pid, "stat").read_text(errors="replace")
+        except OSError:
+            continue
+        name, _, rest = stat.partition("(")[2].rpartition(")")
+        state, parent = rest.split()[:2]
+        yield Process(int(pid), int(parent), name, state)

@@ -1,0 +1,171 @@
+"""Standard streams carry every byte and grant no more than the caller opened them for."""
+
+import os
+import random
+import socket
+import subprocess
+
+import pytest
+
+from harness.caller import Outcome, finish
+
+# More than a pipe holds, so that a relay has to wait for its reader.
+NOISE = random.Random(0).randbytes(3_000_000)
+
+
+def test_pipes_carry_binary_data(caller):
+    echoed = caller.run("--", "cat", feed=NOISE).stdout
+    assert echoed.encode(errors="surrogateescape") == NOISE
+
+
+def test_files_carry_binary_data(caller):
+    caller.write(caller.elsewhere / "in", NOISE)
+    outcome = caller.host_sh("sandtrap run -- tee /dev/stderr <in >out 2>err", cwd=caller.elsewhere)
+    assert outcome.status == 0
+    assert (caller.elsewhere / "out").read_bytes() == NOISE
+    assert (caller.elsewhere / "err").read_bytes() == NOISE
+
+
+def test_dialogue_over_pipes_is_not_buffered(caller):
+    sandtrap = caller.start("--timeout", "5m", "--", "cat", stdin=subprocess.PIPE, bufsize=0)
+    for line in (b"one\n", b"two\n"):
+        sandtrap.stdin.write(line)
+        assert sandtrap.stdout.readline() == line
+    assert finish(sandtrap) == Outcome(0, "", "")
+
+
+def test_socket_serves_as_input_and_output(caller):
+    ours, theirs = socket.socketpair()
+    with ours, theirs:
+        ours.sendall(b"hello")
+        ours.shutdown(socket.SHUT_WR)
+        assert caller.run("--", "tr", "a-z", "A-Z", stdin=theirs, stdout=theirs).status == 0
+        assert ours.recv(5, socket.MSG_DONTWAIT) == b"HELLO"
+
+
+def test_streams_can_be_opened_by_name(caller):
+    script = "echo hello | sandtrap run -- sh -c 'cat /dev/stdin > /dev/stdout' | cat"
+    assert caller.host_sh(script) == Outcome(0, "hello\n", "")
+
+
+def test_unread_input_stays_in_a_pipe(caller):
+    script = "sandtrap run -- sh -c 'read line; echo inside $line'; sandtrap run -- true; cat"
+    assert caller.host_sh(script, feed=b"one\ntwo\n").lines == ["inside one", "two"]
+
+
+@pytest.mark.core
+def test_file_offset_moves_by_what_was_read(caller):
+    with caller.write(caller.elsewhere / "input", "0123456789").open("rb", buffering=0) as file:
+        file.seek(2)
+        assert caller.python("import os; print(os.read(0, 3))", stdin=file).output == "b'234'"
+        assert file.tell() == 5
+
+
+def test_loop_over_a_file_sees_every_line(caller):
+    caller.write("list", "one\ntwo\nthree\n")
+    script = 'while read line; do sandtrap run -- echo "$line"; done < list'
+    assert caller.host_sh(script).lines == ["one", "two", "three"]
+
+
+def test_file_as_input_stays_seekable(caller):
+    program = "import os; os.lseek(0, -3, os.SEEK_END); print(os.read(0, 9), os.pread(0, 2, 0))"
+    with caller.write(caller.elsewhere / "input", "0123456789").open() as file:
+        assert caller.python(program, stdin=file).output == "b'789' b'01'"
+
+
+def test_deleted_file_serves_as_input(caller):
+    path = caller.write(caller.elsewhere / "input", "hello")
+    with path.open() as file:
+        path.unlink()
+        assert caller.run("--", "cat", stdin=file).output == "hello"
+
+
+@pytest.mark.only_as("unprivileged")
+def test_input_that_the_caller_could_not_open_again_is_readable(caller):
+    path = caller.write(caller.elsewhere / "input", "hello")
+    with path.open() as file:
+        path.chmod(0)
+        assert caller.run("--", "cat", stdin=file).output == "hello"
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "os.write(os.open('/dev/stdin', os.O_WRONLY), b'x')",
+        "os.truncate('/proc/self/fd/0', 0)",
+        "os.fchmod(0, 0o666)",
+    ],
+    ids=["write", "truncate", "chmod"],
+)
+def test_input_file_cannot_be_changed(caller, change):
+    path = caller.write(caller.elsewhere / "input", "original")
+
+    def state_after(attempt):
+        with path.open() as file:
+            attempt(change, stdin=file)
+        return path.read_text(), path.stat().st_mode & 0o777
+
+    assert state_after(caller.attempt) == ("original", 0o644)
+    assert state_after(caller.host_attempt) != ("original", 0o644)
+
+
+@pytest.mark.parametrize("stream", [1, 2], ids=["stdout", "stderr"])
+def test_log_opened_for_appending_cannot_be_cut(caller, stream):
+    log = caller.write("log", "earlier\n")
+    overwrite = f"sh -c 'echo later > /dev/fd/{stream}' {stream}>>log"
+    assert caller.host_sh(f"sandtrap run -- {overwrite}").status == 0
+    assert log.read_text() == "earlier\nlater\n"
+    assert caller.host_sh(overwrite).status == 0
+    assert log.read_text() == "later\n"
+
+
+def test_file_as_output_is_a_pipe_inside(caller):
+    assert caller.host_sh("sandtrap run -- stat -Lc %F /dev/stdout > log; cat log").output == "fifo"
+
+
+def test_streams_that_share_a_file_keep_their_order(caller):
+    caller.write_script("alternate", "for n in $(seq 200); do echo out$n; echo err$n >&2; done")
+    script = "sandtrap run -- ./alternate > log 2>&1; cat log"
+    assert caller.host_sh(script).lines == caller.host_sh("./alternate 2>&1").lines
+
+
+def test_later_output_follows_in_the_same_file(caller):
+    script = "{ echo before; sandtrap run -- echo inside; echo after; } > log; cat log"
+    assert caller.host_sh(script).lines == ["before", "inside", "after"]
+
+
+def test_output_that_cannot_be_stored_is_not_a_success(caller):
+    script = "sandtrap run -- head -c {} /dev/zero > small/log"
+    mount = "mkdir -p small; mount -t tmpfs -o size=4k none small"
+    assert (
+        caller.host_with_mounts(mount, "sh", "-c", script.format("1K"), cwd=caller.elsewhere).status
+        == 0
+    )
+    full = caller.host_with_mounts(mount, "sh", "-c", script.format("16K"), cwd=caller.elsewhere)
+    assert full.status != 0
+    assert "No space left" in full.stderr
+
+
+def test_directory_as_a_stream_is_refused(caller):
+    directory = os.open(caller.elsewhere, os.O_RDONLY)
+    try:
+        assert "directory" in caller.refusal(stdin=directory)
+    finally:
+        os.close(directory)
+
+
+@pytest.mark.parametrize("closed", ["<&-", ">&-", "2>&-", "<&- >&- 2>&-"])
+def test_closed_stream_becomes_dev_null(caller, closed):
+    stream = {"<": 0, ">": 1, "2": 2}[closed[0]]
+    device = os.stat(os.devnull).st_rdev
+    caller.write(
+        "check.py", f"import os; os._exit(42 if os.fstat({stream}).st_rdev == {device} else 1)"
+    )
+    assert caller.host_sh(f"sandtrap run -- python3 check.py {closed}").status == 42
+
+
+def test_callers_pipe_is_not_left_non_blocking(caller):
+    reader, writer = os.pipe()
+    with open(reader, "rb"), open(writer, "wb") as pipe:
+        assert caller.run("--max-output", "1K", "--", "echo", "hello", stdout=pipe).status == 0
+        assert os.get_blocking(writer)
