@@ -1,0 +1,34 @@
+"""Figures, their targets, and the Markdown that shows them."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Figure:
+    name: str
+    value: float
+    unit: str
+    at_most: float | None = None
+
+    @property
+    def missed(self) -> bool:
+        return self.at_most is not None and self.value > self.at_most
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [f"| {' | '.join(row)} |" for row in (header, *rows)]
+    lines.insert(1, "|---" * len(header) + "|")
+    return "\n".join(lines)
+
+
+def figure_table(figures: Iterable[Figure]) -> str:
+    return table(("Figure", "Measured", "Target", "Met"), map(_figure_row, figures))
+
+
+def _figure_row(figure: Figure) -> Sequence[str]:
+    measured = f"{figure.value:.3f}{figure.unit}"
+    if figure.at_most is None:
+        return figure.name, measured, "", ""
+    target = f"at most {figure.at_most:g}{figure.unit}"
+    return figure.name, measured, target, "**no**" if figure.missed else "yes"

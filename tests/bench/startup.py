@@ -1,0 +1,87 @@
+"""How long each launcher takes to run /bin/true."""
+
+import statistics
+from collections.abc import Mapping
+
+import bubblewrap
+import kernel
+from launch import Launch
+from report import Figure, table
+from stage import COMMAND, Stage
+
+WARM_UP_ROUNDS = 10
+LARGE_WORKSPACE_FILES = 100_000
+
+BARE = "No sandbox"
+SANDTRAP = "sandtrap"
+SAME_VIEW = "bubblewrap, same view and filter"
+MINIMAL = "bubblewrap, minimal"
+LARGE = f"sandtrap, workspace of {LARGE_WORKSPACE_FILES:,} files"
+TOOLCHAINS = "sandtrap, pyenv and cargo on `PATH`"
+
+
+def measure(stage: Stage, runs: int) -> tuple[str, list[Figure]]:
+    """A table of the times, and the ratios that have targets."""
+    launches = {
+        BARE: stage.launch(COMMAND),
+        SANDTRAP: stage.sandtrap("--", COMMAND),
+        SAME_VIEW: bubblewrap.same_view(stage),
+        MINIMAL: bubblewrap.minimal(stage),
+        LARGE: stage.with_large_workspace(LARGE_WORKSPACE_FILES).sandtrap("--", COMMAND),
+    }
+    note = f"sandtrap's view takes {_count_steps(stage)} steps."
+    if toolchains := stage.with_callers_toolchains():
+        launches[TOOLCHAINS] = toolchains.sandtrap("--", COMMAND)
+        note += f" With pyenv and cargo it takes {_count_steps(toolchains)}."
+    else:
+        note += " There is no row for pyenv and cargo: one is absent, or out of this user's reach."
+
+    times = _time_interleaved(launches, runs)
+    median = {name: statistics.median(samples) for name, samples in times.items()}
+    return f"{_time_table(times, median)}\n\n{note}", [
+        Figure("Start-up against the same view", median[SANDTRAP] / median[SAME_VIEW], "×", 0.5),
+        Figure("Start-up against the minimal one", median[SANDTRAP] / median[MINIMAL], "×", 0.8),
+        Figure("Large workspace against an empty one", median[LARGE] / median[SANDTRAP], "×", 1.1),
+    ]
+
+
+def _count_steps(stage: Stage) -> int:
+    return len(stage.plan()["filesystem"])
+
+
+def _time_interleaved(launches: Mapping[str, Launch], runs: int) -> dict[str, list[float]]:
+    # A failure here comes with its message, which the timed runs send to /dev/null.
+    for launch in launches.values():
+        launch.output()
+
+    # bubblewrap returns while its init is still dying. Waiting for that between the runs charges
+    # it to neither bubblewrap nor the next launcher.
+    kernel.adopt_orphans()
+    names = list(launches)
+    times: dict[str, list[float]] = {name: [] for name in names}
+    for round_number in range(WARM_UP_ROUNDS + runs):
+        for index in _order(len(names), round_number):
+            times[names[index]].append(launches[names[index]].time_ms())
+            kernel.reap_orphans()
+    return {name: samples[WARM_UP_ROUNDS:] for name, samples in times.items()}
+
+
+def _order(count: int, round_number: int) -> list[int]:
+    """A row of a Williams square, in which everyone follows everyone else equally often.
+
+    The kernel frees namespaces in the background, at the cost of whatever runs next, and a plain
+    rotation would always give that cost to the same launcher.
+    """
+    zigzag = [(place + 1) // 2 if place % 2 else -(place // 2) for place in range(count)]
+    rotated = [(index + round_number) % count for index in zigzag]
+    return rotated[::-1] if round_number // count % 2 else rotated
+
+
+def _time_table(times: Mapping[str, list[float]], median: Mapping[str, float]) -> str:
+    def row(name: str) -> list[str]:
+        lower, _, upper = statistics.quantiles(times[name], n=4)
+        ratios = [f"{median[name] / median[other]:.2f}" for other in (SAME_VIEW, MINIMAL)]
+        return [name, f"{median[name]:.2f}", f"{lower:.2f} to {upper:.2f}", *ratios]
+
+    header = ("Launcher", "Median, ms", "Quartiles, ms", "× same view", "× minimal")
+    return table(header, map(row, times))
