@@ -1,0 +1,56 @@
+project('sandtrap', 'cpp',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>=0.61',
+  default_options: ['cpp_std=c++20', 'debug=false', 'optimization=2', 'warning_level=2',
+                    'b_staticpic=false'],
+)
+
+cpp = meson.get_compiler('cpp')
+python = find_program('/usr/bin/python3', 'python3')
+
+add_project_arguments(
+  cpp.get_supported_arguments('-Wconversion', '-Wsign-conversion', '-Wformat=2', '-Wundef',
+                              '-fstack-protector-strong', '-fstack-clash-protection',
+                              '-ffunction-sections', '-fdata-sections'),
+  '-D_GLIBCXX_ASSERTIONS',
+  # Not Meson's b_pie, whose -pie would override -static-pie.
+  '-fPIE',
+  language: 'cpp',
+)
+if get_option('optimization') not in ['0', 'plain']
+  add_project_arguments('-U_FORTIFY_SOURCE', '-D_FORTIFY_SOURCE=2', language: 'cpp')
+endif
+
+static = get_option('static').require(
+  get_option('b_sanitize') == 'none' and cpp.links(
+    'int main() {}', name: 'static libraries',
+    args: ['-fPIE', '-static-pie', '-Wl,--no-as-needed', '-lseccomp', '-lcap']),
+  error_message: 'needs static libseccomp, libcap and libstdc++, and no sanitizer',
+).allowed()
+
+libraries = [
+  dependency('libseccomp', static: static),
+  dependency('libcap', static: static),
+  dependency('threads'),
+]
+# These are used as headers only, and tl::expected installs no pkg-config file.
+foreach header : ['CLI/App.hpp', 'fmt/core.h', 'nlohmann/json.hpp', 'tl/expected.hpp', 'toml++/toml.h']
+  cpp.has_header(header, required: true)
+endforeach
+
+embedded_profiles = custom_target('embedded_profiles',
+  input: files('profiles/rules/toolchains.toml', 'profiles/default.toml', 'profiles/agent.toml',
+               'profiles/strict.toml', 'profiles/permissive.toml', 'profiles/ci.toml'),
+  output: 'embedded_profiles.cpp',
+  command: [python, files('scripts/embed_profiles.py'), '@OUTPUT@', '@INPUT@'],
+)
+
+subdir('src')
+
+sandtrap = executable('sandtrap', cli_sources,
+  dependencies: core,
+  cpp_args: '-DSANDTRAP_VERSION="@0@"'.format(meson.project_version()),
+  link_args: ['-Wl,--gc-sections', '-Wl,-z,relro,-z,now'] + (static ? ['-static-pie'] : ['-pie']),
+  install: true,
+)

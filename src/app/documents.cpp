@@ -1,0 +1,168 @@
+#include "app/documents.hpp"
+
+#include "base/encoding.hpp"
+#include "base/overloaded.hpp"
+#include "confine/seccomp.hpp"
+
+namespace sandtrap {
+namespace {
+
+using Table = Value::Table;
+
+constexpr std::array<const char*, 2> kStreamNames{"stdout", "stderr"};
+
+double milliseconds(Duration duration) {
+  return static_cast<double>(duration / std::chrono::microseconds(1)) / 1000;
+}
+
+std::string_view status_of(const Outcome& outcome) {
+  if (outcome.error) return "error";
+  if (outcome.ended_by_limit) return "limit";
+  return outcome.signal ? "signaled" : "exited";
+}
+
+Value workspace_of(const Outcome& outcome) {
+  if (!outcome.workspace_mode) return {};
+  const WorkspaceMode mode = *outcome.workspace_mode;
+  const char* changes = "discarded";
+  if (mode == WorkspaceMode::rw) changes = "written";
+  if (mode == WorkspaceMode::ro) changes = "none";
+  return Table{{"mode", name_of(mode)}, {"changes", changes}, {"changed", {}}};
+}
+
+Value enforcement_of(const Plan* plan) {
+  Table mechanisms;
+  if (plan == nullptr) return mechanisms;
+  const LimitPlan& limits = plan->limits;
+  if (limits.timeout) mechanisms.push_back({"timeout", "supervisor"});
+  if (limits.disk) mechanisms.push_back({"disk", plan->disk_layer ? "supervisor" : "tmpfs"});
+  if (limits.max_output) mechanisms.push_back({"max_output", "supervisor"});
+  return mechanisms;
+}
+
+std::string_view access_name(Access access) {
+  constexpr std::array<std::string_view, 4> kNames{"ro", "rw", "ro-dev", "dev"};
+  return kNames.at(static_cast<std::size_t>(access));
+}
+
+Value step_document(const Step& step) {
+  const auto op = [&](std::string_view name, const Table& details = {}) {
+    Table table{{"op", name}, {"dest", step.dest.str()}};
+    if (const HostPath* source = step.source()) table.push_back({"source", source->str()});
+    table.insert(table.end(), details.begin(), details.end());
+    return table;
+  };
+  return std::visit(Overloaded{
+                        [&](const step::Bind& bind) {
+                          return op("bind", {{"access", access_name(bind.access)}});
+                        },
+                        [&](const step::Overlay& overlay) {
+                          const bool copies = overlay.fallback == step::Overlay::Fallback::copy;
+                          return op("overlay", {{"fallback", copies ? "copy" : "ro"}});
+                        },
+                        [&](const step::Copy&) { return op("copy"); },
+                        [&](const step::Scratch&) { return op("scratch"); },
+                        [&](const step::File& file) {
+                          return op("file", {{"content", file.content}});
+                        },
+                        [&](const step::Symlink& link) {
+                          return op("link", {{"target", link.target}});
+                        },
+                        [&](const step::Proc&) { return op("proc"); },
+                        [&](const step::Devpts&) { return op("devpts"); },
+                        [&](const step::Mask& mask) {
+                          const bool empty = mask.look == step::Mask::Look::empty;
+                          return op("mask", {{"directory", mask.directory},
+                                             {"look", empty ? "empty" : "unreadable"}});
+                        },
+                        [&](const step::Pin& pin) {
+                          return op("pin", {{"access", pin.read_only ? "ro" : "rw"}});
+                        },
+                    },
+                    step.action);
+}
+
+template <typename Amount>
+Value limit_document(const Limit<Amount>& limit) {
+  return limit ? to_text(*limit) : "none";
+}
+
+std::string filter_in_base64(const SyscallPlan& syscalls) {
+  const Filter filter = compile_filter(syscall_rules(syscalls));
+  return base64({reinterpret_cast<const char*>(filter.data()), filter.size() * sizeof filter[0]});
+}
+
+}  // namespace
+
+Value error_document(const Error& error) {
+  return Table{{"code", name_of(error.code)},
+               {"message", error.message},
+               {"hint", error.hint.empty() ? Value() : Value(error.hint)}};
+}
+
+Value result_document(const Outcome& outcome, const Plan* plan, Output output) {
+  Table result{
+      {"version", kDocumentVersion},
+      {"status", status_of(outcome)},
+      {"started", outcome.started},
+      {"exit_code", outcome.command_status()},
+      {"signal", outcome.signal},
+      {"limit", outcome.limit ? Value(name_of(*outcome.limit)) : Value()},
+      {"error", outcome.error ? error_document(*outcome.error) : Value()},
+  };
+  Table truncated;
+  for (std::size_t i = 0; i < kStreamNames.size(); ++i) {
+    const auto& [bytes, was_truncated] = outcome.output.at(i);
+    const std::string name = kStreamNames.at(i);
+    truncated.push_back({name, was_truncated});
+    if (output == Output::left_out) continue;
+    result.push_back({name, bytes});
+    if (!is_utf8(bytes)) result.push_back({name + "_base64", base64(bytes)});
+  }
+  const Table rest{
+      {"truncated", truncated},
+      {"usage", Table{{"wall_ms", milliseconds(outcome.usage.wall)},
+                      {"cpu_ms", milliseconds(outcome.usage.cpu)},
+                      {"peak_memory_bytes", outcome.usage.peak_memory.count}}},
+      {"enforcement", enforcement_of(plan)},
+      {"denied", Value::List()},
+      {"workspace", workspace_of(outcome)},
+      {"session", {}},
+  };
+  result.insert(result.end(), rest.begin(), rest.end());
+  return result;
+}
+
+Value plan_document(const Plan& plan) {
+  Table environment;
+  for (const auto& [name, value] : plan.environment) environment.push_back({name, value});
+  Value::List steps;
+  for (const Step& step : plan.steps) steps.push_back(step_document(step));
+  const Identity& user = plan.identity;
+  const auto& workspace = plan.workspace.directory;
+  return Table{
+      {"version", kDocumentVersion},
+      {"command", plan.command},
+      {"directory", plan.directory.str()},
+      {"user", Table{{"name", user.name},
+                     {"uid", user.uid},
+                     {"gid", user.gid},
+                     {"host_uid", user.host_uid},
+                     {"host_gid", user.host_gid}}},
+      {"workspace", Table{{"mode", name_of(plan.workspace.mode)},
+                          {"dir", workspace ? Value(workspace->str()) : Value()}}},
+      {"network", name_of(plan.network)},
+      {"limits", Table{{"timeout", limit_document(plan.limits.timeout)},
+                       {"disk", limit_document(plan.limits.disk)},
+                       {"max_output", limit_document(plan.limits.max_output)}}},
+      {"syscalls", Table{{"allow", plan.syscalls.allow},
+                         {"deny", plan.syscalls.deny},
+                         {"nested", plan.syscalls.nested},
+                         {"forbid_privileged_files", plan.syscalls.forbid_privileged_files}}},
+      {"environment", environment},
+      {"filesystem", steps},
+      {"seccomp_filter_base64", filter_in_base64(plan.syscalls)},
+  };
+}
+
+}  // namespace sandtrap

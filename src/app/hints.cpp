@@ -1,0 +1,99 @@
+#include "app/hints.hpp"
+
+namespace sandtrap {
+namespace {
+
+enum class Visibility { shown, hidden, absent };
+
+Visibility visibility_of(const Plan& plan, const HostPath& path) {
+  const SandboxPath inside = same_path_inside(path);
+  const Step* step = plan.step_at(inside);
+  if (step != nullptr && step->is<step::Mask>()) return Visibility::hidden;
+  if (step != nullptr && !step->is<step::Scratch>()) return Visibility::shown;
+  const bool holds_a_step =
+      std::ranges::any_of(plan.steps, [&](const Step& any) { return inside.contains(any.dest); });
+  return holds_a_step ? Visibility::shown : Visibility::absent;
+}
+
+std::optional<Resolved> on_host(const HostPath& path) {
+  auto resolved = sys::resolve(path);
+  return resolved && resolved->exists() ? std::optional(std::move(*resolved)) : std::nullopt;
+}
+
+/// The first place on the way to `file` that is not there inside.
+std::optional<HostPath> first_absent(const Plan& plan, const Resolved& file) {
+  for (const Link& link : file.links) {
+    if (visibility_of(plan, link.at) == Visibility::absent) return link.at;
+  }
+  if (visibility_of(plan, file.path) == Visibility::absent) return file.path;
+  return std::nullopt;
+}
+
+/// A program usually needs its whole prefix, but a hint must not give away a home directory.
+HostPath worth_showing(const HostPath& program, const HostFacts& facts) {
+  const auto is_modest = [&](const HostPath& path) {
+    return path.depth() > 1 && !(facts.home && path.contains(facts.home->path / ".local"));
+  };
+  const HostPath directory = program.parent();
+  if (directory.name() == "bin" && is_modest(directory.parent())) return directory.parent();
+  return is_modest(directory) ? directory : program;
+}
+
+}  // namespace
+
+std::string hint_for_program(const PreparedRun& run, const std::string& name, ErrorCode code) {
+  const Caller& caller = run.facts.caller;
+  const bool is_path = name.find('/') != std::string::npos;
+  const auto path = is_path ? caller.directory / name : caller.find_on_path(name);
+  const auto file = path && !name.empty() ? on_host(*path) : std::nullopt;
+  if (file && visibility_of(run.plan, file->path) == Visibility::hidden) {
+    return formatted("{} is hidden by --hide or a profile's filesystem.hide", file->path);
+  }
+  if (code == ErrorCode::not_executable) {
+    return name.empty() ? "" : formatted("make it executable: chmod +x {}", shell_quoted(name));
+  }
+  if (!file) {
+    if (!is_path && !name.empty() && on_host(caller.directory / name)) {
+      return formatted("for the file in this directory, write {}", shell_quoted("./" + name));
+    }
+    return "the host does not have it either: install it or correct the name, and show a program "
+           "that lies elsewhere with --ro";
+  }
+  if (!run.facts.workspace && is_path && !name.starts_with('/')) {
+    return formatted("the workspace is empty; show the file with --ro {0} and run it as {0}",
+                     shell_quoted(file->path.str()));
+  }
+  const auto absent = first_absent(run.plan, *file);
+  if (!absent) return formatted("on the host it is {}; check --chdir, PATH and the mounts", *path);
+  return formatted("the host has it at {}; show it with --ro {}", *absent,
+                   shell_quoted(worth_showing(*absent, run.facts).str()));
+}
+
+std::optional<std::string> hint_for_arguments(const PreparedRun& run) {
+  constexpr std::size_t kMostExamined = 64;
+  const Strings& command = run.plan.command;
+  for (std::size_t i = 1; i < std::min(command.size(), kMostExamined); ++i) {
+    std::string_view word = command[i];
+    if (word.starts_with('-')) word.remove_prefix(std::min(word.size() - 1, word.find('=')) + 1);
+    const auto file = word.empty() ? std::nullopt : on_host(run.facts.caller.directory / word);
+    if (const auto absent = file ? first_absent(run.plan, *file) : std::nullopt) {
+      return formatted("the sandbox cannot see {}; show it with --ro {}", *absent,
+                       shell_quoted((*absent == file->path ? file->path : file->given).str()));
+    }
+  }
+  return std::nullopt;
+}
+
+std::string explain_limit(const Plan& plan, const Outcome& /*outcome*/, LimitKind limit) {
+  const LimitPlan& limits = plan.limits;
+  switch (limit) {
+    case LimitKind::timeout:
+      return formatted("the timeout of {} ended the command; raise it with --timeout",
+                       to_text(limits.timeout.value_or(Duration())));
+    case LimitKind::disk: break;
+  }
+  return formatted("the command reached the disk limit of {}; raise it with --disk",
+                   to_rounded_text(limits.disk.value_or(Bytes())));
+}
+
+}  // namespace sandtrap

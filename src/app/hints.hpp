@@ -1,0 +1,20 @@
+// Advice that needs both sides: what the host has, and what the plan shows of it.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "app/run.hpp"
+
+namespace sandtrap {
+
+/// How to make a program, an interpreter or a loader usable that was not so inside.
+std::string hint_for_program(const PreparedRun& run, const std::string& name, ErrorCode code);
+
+/// For a command that failed: an argument that names a host file that the sandbox cannot see.
+std::optional<std::string> hint_for_arguments(const PreparedRun& run);
+
+/// Which limit was reached, and the flag that raises it.
+std::string explain_limit(const Plan& plan, const Outcome& outcome, LimitKind limit);
+
+}  // namespace sandtrap

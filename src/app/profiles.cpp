@@ -1,0 +1,70 @@
+#include "app/profiles.hpp"
+
+#include "policy/embedded.hpp"
+#include "sys/file.hpp"
+#include "sys/resolve.hpp"
+
+namespace sandtrap {
+namespace {
+
+constexpr std::string_view kExtension = ".toml";
+
+std::optional<HostPath> user_profiles(const Caller& caller) {
+  const auto config = caller.own_directory(OwnDirectory::config);
+  return config ? std::optional(*config / "profiles") : std::nullopt;
+}
+
+Result<ProfileFile> read_profile(const HostPath& path) {
+  const auto unreadable = [&](const Error& error) {
+    Failure failure = fail_with_errno(error.errno_value, formatted("read the profile {}", path),
+                                      ErrorCode::invalid_path);
+    failure.value().hint = "name a readable TOML file, or a profile from `sandtrap profile ls`";
+    return failure;
+  };
+  // A pipe is welcome, as in -p <(generate), so the limit is on what is read.
+  const auto file = sys::open_at(AT_FDCWD, path.str(), O_RDONLY);
+  if (!file) return unreadable(file.error());
+  auto text = sys::read_up_to(file->get(), kLargestProfile + 1);
+  if (!text) return unreadable(text.error());
+  const Resolved resolved = TRY(sys::resolve(path));
+  return ProfileFile{resolved.exists() ? resolved.path : path, std::move(*text)};
+}
+
+std::string describe(const Caller& caller, const std::string& name) {
+  const auto loaded = load_policy(caller, {{name}, {}});
+  return loaded ? loaded->description : "invalid: " + loaded.error().message;
+}
+
+}  // namespace
+
+Result<LoadedPolicy> load_policy(const Caller& caller, const PolicyRequest& request) {
+  LoadedPolicy loaded = TRY(load_profiles(
+      request.profiles, {caller.directory, caller.home, user_profiles(caller), read_profile}));
+  for (const auto& [option, operands] : request.flags) {
+    TRY(apply_flag(loaded.policy, *option, operands, {caller.directory, caller.home}));
+  }
+  return loaded;
+}
+
+std::vector<ProfileSummary> list_profiles(const Caller& caller) {
+  std::vector<ProfileSummary> profiles;
+  for (const EmbeddedFile& builtin : builtin_profiles()) {
+    const std::string name(builtin.name);
+    profiles.push_back({name, std::nullopt, describe(caller, name)});
+  }
+  const auto directory = user_profiles(caller);
+  if (!directory) return profiles;
+  Strings files = sys::list_directory(AT_FDCWD, directory->str()).value_or(Strings());
+  std::ranges::sort(files);
+  for (const std::string& file : files) {
+    if (!file.ends_with(kExtension)) continue;
+    const std::string name = file.substr(0, file.size() - kExtension.size());
+    const bool shadowed = std::ranges::count(builtin_profiles(), name, &EmbeddedFile::name) > 0;
+    profiles.push_back(
+        {name, *directory / file,
+         shadowed ? "unused: a built-in profile has this name" : describe(caller, name)});
+  }
+  return profiles;
+}
+
+}  // namespace sandtrap

@@ -1,0 +1,34 @@
+// Profiles as this machine's files.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "host/caller.hpp"
+#include "policy/options.hpp"
+#include "policy/profile.hpp"
+
+namespace sandtrap {
+
+struct FlagUse {
+  const Option* option;
+  Strings operands;
+};
+
+struct PolicyRequest {
+  Strings profiles;
+  std::vector<FlagUse> flags;  ///< In the order given; they apply after every profile.
+};
+
+Result<LoadedPolicy> load_policy(const Caller& caller, const PolicyRequest& request);
+
+struct ProfileSummary {
+  std::string name;
+  std::optional<HostPath> file;  ///< Nothing for a built-in.
+  std::string description;       ///< Or what is wrong with it.
+};
+
+std::vector<ProfileSummary> list_profiles(const Caller& caller);
+
+}  // namespace sandtrap

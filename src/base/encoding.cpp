@@ -1,0 +1,122 @@
+#include "base/encoding.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <optional>
+
+#include "base/format.hpp"
+
+namespace sandtrap {
+namespace {
+
+constexpr std::size_t kLongestCharacter = 4;
+
+bool is_continuation(char byte) { return (static_cast<unsigned char>(byte) & 0xC0U) == 0x80; }
+
+/// How many bytes a character with this first byte has; zero if none starts so.
+std::size_t announced_size(char first) {
+  const auto byte = static_cast<unsigned char>(first);
+  if (byte < 0x80) return 1;
+  if (byte < 0xC2 || byte > 0xF4) return 0;
+  if (byte < 0xE0) return 2;
+  return byte < 0xF0 ? 3 : 4;
+}
+
+struct Character {
+  std::uint32_t code;
+  std::size_t size;
+};
+
+std::optional<Character> first_character(std::string_view bytes) {
+  const std::size_t size = announced_size(bytes[0]);
+  if (size == 0 || size > bytes.size()) return std::nullopt;
+  std::uint32_t code = static_cast<unsigned char>(bytes[0]);
+  if (size > 1) code &= 0x7FU >> size;
+  for (const char byte : bytes.substr(1, size - 1)) {
+    if (!is_continuation(byte)) return std::nullopt;
+    code = code << 6U | (static_cast<unsigned char>(byte) & 0x3FU);
+  }
+  constexpr std::array<std::uint32_t, 5> kSmallestOfSize{0, 0, 0x80, 0x800, 0x10000};
+  const bool surrogate = code >= 0xD800 && code <= 0xDFFF;
+  if (code < kSmallestOfSize.at(size) || code > 0x10FFFF || surrogate) return std::nullopt;
+  return Character{code, size};
+}
+
+bool is_control(std::uint32_t code) {
+  const bool reorders_text =
+      (code >= 0x202A && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069);
+  return code < 0x20 || (code >= 0x7F && code < 0xA0) || reorders_text;
+}
+
+std::string escaped(char byte) {
+  switch (byte) {
+    case '\n': return "\\n";
+    case '\r': return "\\r";
+    case '\t': return "\\t";
+    default: return formatted("\\x{:02x}", static_cast<unsigned char>(byte));
+  }
+}
+
+}  // namespace
+
+bool is_utf8(std::string_view bytes) {
+  while (!bytes.empty()) {
+    const auto character = first_character(bytes);
+    if (!character) return false;
+    bytes.remove_prefix(character->size);
+  }
+  return true;
+}
+
+std::string_view without_partial_end(std::string_view bytes) {
+  for (std::size_t tail = 1; tail < kLongestCharacter && tail <= bytes.size(); ++tail) {
+    const char byte = bytes[bytes.size() - tail];
+    if (is_continuation(byte)) continue;
+    return announced_size(byte) > tail ? bytes.substr(0, bytes.size() - tail) : bytes;
+  }
+  return bytes;
+}
+
+std::string_view without_partial_start(std::string_view bytes) {
+  for (std::size_t head = 0; head < kLongestCharacter && head <= bytes.size(); ++head) {
+    if (head == bytes.size() || !is_continuation(bytes[head])) return bytes.substr(head);
+  }
+  return bytes;
+}
+
+std::string printable(std::string_view bytes) {
+  std::string text;
+  while (!bytes.empty()) {
+    const auto character = first_character(bytes);
+    if (character && !is_control(character->code)) {
+      text += bytes.substr(0, character->size);
+      bytes.remove_prefix(character->size);
+    } else {
+      text += escaped(bytes[0]);
+      bytes.remove_prefix(1);
+    }
+  }
+  return text;
+}
+
+std::string base64(std::string_view bytes) {
+  constexpr std::string_view kDigits =
+      "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+  std::string text;
+  text.reserve((bytes.size() + 2) / 3 * 4);
+  while (!bytes.empty()) {
+    const std::size_t taken = std::min<std::size_t>(3, bytes.size());
+    std::uint32_t group = 0;
+    for (std::size_t i = 0; i < 3; ++i) {
+      group = group << 8U | (i < taken ? static_cast<unsigned char>(bytes[i]) : 0U);
+    }
+    for (std::size_t i = 0; i < 4; ++i) {
+      text += i <= taken ? kDigits[group >> (18 - 6 * i) & 0x3FU] : '=';
+    }
+    bytes.remove_prefix(taken);
+  }
+  return text;
+}
+
+}  // namespace sandtrap

@@ -1,0 +1,37 @@
+#include "base/result.hpp"
+
+#include <system_error>
+
+namespace sandtrap {
+
+std::string_view name_of(ErrorCode code) {
+  switch (code) {
+    case ErrorCode::usage: return "usage";
+    case ErrorCode::invalid_value: return "invalid_value";
+    case ErrorCode::invalid_profile: return "invalid_profile";
+    case ErrorCode::invalid_path: return "invalid_path";
+    case ErrorCode::unsafe_path: return "unsafe_path";
+    case ErrorCode::command_not_found: return "command_not_found";
+    case ErrorCode::not_executable: return "not_executable";
+    case ErrorCode::unsupported_host: return "unsupported_host";
+    case ErrorCode::io_error: return "io_error";
+    case ErrorCode::setup_failed: break;
+  }
+  return "setup_failed";
+}
+
+Failure fail(ErrorCode code, std::string message, std::string hint) {
+  return Failure(Error{code, std::move(message), std::move(hint)});
+}
+
+Failure fail_with_errno(int errno_value, std::string_view action, ErrorCode code) {
+  const std::string reason = std::generic_category().message(errno_value);
+  return Failure(Error{code, formatted("cannot {}: {}", action, reason), {}, errno_value});
+}
+
+Failure within(std::string_view context, Error error) {
+  error.message = formatted("{}: {}", context, error.message);
+  return Failure(std::move(error));
+}
+
+}  // namespace sandtrap

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <charconv>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace sandtrap {
+
+using Strings = std::vector<std::string>;
+
+/// The pieces between separators, empty ones included.
+std::vector<std::string_view> split(std::string_view text, char separator);
+
+/// The pieces between runs of white space.
+std::vector<std::string_view> words_of(std::string_view text);
+
+std::string_view trim(std::string_view text);
+std::string lowercase(std::string_view text);
+
+template <typename Range>
+std::string join(const Range& pieces, std::string_view separator) {
+  std::string joined;
+  std::string_view before;
+  for (const auto& piece : pieces) {
+    joined.append(before).append(piece);
+    before = separator;
+  }
+  return joined;
+}
+
+/// Nothing unless the whole of `text` is a number that fits.
+template <typename Number>
+std::optional<Number> parse_number(std::string_view text) {
+  Number number{};
+  const char* end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data(), end, number);
+  if (error != std::errc{} || stop != end) return std::nullopt;
+  return number;
+}
+
+/// `*` matches any run of characters. Nothing else is special, so any name can be spelt.
+bool matches_wildcard(std::string_view pattern, std::string_view text);
+
+/// The candidate that is the fewest edits away. There must be at least one.
+std::string_view nearest(std::string_view word, std::span<const std::string_view> candidates);
+
+/// `word` as a POSIX shell would need it typed.
+std::string shell_quoted(std::string_view word);
+
+}  // namespace sandtrap

@@ -1,0 +1,38 @@
+#include "base/value.hpp"
+
+#include <algorithm>
+#include <array>
+
+namespace sandtrap {
+
+Value::Value() = default;
+Value::Value(bool truth) : data_(truth) {}
+Value::Value(std::int64_t number) : data_(number) {}
+Value::Value(double number) : data_(number) {}
+Value::Value(std::string text) : data_(std::move(text)) {}
+Value::Value(std::string_view text) : data_(std::string(text)) {}
+Value::Value(const char* text) : data_(std::string(text)) {}
+Value::Value(List items) : data_(std::move(items)) {}
+Value::Value(Table members) : data_(std::move(members)) {}
+Value::Value(const std::vector<std::string>& texts) : data_(List(texts.begin(), texts.end())) {}
+
+Value::Value(const Value& other) = default;
+Value::Value(Value&& other) noexcept = default;
+Value& Value::operator=(const Value& other) = default;
+Value& Value::operator=(Value&& other) noexcept = default;
+Value::~Value() = default;
+
+const Value* Value::find(std::string_view key) const {
+  const auto* members = as<Table>();
+  if (members == nullptr) return nullptr;
+  const auto found = std::ranges::find(*members, key, &Member::key);
+  return found == members->end() ? nullptr : &found->value;
+}
+
+std::string_view Value::type_name() const {
+  constexpr std::array<std::string_view, std::variant_size_v<Data>> kNames{
+      "a date or time", "a boolean", "a number", "a number", "a string", "a list", "a table"};
+  return kNames.at(data_.index());
+}
+
+}  // namespace sandtrap

@@ -1,0 +1,78 @@
+// The tree that TOML is read into and that TOML and JSON are written from. It keeps both
+// libraries, which are slow to compile, behind one source file each.
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+namespace sandtrap {
+
+struct Member;
+
+class Value {
+ public:
+  using List = std::vector<Value>;
+  using Table = std::vector<Member>;
+  using Data = std::variant<std::monostate, bool, std::int64_t, double, std::string, List, Table>;
+
+  // NOLINTBEGIN(google-explicit-constructor): documents are written as nested braces
+  Value();
+  Value(bool truth);
+  Value(std::int64_t number);
+  Value(double number);
+  Value(std::string text);
+  Value(std::string_view text);
+  Value(const char* text);
+  Value(List items);
+  Value(Table members);
+  Value(const std::vector<std::string>& texts);
+
+  template <std::integral Number>
+  Value(Number number) : Value(static_cast<std::int64_t>(number)) {}
+
+  template <typename T>
+  Value(const std::optional<T>& maybe) : Value(maybe ? Value(*maybe) : Value()) {}
+  // NOLINTEND(google-explicit-constructor)
+
+  Value(const Value& other);
+  Value(Value&& other) noexcept;
+  Value& operator=(const Value& other);
+  Value& operator=(Value&& other) noexcept;
+  ~Value();
+
+  template <typename T>
+  [[nodiscard]] const T* as() const {
+    return std::get_if<T>(&data_);
+  }
+  template <typename T>
+  [[nodiscard]] T* as() {
+    return std::get_if<T>(&data_);
+  }
+  [[nodiscard]] const Data& data() const { return data_; }
+
+  /// Null unless this is a table that has `key`.
+  [[nodiscard]] const Value* find(std::string_view key) const;
+
+  /// For messages: "a list".
+  [[nodiscard]] std::string_view type_name() const;
+
+  /// Where the value stood in its file; zero if it came from none.
+  [[nodiscard]] std::uint32_t line() const { return line_; }
+  void set_line(std::uint32_t line) { line_ = line; }
+
+ private:
+  Data data_;
+  std::uint32_t line_ = 0;
+};
+
+struct Member {
+  std::string key;
+  Value value;
+};
+
+}  // namespace sandtrap

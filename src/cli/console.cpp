@@ -1,0 +1,52 @@
+#include "cli/console.hpp"
+
+#include <tuple>
+
+#include "app/documents.hpp"
+#include "base/encoding.hpp"
+#include "base/json.hpp"
+#include "cli/arguments.hpp"
+#include "sys/fd.hpp"
+
+namespace sandtrap {
+namespace {
+
+void print_to_stderr(std::string_view prefix, std::string_view line) {
+  // There is nowhere left to report a failure of this.
+  std::ignore = sys::write_all(STDERR_FILENO, formatted("{}{}\n", prefix, printable(line)));
+}
+
+}  // namespace
+
+Result<> print(std::string_view text) {
+  auto written = sys::write_all(STDOUT_FILENO, text);
+  if (!written) return within("standard output", written.error());
+  return {};
+}
+
+void notify(std::string_view message) { print_to_stderr("sandtrap: ", message); }
+
+void complain(const Error& error) {
+  notify(error.message);
+  if (!error.hint.empty()) print_to_stderr("  hint: ", error.hint);
+}
+
+bool stderr_is_terminal() { return ::isatty(STDERR_FILENO) == 1; }
+
+int report_failure(const Error& error, bool as_json) {
+  const Value document = Value::Table{
+      {"version", kDocumentVersion}, {"status", "error"}, {"error", error_document(error)}};
+  if (!as_json || !print(to_json(document))) complain(error);
+  return exit_status::kOwnFailure;
+}
+
+int print_and_finish(std::string_view text) {
+  const auto printed = print(text);
+  return printed ? 0 : report_failure(printed.error(), false);
+}
+
+int print_help(std::string_view usage, std::span<const Flag* const> flags) {
+  return print_and_finish(formatted("{}Options:\n{}", usage, describe_flags(flags)));
+}
+
+}  // namespace sandtrap

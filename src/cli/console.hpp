@@ -1,0 +1,30 @@
+// All that sandtrap itself prints goes through here.
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "base/result.hpp"
+#include "policy/options.hpp"
+
+namespace sandtrap {
+
+Result<> print(std::string_view text);
+
+/// "sandtrap: MESSAGE" on standard error, with control characters escaped.
+void notify(std::string_view message);
+
+/// The same, and the hint under it.
+void complain(const Error& error);
+
+bool stderr_is_terminal();
+
+/// How a verb other than `run` fails. Returns the exit status.
+int report_failure(const Error& error, bool as_json);
+
+/// For a verb whose whole work is to print `text`. Returns the exit status.
+int print_and_finish(std::string_view text);
+
+int print_help(std::string_view usage, std::span<const Flag* const> flags);
+
+}  // namespace sandtrap

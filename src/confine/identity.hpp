@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+
+#include "plan/plan.hpp"
+
+namespace sandtrap {
+
+/// Gives the user namespace of `process` ("self" or a pid) its one user and one group. A process
+/// can do this for itself only if the ids are its own.
+Result<> write_id_maps(const std::string& process, const Identity& identity);
+
+/// Root's supplementary groups must not go along when it acts as another user.
+Result<> leave_supplementary_groups();
+
+/// Takes on the mapped ids, in the calling thread only. Its capabilities stay, because uid 0 has no
+/// meaning in the namespace.
+Result<> become(const Identity& identity);
+
+/// Gives up every capability for good, and checks that this took hold.
+Result<> drop_privileges();
+
+}  // namespace sandtrap

@@ -1,0 +1,87 @@
+#include "confine/mount_points.hpp"
+
+#include "sys/file.hpp"
+#include "sys/mount.hpp"
+
+namespace sandtrap {
+namespace {
+
+constexpr mode_t kDirectoryMode = 0755;
+
+Failure missing_on_host(const SandboxPath& path) {
+  return fail(
+      ErrorCode::invalid_path,
+      formatted("{} does not exist, and it would have to be created in a host directory", path),
+      "create it there first, or choose another mount point");
+}
+
+}  // namespace
+
+Result<> MountPoints::adopt(int mount) {
+  own_devices_.push_back(TRY(sys::status_of(mount)).st_dev);
+  return {};
+}
+
+Result<Fd> MountPoints::open(const SandboxPath& path) const {
+  return sys::open_in_root(root_, path, O_PATH);
+}
+
+Result<MountPoints::Directory> MountPoints::open_directory(const SandboxPath& path) {
+  auto opened = sys::open_in_root(root_, path, O_PATH | O_DIRECTORY);
+  if (!opened && opened.error().errno_value == ENOENT && !path.is_root()) {
+    const Directory parent = TRY(open_directory(path.parent()));
+    if (!parent.is_own) return missing_on_host(path);
+    TRY(checked(::mkdirat(parent.fd.get(), path.name().c_str(), kDirectoryMode), "create {}",
+                path));
+    opened = sys::open_in_root(root_, path, O_PATH | O_DIRECTORY);
+  }
+  Fd fd = TRY(std::move(opened));
+  const dev_t device = TRY(sys::status_of(fd.get())).st_dev;
+  return Directory{path, std::move(fd), std::ranges::count(own_devices_, device) > 0};
+}
+
+Result<const MountPoints::Directory*> MountPoints::parent_of(const SandboxPath& dest) {
+  const SandboxPath parent = dest.parent();
+  if (!last_parent_.fd || last_parent_.path != parent) last_parent_ = TRY(open_directory(parent));
+  return &last_parent_;
+}
+
+Result<int> MountPoints::parent_for(const SandboxPath& dest) {
+  const Directory* parent = TRY(parent_of(dest));
+  if (!parent->is_own) return missing_on_host(dest);
+  return parent->fd.get();
+}
+
+Result<> MountPoints::attach(int tree, const SandboxPath& dest, Kind kind) {
+  const Directory* parent = TRY(parent_of(dest));
+  if (parent->is_own) {
+    const std::string name = dest.name();
+    const int made = kind == Kind::directory
+                         ? ::mkdirat(parent->fd.get(), name.c_str(), kDirectoryMode)
+                         : ::mknodat(parent->fd.get(), name.c_str(), S_IFREG, 0);
+    if (made == 0) return sys::attach(tree, parent->fd.get(), name.c_str());
+    if (errno != EEXIST) return fail_with_errno(errno, "create " + dest.str());
+  }
+  auto covered = cover(tree, dest);
+  if (!covered && covered.error().errno_value == ENOENT) return missing_on_host(dest);
+  return covered;
+}
+
+Result<> MountPoints::cover(int tree, const SandboxPath& dest) {
+  const Fd place = TRY(open(dest));
+  const sys::FileStatus status = TRY(sys::status_of(place.get()));
+  if (S_ISDIR(status.st_mode) != S_ISDIR(TRY(sys::status_of(tree)).st_mode)) {
+    return fail(ErrorCode::invalid_path,
+                S_ISDIR(status.st_mode) ? "a file cannot be mounted on a directory"
+                                        : "a directory cannot be mounted on a file",
+                "choose another mount point");
+  }
+  if (sys::same_file(status, TRY(sys::status_of(root_)))) {
+    return fail(ErrorCode::invalid_path, "it is a link to /", "choose another mount point");
+  }
+  // Through a link, `dest` may be the very directory that is remembered.
+  last_parent_ = {};
+  return sys::attach(tree, place.get());
+}
+
+}  // namespace sandtrap

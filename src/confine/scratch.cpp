@@ -1,0 +1,68 @@
+#include "confine/scratch.hpp"
+
+#include "sys/file.hpp"
+#include "sys/mount.hpp"
+#include "sys/tree.hpp"
+
+namespace sandtrap {
+namespace {
+
+constexpr sys::MountRights kWritable{.write = true};
+
+/// Empty files take no space but do take kernel memory, so their number is bounded too.
+std::uint64_t inodes_for(Bytes size) {
+  constexpr std::uint64_t kBytesPerInode = 2048;
+  constexpr std::uint64_t kFewest = 4096;
+  return size.count / kBytesPerInode + kFewest;
+}
+
+Result<mode_t> mode_of(int directory) {
+  return TRY(sys::status_of(directory)).st_mode & (ACCESSPERMS | S_ISVTX);
+}
+
+}  // namespace
+
+Result<ScratchSpace> ScratchSpace::create(Limit<Bytes> size, Fd disk_layer) {
+  // To tmpfs, zero means no limit.
+  Fd tmpfs = TRY(sys::new_mount("tmpfs",
+                                {{"size", std::to_string(size ? size->count : 0)},
+                                 {"nr_inodes", std::to_string(size ? inodes_for(*size) : 0)}},
+                                kWritable));
+  return ScratchSpace(std::move(tmpfs), std::move(disk_layer));
+}
+
+Result<Fd> ScratchSpace::directory(mode_t mode) {
+  const std::string name = next_name();
+  TRY(checked(::mkdirat(fd(), name.c_str(), mode), "create a scratch directory"));
+  return sys::clone_tree(fd(), name.c_str());
+}
+
+Result<Fd> ScratchSpace::overlay_of(int source) {
+  const int store = disk_layer_ ? disk_layer_.get() : fd();
+  const Fd upper = TRY(sys::create_directory(store, next_name(), TRY(mode_of(source))));
+  const Fd work = TRY(sys::create_directory(store, next_name(), S_IRWXU));
+  return sys::new_mount("overlay",
+                        {{"lowerdir", sys::path_through_proc(source)},
+                         {"upperdir", sys::path_through_proc(upper.get())},
+                         {"workdir", sys::path_through_proc(work.get())},
+                         {"userxattr", ""},
+                         // One device number for all files, as tools that compare them expect.
+                         {"xino", "on"},
+                         // Or unmounting would sync the whole disk that the layer is on.
+                         {"volatile", ""}},
+                        kWritable);
+}
+
+Result<Fd> ScratchSpace::copy_of(int source, const Strings& left_empty) {
+  const Fd copy = TRY(sys::create_directory(fd(), next_name(), TRY(mode_of(source))));
+  auto copied = sys::copy_tree(source, copy.get(), left_empty);
+  if (copied) return sys::clone_tree(copy.get());
+  if (copied.error().errno_value == ENOSPC) {
+    copied.error().hint =
+        "the workspace had to be copied, and does not fit: raise --disk, choose a smaller "
+        "--workspace, or use --workspace-mode ro";
+  }
+  return Failure(copied.error());
+}
+
+}  // namespace sandtrap

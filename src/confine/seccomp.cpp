@@ -1,0 +1,94 @@
+#include "confine/seccomp.hpp"
+
+#include <linux/seccomp.h>
+#include <seccomp.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <bit>
+#include <climits>
+#include <cstddef>
+#include <span>
+
+namespace sandtrap {
+namespace {
+
+struct Run {
+  std::uint32_t first_number;
+  const SyscallRule* rule;
+};
+
+sock_filter load(std::size_t offset) {
+  return {BPF_LD | BPF_W | BPF_ABS, 0, 0, static_cast<std::uint32_t>(offset)};
+}
+
+sock_filter give(Verdict verdict) { return {BPF_RET | BPF_K, 0, 0, verdict}; }
+
+/// Skips `if_true` or `if_false` instructions.
+sock_filter branch(unsigned test, std::uint32_t value, std::size_t if_true, std::size_t if_false) {
+  return {static_cast<std::uint16_t>(BPF_JMP | BPF_K | test), static_cast<std::uint8_t>(if_true),
+          static_cast<std::uint8_t>(if_false), value};
+}
+
+void emit_rule(Filter& filter, const SyscallRule& rule) {
+  static_assert(std::endian::native == std::endian::little, "an argument's low half comes first");
+  for (const auto& [tests, verdict] : rule.cases) {
+    std::size_t rest_of_case = 2 * tests.size() + 1;
+    for (const auto& [argument, kind, value] : tests) {
+      rest_of_case -= 2;
+      filter.push_back(load(offsetof(seccomp_data, args) + argument * sizeof(std::uint64_t)));
+      filter.push_back(
+          branch(kind == ArgumentTest::Kind::equals ? BPF_JEQ : BPF_JSET, value, 0, rest_of_case));
+    }
+    filter.push_back(give(verdict));
+  }
+  filter.push_back(give(rule.otherwise));
+}
+
+void emit_search(Filter& filter, std::span<const Run> runs) {
+  if (runs.size() == 1) {
+    emit_rule(filter, *runs.front().rule);
+    return;
+  }
+  const auto upper = runs.subspan(runs.size() / 2);
+  const std::size_t fork = filter.size();
+  filter.emplace_back();
+  emit_search(filter, runs.first(runs.size() / 2));
+
+  const std::size_t lower_size = filter.size() - fork - 1;
+  if (lower_size <= UCHAR_MAX) {
+    filter[fork] = branch(BPF_JGE, upper.front().first_number, lower_size, 0);
+  } else {
+    // Only an unconditional jump reaches that far.
+    filter[fork] = branch(BPF_JA, static_cast<std::uint32_t>(lower_size), 0, 0);
+    filter.insert(filter.begin() + static_cast<std::ptrdiff_t>(fork),
+                  branch(BPF_JGE, upper.front().first_number, 0, 1));
+  }
+  emit_search(filter, upper);
+}
+
+}  // namespace
+
+Filter compile_filter(const std::vector<SyscallRule>& rules) {
+  std::vector<Run> runs;
+  for (std::uint32_t number = 0; number < rules.size(); ++number) {
+    if (runs.empty() || *runs.back().rule != rules[number])
+      runs.push_back({number, &rules[number]});
+  }
+  Filter filter{
+      load(offsetof(seccomp_data, arch)),
+      branch(BPF_JEQ, ::seccomp_arch_native(), 1, 0),
+      give(rules.back().otherwise),
+      load(offsetof(seccomp_data, nr)),
+  };
+  emit_search(filter, runs);
+  return filter;
+}
+
+int load_filter(const Filter& filter) {
+  const sock_fprog program{static_cast<unsigned short>(filter.size()),
+                           const_cast<sock_filter*>(filter.data())};
+  return static_cast<int>(::syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &program));
+}
+
+}  // namespace sandtrap

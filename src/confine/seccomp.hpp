@@ -1,0 +1,21 @@
+#pragma once
+
+#include <linux/filter.h>
+
+#include <vector>
+
+#include "confine/syscall_rules.hpp"
+
+namespace sandtrap {
+
+using Filter = std::vector<sock_filter>;
+
+/// A binary search over runs of calls that share a rule. libseccomp's compiler tests each call on
+/// its own: it takes milliseconds, and the kernel three times as long to load what it makes. A test
+/// holds this program to libseccomp's for every call.
+Filter compile_filter(const std::vector<SyscallRule>& rules);
+
+/// Returns -1 and sets errno on failure. It allocates nothing, so it is safe after vfork.
+int load_filter(const Filter& filter);
+
+}  // namespace sandtrap

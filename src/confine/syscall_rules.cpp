@@ -1,0 +1,163 @@
+#include "confine/syscall_rules.hpp"
+
+#include <fcntl.h>
+#include <linux/netlink.h>
+#include <linux/seccomp.h>
+#include <sched.h>
+#include <seccomp.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+
+namespace sandtrap {
+namespace {
+
+// Names that this architecture lacks are passed over.
+constexpr std::string_view kAllowed =
+    // Files and descriptors
+    "access cachestat chdir chmod chown close close_range copy_file_range creat dup dup2 dup3 "
+    "faccessat faccessat2 fadvise64 fallocate fchdir fchmod fchmodat fchmodat2 fchown fchownat "
+    "fcntl fdatasync fgetxattr flistxattr flock fremovexattr fsetxattr fstat fstatfs fsync "
+    "ftruncate futimesat getcwd getdents getdents64 getxattr lchown lgetxattr link linkat "
+    "listxattr llistxattr lremovexattr lseek lsetxattr lstat mkdir mkdirat mknod mknodat "
+    "name_to_handle_at newfstatat open openat openat2 pipe pipe2 pread64 preadv preadv2 pwrite64 "
+    "pwritev pwritev2 read readahead readlink readlinkat readv removexattr rename renameat "
+    "renameat2 rmdir sendfile setxattr splice stat statfs statx symlink symlinkat sync "
+    "sync_file_range syncfs tee truncate umask unlink unlinkat utime utimensat utimes vmsplice "
+    "write writev "
+    // Waiting for events
+    "epoll_create epoll_create1 epoll_ctl epoll_pwait epoll_pwait2 epoll_wait eventfd eventfd2 "
+    "futex futex_requeue futex_wait futex_waitv futex_wake inotify_add_watch inotify_init "
+    "inotify_init1 inotify_rm_watch io_cancel io_destroy io_getevents io_pgetevents io_setup "
+    "io_submit poll ppoll pselect6 select "
+    // Memory
+    "brk get_mempolicy madvise map_shadow_stack mbind membarrier memfd_create mincore mlock mlock2 "
+    "mlockall mmap mprotect mremap mseal msync munlock munlockall munmap pkey_alloc pkey_free "
+    "pkey_mprotect remap_file_pages set_mempolicy "
+    // Processes and threads
+    "arch_prctl capget capset execve execveat exit exit_group fork get_robust_list getcpu getegid "
+    "geteuid getgid getgroups getpgid getpgrp getpid getppid getpriority getrandom getresgid "
+    "getresuid getrlimit getrusage getsid gettid getuid ioprio_get ioprio_set personality "
+    "pidfd_open prctl prlimit64 restart_syscall rseq sched_get_priority_max "
+    "sched_get_priority_min sched_getaffinity sched_getattr sched_getparam sched_getscheduler "
+    "sched_rr_get_interval sched_setaffinity sched_setattr sched_setparam sched_setscheduler "
+    "sched_yield set_robust_list set_tid_address setfsgid setfsuid setgid setgroups setpgid "
+    "setpriority setregid setresgid setresuid setreuid setrlimit setsid setuid sysinfo times uname "
+    "vfork wait4 waitid "
+    // Debuggers and LeakSanitizer, within the sandbox
+    "kcmp pidfd_getfd process_vm_readv process_vm_writev ptrace "
+    // Confining oneself further
+    "landlock_add_rule landlock_create_ruleset landlock_restrict_self seccomp "
+    // Signals and time
+    "adjtimex alarm clock_adjtime clock_getres clock_gettime clock_nanosleep getitimer "
+    "gettimeofday kill nanosleep pause pidfd_send_signal rt_sigaction rt_sigpending rt_sigprocmask "
+    "rt_sigqueueinfo rt_sigreturn rt_sigsuspend rt_sigtimedwait rt_tgsigqueueinfo setitimer "
+    "sigaltstack signalfd signalfd4 tgkill time timer_create timer_delete timer_getoverrun "
+    "timer_gettime timer_settime timerfd_create timerfd_gettime timerfd_settime tkill "
+    // Sockets and IPC
+    "accept accept4 bind connect getpeername getsockname getsockopt listen mq_getsetattr mq_notify "
+    "mq_open mq_timedreceive mq_timedsend mq_unlink msgctl msgget msgrcv msgsnd recvfrom recvmmsg "
+    "recvmsg semctl semget semop semtimedop sendmmsg sendmsg sendto setsockopt shmat shmctl shmdt "
+    "shmget shutdown";
+
+constexpr std::string_view kOnlyWhenNested =
+    "chroot fsconfig fsmount fsopen fspick mount mount_setattr move_mount open_tree pivot_root "
+    "setdomainname sethostname setns umount2";
+
+// Everything not named in this file gets ENOSYS, which libraries take as a cue to fall back. That
+// matters most for clone3, whose flags a filter cannot see, and for io_uring.
+constexpr std::string_view kRefused =
+    "acct add_key bpf clock_settime delete_module fanotify_init finit_module init_module ioperm "
+    "iopl kexec_file_load kexec_load keyctl open_by_handle_at perf_event_open quotactl quotactl_fd "
+    "reboot request_key settimeofday swapoff swapon syslog userfaultfd vhangup";
+
+constexpr Verdict kAllow = SECCOMP_RET_ALLOW;
+constexpr Verdict error(int errno_value) {
+  return SECCOMP_RET_ERRNO | static_cast<Verdict>(errno_value);
+}
+constexpr Verdict kRefuse = error(EPERM);
+
+constexpr ArgumentTest equals(unsigned argument, std::uint32_t value) {
+  return {argument, ArgumentTest::Kind::equals, value};
+}
+constexpr ArgumentTest has_any(unsigned argument, std::uint32_t bits) {
+  return {argument, ArgumentTest::Kind::has_any_bit, bits};
+}
+
+class RuleTable {
+ public:
+  RuleTable() { rules_.reserve(kRoomForAllCalls); }
+
+  void set(std::string_view names, const SyscallRule& rule) {
+    std::string name;
+    for (const std::string_view word : split(names, ' ')) {
+      const int number = ::seccomp_syscall_resolve_name((name = word).c_str());
+      if (number < 0) continue;
+      const auto index = static_cast<std::size_t>(number);
+      if (rules_.size() < index + 2) rules_.resize(index + 2, {error(ENOSYS), {}});
+      rules_[index] = rule;
+    }
+  }
+
+  void set(std::string_view names, Verdict verdict) { set(names, SyscallRule{verdict, {}}); }
+
+  std::vector<SyscallRule> finish() && { return std::move(rules_); }
+
+ private:
+  static constexpr std::size_t kRoomForAllCalls = 512;
+  std::vector<SyscallRule> rules_;
+};
+
+void restrict_namespaces(RuleTable& table, bool nested) {
+  // In a cgroup namespace of its own a command could mount the cgroup that it runs in, whose files
+  // may well belong to its user.
+  constexpr std::uint32_t kNever = CLONE_NEWCGROUP;
+  constexpr std::uint32_t kAll = kNever | CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID |
+                                 CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS | CLONE_NEWTIME;
+  table.set("clone unshare", {kAllow, {{{has_any(0, nested ? kNever : kAll)}, kRefuse}}});
+  table.set(kOnlyWhenNested, nested ? kAllow : kRefuse);
+}
+
+void restrict_sockets(RuleTable& table) {
+  table.set("socket socketpair", {error(EAFNOSUPPORT),
+                                  {{{equals(0, AF_UNIX)}, kAllow},
+                                   {{equals(0, AF_INET)}, kAllow},
+                                   {{equals(0, AF_INET6)}, kAllow},
+                                   {{equals(0, AF_NETLINK), equals(2, NETLINK_ROUTE)}, kAllow}}});
+}
+
+void forbid_terminal_injection(RuleTable& table) {
+  table.set("ioctl",
+            {kAllow, {{{equals(1, TIOCSTI)}, kRefuse}, {{equals(1, TIOCLINUX)}, kRefuse}}});
+}
+
+void forbid_privileged_files(RuleTable& table, bool nested) {
+  constexpr std::uint32_t kSetId = S_ISUID | S_ISGID;
+  constexpr std::uint32_t kCreates = O_CREAT | (O_TMPFILE & ~O_DIRECTORY);
+  table.set("chmod creat fchmod mknod", {kAllow, {{{has_any(1, kSetId)}, kRefuse}}});
+  table.set("fchmodat fchmodat2 mknodat", {kAllow, {{{has_any(2, kSetId)}, kRefuse}}});
+  table.set("open", {kAllow, {{{has_any(1, kCreates), has_any(2, kSetId)}, kRefuse}}});
+  table.set("openat", {kAllow, {{{has_any(2, kCreates), has_any(3, kSetId)}, kRefuse}}});
+  // Its mode is behind a pointer.
+  table.set("openat2", error(ENOSYS));
+  // File capabilities set from a nested namespace of root's would hold on the host.
+  if (nested) table.set("fsetxattr lsetxattr setxattr", error(EOPNOTSUPP));
+}
+
+}  // namespace
+
+std::vector<SyscallRule> syscall_rules(const SyscallPlan& plan) {
+  RuleTable table;
+  table.set(kAllowed, kAllow);
+  table.set(kRefused, kRefuse);
+  restrict_namespaces(table, plan.nested);
+  restrict_sockets(table);
+  for (const std::string& name : plan.allow) table.set(name, kAllow);
+  // These two guard the host, and no allowance lifts them.
+  forbid_terminal_injection(table);
+  if (plan.forbid_privileged_files) forbid_privileged_files(table, plan.nested);
+  for (const std::string& name : plan.deny) table.set(name, kRefuse);
+  return std::move(table).finish();
+}
+
+}  // namespace sandtrap

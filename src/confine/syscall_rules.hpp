@@ -1,0 +1,44 @@
+// Which system calls a command may make.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "plan/plan.hpp"
+
+namespace sandtrap {
+
+/// A filter's answer: one of the kernel's SECCOMP_RET_* values.
+using Verdict = std::uint32_t;
+
+/// Looks at the low 32 bits of an argument. Every argument that a rule tests is 32 bits wide to the
+/// kernel, so setting the high ones must not get a call past the filter.
+struct ArgumentTest {
+  enum class Kind : std::uint8_t { equals, has_any_bit };
+
+  unsigned argument;
+  Kind kind;
+  std::uint32_t value;
+
+  bool operator==(const ArgumentTest&) const = default;
+};
+
+struct SyscallRule {
+  struct Case {
+    std::vector<ArgumentTest> all_of;
+    Verdict verdict;
+
+    bool operator==(const Case&) const = default;
+  };
+
+  Verdict otherwise;
+  std::vector<Case> cases;  ///< The first that holds decides.
+
+  bool operator==(const SyscallRule&) const = default;
+};
+
+/// Indexed by this architecture's call numbers. The last rule stands for every higher number, and
+/// for the calls of foreign ABIs.
+std::vector<SyscallRule> syscall_rules(const SyscallPlan& plan);
+
+}  // namespace sandtrap

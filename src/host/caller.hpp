@@ -1,0 +1,67 @@
+// Who started sandtrap, where, and with what environment.
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "base/path.hpp"
+#include "base/result.hpp"
+
+namespace sandtrap {
+
+/// A view of an environment block. It makes no copy, so wiping the block leaves no secret behind.
+class Environment {
+ public:
+  using Variable = std::pair<std::string_view, std::string_view>;
+
+  Environment() = default;
+  explicit Environment(const char* const* block);
+
+  /// An empty value counts as unset.
+  [[nodiscard]] std::optional<std::string_view> get(std::string_view name) const;
+
+  /// Nothing unless the value is an absolute path.
+  [[nodiscard]] std::optional<HostPath> path(std::string_view name) const;
+
+  /// PATH, or the usual one if it is unset.
+  [[nodiscard]] std::string_view search_path() const;
+
+  [[nodiscard]] const std::vector<Variable>& variables() const { return variables_; }
+
+ private:
+  std::vector<Variable> variables_;
+};
+
+struct Account {
+  std::string name;
+  HostPath home;
+};
+
+/// Reads /etc/passwd only: a static binary cannot load NSS modules.
+std::optional<Account> find_account(uid_t uid);
+
+enum class OwnDirectory { config, state, cache, runtime };
+
+struct Caller {
+  uid_t uid = 0;
+  gid_t gid = 0;
+  std::optional<Account> account;
+  std::optional<HostPath> home;
+  HostPath directory;
+  Environment environment;
+
+  /// Where sandtrap keeps its own files, by the XDG rules.
+  [[nodiscard]] std::optional<HostPath> own_directory(OwnDirectory which) const;
+
+  /// The first executable file of this name on the host's PATH.
+  [[nodiscard]] std::optional<HostPath> find_on_path(std::string_view program) const;
+};
+
+Result<Caller> identify_caller();
+
+}  // namespace sandtrap

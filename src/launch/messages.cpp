@@ -1,0 +1,69 @@
+#include "launch/messages.hpp"
+
+#include <array>
+
+#include "base/text.hpp"
+
+namespace sandtrap {
+namespace {
+
+// A packet is text fields with a NUL between them. Paths and messages contain none.
+constexpr std::string_view kSeparator("\0", 1);
+constexpr std::size_t kLongestField = sys::Channel::kLargestPacket / 4;
+
+template <typename Number>
+std::string field(Number number) {
+  return std::to_string(static_cast<int>(number));
+}
+
+std::string field(const std::string& text) {
+  return text.substr(0, std::min(kLongestField, text.find('\0')));
+}
+
+/// The fields of a packet: `kNumbers` numbers, then `kTexts` texts.
+template <std::size_t kNumbers, std::size_t kTexts>
+Result<std::pair<std::array<int, kNumbers>, Strings>> decode(std::string_view bytes) {
+  const auto fields = split(bytes, '\0');
+  std::array<int, kNumbers> numbers{};
+  for (std::size_t i = 0; i < kNumbers; ++i) {
+    const auto number =
+        fields.size() == kNumbers + kTexts ? parse_number<int>(fields[i]) : std::nullopt;
+    if (!number) return fail_with_errno(EBADMSG, "understand the other side of the sandbox");
+    numbers.at(i) = *number;
+  }
+  return std::pair(numbers, Strings(fields.begin() + kNumbers, fields.end()));
+}
+
+}  // namespace
+
+Result<> send(const sys::Channel& channel, const Request& request) {
+  return channel.send(join(Strings{field(request.kind), field(request.signal)}, kSeparator));
+}
+
+Result<> send(const sys::Channel& channel, const Report& report, int descriptor) {
+  const Error& error = report.error;
+  const Strings fields{field(report.kind),       field(report.value),  field(error.code),
+                       field(error.errno_value), field(error.message), field(error.hint),
+                       field(report.missing)};
+  return channel.send(join(fields, kSeparator),
+                      descriptor < 0 ? std::vector<int>() : std::vector{descriptor});
+}
+
+Result<std::optional<Request>> receive_request(const sys::Channel& channel) {
+  const auto packet = TRY(channel.receive());
+  if (!packet) return std::optional<Request>();
+  const auto numbers = TRY(decode<2, 0>(packet->bytes)).first;
+  return std::optional(Request{static_cast<Request::Kind>(numbers[0]), numbers[1]});
+}
+
+Result<std::optional<ReceivedReport>> receive_report(const sys::Channel& channel) {
+  auto packet = TRY(channel.receive());
+  if (!packet) return std::optional<ReceivedReport>();
+  const auto [numbers, texts] = TRY(decode<4, 3>(packet->bytes));
+  return std::optional(ReceivedReport{
+      {static_cast<Report::Kind>(numbers[0]), numbers[1],
+       Error{static_cast<ErrorCode>(numbers[2]), texts[0], texts[1], numbers[3]}, texts[2]},
+      packet->descriptors.empty() ? Fd() : std::move(packet->descriptors.front())});
+}
+
+}  // namespace sandtrap

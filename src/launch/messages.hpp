@@ -1,0 +1,60 @@
+// What the supervisor and init say to each other.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "sys/channel.hpp"
+
+namespace sandtrap {
+
+/// From the supervisor to init.
+struct Request {
+  enum class Kind : std::uint8_t {
+    ids_mapped,         ///< Only where init cannot write its own id maps.
+    signal_command,     ///< `signal` to the command's first process.
+    signal_foreground,  ///< `signal` to the group that a key on the terminal would reach.
+    signal_all,         ///< `signal` to every process.
+    park,               ///< Take the terminal's foreground away, and report `parked`.
+    unpark,
+  };
+
+  Kind kind;
+  int signal = 0;
+};
+
+/// From init to the supervisor.
+struct Report {
+  enum class Kind : std::uint8_t {
+    scratch,      ///< A descriptor of the scratch tmpfs.
+    terminal,     ///< A descriptor of the pty's master.
+    input_view,   ///< A descriptor of the file that stands in for standard input.
+    ready,        ///< The command is about to start; `value` is the WorkspaceMode in effect.
+    not_started,  ///< Takes `ready` back: `error`, and `missing` where a file was absent.
+    failed,       ///< `error`
+    stopped,      ///< `value` is the signal.
+    parked,
+    ended,  ///< `value` is the command's wait status.
+  };
+
+  Kind kind;
+  int value = 0;
+  Error error = {};
+  std::string missing = {};
+};
+
+struct ReceivedReport {
+  Report report;
+  Fd descriptor;
+};
+
+Result<> send(const sys::Channel& channel, const Request& request);
+Result<> send(const sys::Channel& channel, const Report& report, int descriptor = -1);
+
+/// Nothing means that the other side is gone.
+Result<std::optional<Request>> receive_request(const sys::Channel& channel);
+Result<std::optional<ReceivedReport>> receive_report(const sys::Channel& channel);
+
+}  // namespace sandtrap

@@ -1,0 +1,63 @@
+// How a run went.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "policy/policy.hpp"
+
+namespace sandtrap {
+
+enum class LimitKind : std::uint8_t { timeout, disk };
+
+/// The limits' profile keys.
+constexpr auto names_of(LimitKind /*any*/) {
+  return std::to_array<std::string_view>({"timeout", "disk"});
+}
+
+/// As env(1) and timeout(1) have them.
+namespace exit_status {
+constexpr int kTimeout = 124;
+constexpr int kOwnFailure = 125;
+constexpr int kNotExecutable = 126;
+constexpr int kNotFound = 127;
+constexpr int kSignalBase = 128;
+}  // namespace exit_status
+
+struct Usage {
+  Duration wall{};
+  Duration cpu{};
+  Bytes peak_memory;
+};
+
+struct Outcome {
+  struct Output {
+    std::string bytes;  ///< Only where output is captured.
+    bool truncated = false;
+  };
+
+  bool started = false;
+  std::optional<int> exit_code;  ///< If the command exited by itself.
+  std::optional<int> signal;
+  bool interrupted_from_terminal = false;
+
+  std::optional<LimitKind> limit;
+  bool ended_by_limit = false;
+
+  std::optional<Error> error;
+  std::string missing_file;  ///< The program, interpreter or loader that `error` is about.
+
+  std::array<Output, 2> output;  ///< Standard output, then standard error.
+  Usage usage;
+  std::optional<WorkspaceMode> workspace_mode;
+
+  /// The status that stands for the command, whatever befell sandtrap after it.
+  [[nodiscard]] int command_status() const;
+
+  /// What sandtrap exits with.
+  [[nodiscard]] int status() const;
+};
+
+}  // namespace sandtrap

@@ -1,0 +1,25 @@
+// Finding the command's program inside the sandbox, and explaining why it will not run.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "base/result.hpp"
+
+namespace sandtrap {
+
+/// As execvp would choose. Empty if `name` has no slash and is nowhere on `search_path`.
+std::string find_program(const std::string& name, std::string_view search_path);
+
+/// execvp gives such a file to the shell.
+bool is_script_without_interpreter(const std::string& path);
+
+struct ExecFault {
+  Error error;
+  std::string missing;  ///< The program, interpreter or loader that is absent or hidden.
+};
+
+/// `path` is what find_program made of `name`.
+ExecFault explain_exec_failure(const std::string& name, const std::string& path, int errno_value);
+
+}  // namespace sandtrap

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+
+#include "launch/messages.hpp"
+#include "sys/signals.hpp"
+
+namespace sandtrap {
+
+/// Init's work while the command runs: reaping, and carrying out the supervisor's requests.
+class Reaper {
+ public:
+  /// `terminal` is the sandbox's pty, or -1.
+  static Result<Reaper> create(const sys::Channel& channel, int terminal);
+
+  /// Returns once `command` has ended and no other process is left.
+  Result<> serve(pid_t command);
+
+ private:
+  Reaper(const sys::Channel& channel, int terminal, sys::SignalQueue children)
+      : channel_(channel), terminal_(terminal), children_(std::move(children)) {}
+
+  Result<> reap();
+  Result<> take_request();
+  [[nodiscard]] pid_t foreground_group() const;
+
+  const sys::Channel& channel_;
+  int terminal_;
+  sys::SignalQueue children_;
+  pid_t command_ = 0;
+  std::optional<int> command_status_;
+  std::optional<pid_t> parked_group_;
+};
+
+}  // namespace sandtrap

@@ -1,0 +1,93 @@
+#include "launch/relay.hpp"
+
+#include <climits>
+
+namespace sandtrap {
+namespace {
+
+constexpr std::size_t kChunk = 65536;
+
+/// The caller's descriptors are shared, so they cannot be made non-blocking. A pipe or a socket
+/// that polls as writable takes this much at once.
+std::size_t largest_prompt_write(const Fd& sink) {
+  const auto status = sys::status_of(sink.get());
+  const bool never_waits =
+      status && (S_ISREG(status->st_mode) || (::fcntl(sink.get(), F_GETFL) & O_NONBLOCK) != 0);
+  return never_waits ? kChunk : PIPE_BUF;
+}
+
+bool is_passing(int errno_value) { return errno_value == EAGAIN || errno_value == EINTR; }
+
+}  // namespace
+
+Relay::Relay(Fd source, Fd sink, Limit<Bytes> limit)
+    : source_(std::move(source)),
+      sink_(std::move(sink)),
+      largest_write_(sink_ ? largest_prompt_write(sink_) : 0),
+      cap_(limit) {}
+
+void Relay::watch(sys::Poller& poller) {
+  if (sink_ && pending() > 0) {
+    poller.when_writable(sink_.get(), [this] { write_some(); });
+  } else if (source_ && draining_) {
+    poller.at(Clock::now(),
+              [this] { sys::is_readable(source_.get()) ? read_some() : end_of_source(); });
+  } else if (source_) {
+    poller.when_readable(source_.get(), [this] { read_some(); });
+  }
+}
+
+void Relay::flush() {
+  constexpr int kMostPieces = 64;
+  for (int piece = 0; piece < kMostPieces; ++piece) {
+    if (pending() == 0 && source_ && sys::is_readable(source_.get())) read_some();
+    if (pending() == 0) return;
+    write_some();
+  }
+}
+
+void Relay::read_some() {
+  if (!source_) return;
+  chunk_.resize(kChunk);
+  const ssize_t count = ::read(source_.get(), chunk_.data(), chunk_.size());
+  if (count < 0 && is_passing(errno)) return;
+  if (count <= 0) {
+    end_of_source();
+    return;
+  }
+  chunk_.resize(static_cast<std::size_t>(count));
+  if (rewrite_) rewrite_(chunk_);
+  cap_.feed(chunk_, pending_);
+}
+
+void Relay::write_some() {
+  if (!sink_) return;
+  const ssize_t count =
+      ::write(sink_.get(), pending_.data() + written_, std::min(pending(), largest_write_));
+  if (count < 0) {
+    if (is_passing(errno)) return;
+    if (errno != EPIPE && errno != ECONNRESET) write_error_ = errno;
+    // Closing the source passes the refusal on: the writer gets its SIGPIPE.
+    abandon();
+    return;
+  }
+  written_ += static_cast<std::size_t>(count);
+  if (pending() > 0) return;
+  pending_.clear();
+  written_ = 0;
+  if (!source_) sink_.close();
+}
+
+void Relay::end_of_source() {
+  if (!source_) return;
+  source_.close();
+  cap_.finish(pending_);
+  if (pending() == 0) sink_.close();
+}
+
+void Relay::abandon() {
+  end_of_source();
+  sink_.close();
+}
+
+}  // namespace sandtrap

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "launch/output_cap.hpp"
+#include "sys/fd.hpp"
+#include "sys/poller.hpp"
+
+namespace sandtrap {
+
+/// Moves one stream from a source to a sink, or into memory. It never blocks on the sink, so a
+/// reader that stalls holds up the command and not the deadline.
+class Relay {
+ public:
+  using Rewrite = std::function<void(std::string& bytes)>;
+
+  /// Without a `sink`, the stream is captured.
+  Relay(Fd source, Fd sink, Limit<Bytes> limit);
+
+  /// Lets `rewrite` see and change every piece that is read.
+  void rewrite_with(Rewrite rewrite) { rewrite_ = std::move(rewrite); }
+
+  void watch(sys::Poller& poller);
+
+  /// Moves what can be moved without waiting, up to a bound.
+  void flush();
+
+  /// From now on the stream ends where the source runs dry: every writer that matters is dead.
+  void drain() { draining_ = true; }
+
+  /// Ends the stream here. What is pending is lost unless it is being captured.
+  void abandon();
+
+  [[nodiscard]] bool finished() const { return !source_ && !sink_; }
+  [[nodiscard]] bool truncated() const { return cap_.truncated(); }
+  [[nodiscard]] std::size_t pending() const { return pending_.size() - written_; }
+  std::string take_captured() { return std::move(pending_); }
+
+  /// Why the sink refused the stream, unless its reader merely left.
+  [[nodiscard]] std::optional<int> write_error() const { return write_error_; }
+
+ private:
+  void read_some();
+  void write_some();
+  void end_of_source();
+
+  Fd source_;
+  Fd sink_;
+  std::size_t largest_write_;
+  OutputCap cap_;
+  Rewrite rewrite_;
+  std::string chunk_;
+  std::string pending_;
+  std::size_t written_ = 0;
+  bool draining_ = false;
+  std::optional<int> write_error_;
+};
+
+}  // namespace sandtrap

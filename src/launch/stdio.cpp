@@ -1,0 +1,51 @@
+#include "launch/stdio.hpp"
+
+#include "sys/file.hpp"
+#include "sys/mount.hpp"
+
+namespace sandtrap {
+
+Result<Fd> open_input_view(const std::string& path) {
+  const Fd place = TRY(sys::open_without_links(AT_FDCWD, path, O_PATH));
+  if (!sys::same_file(TRY(sys::status_of(place.get())), TRY(sys::status_of(STDIN_FILENO)))) {
+    return fail_with_errno(ESTALE, "open " + path);
+  }
+  const Fd mount = TRY(sys::clone_tree(place.get()));
+  TRY(sys::restrict_tree(mount.get(), {}));
+  Fd view = TRY(sys::open_at(AT_FDCWD, sys::path_through_proc(mount.get()), O_RDONLY));
+  const off_t offset = TRY(checked(::lseek(STDIN_FILENO, 0, SEEK_CUR), "seek in {}", path));
+  TRY(checked(::lseek(view.get(), offset, SEEK_SET), "seek in {}", path));
+  return view;
+}
+
+Result<Pty> open_pty(const TerminalSettings& settings) {
+  Fd master = TRY(sys::open_at(AT_FDCWD, "/dev/pts/ptmx", O_RDWR | O_NONBLOCK));
+  const int unlocked = 0;
+  TRY(checked(::ioctl(master.get(), TIOCSPTLCK, &unlocked), "unlock the pty"));
+  Fd slave = TRY(checked_fd(::ioctl(master.get(), TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC),
+                            "open the pty"));
+  // A pty refuses the parity and character size of a serial line, and takes the rest.
+  if (::tcsetattr(slave.get(), TCSANOW, &settings.modes) != 0 && errno != EINVAL) {
+    return fail_with_errno(errno, "set the pty's modes");
+  }
+  TRY(checked(::ioctl(slave.get(), TIOCSWINSZ, &settings.size), "set the pty's size"));
+  TRY(checked(::ioctl(slave.get(), TIOCSCTTY, 0), "take control of the pty"));
+  return Pty{std::move(master), std::move(slave)};
+}
+
+Result<> install_streams(const std::array<StreamSource, 3>& sources, int terminal) {
+  Fd null_device;
+  int target = STDIN_FILENO;
+  for (auto [kind, fd] : sources) {
+    if (kind == StreamSource::Kind::null_device) {
+      if (!null_device) null_device = TRY(sys::open_at(AT_FDCWD, "/dev/null", O_RDWR));
+      fd = null_device.get();
+    }
+    if (kind == StreamSource::Kind::terminal) fd = terminal;
+    TRY(checked(::dup2(fd, target), "set up standard stream {}", target));
+    ++target;
+  }
+  return {};
+}
+
+}  // namespace sandtrap

@@ -1,0 +1,63 @@
+// The supervisor's side of the standard streams. A descriptor carries more than the right to read
+// or write: its file can be reopened through /proc, cut, or given another mode. So only pipes and
+// local stream sockets go in as they are.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <vector>
+
+#include "launch/outcome.hpp"
+#include "launch/relay.hpp"
+#include "launch/stdio.hpp"
+#include "plan/plan.hpp"
+
+namespace sandtrap {
+
+class Streams {
+ public:
+  static Result<Streams> prepare(const Plan& plan);
+
+  [[nodiscard]] const Stdio& for_init() const { return stdio_; }
+
+  /// The caller's descriptor of the terminal that the pty stands in for.
+  [[nodiscard]] std::optional<int> terminal_fd() const { return terminal_fd_; }
+
+  /// Init has its own copies once it is cloned.
+  void close_command_ends() { command_ends_.clear(); }
+
+  void use_input_view(Fd view) { input_view_ = std::move(view); }
+  void start_input();
+
+  void watch(sys::Poller& poller);
+
+  /// The sandbox is gone. Leaves unread whatever input it did not read.
+  void wind_down();
+  [[nodiscard]] bool finished() const;
+
+  /// Ends the streams, and records captured output and failed writes.
+  void conclude(Outcome& outcome);
+
+ private:
+  struct Description;
+
+  explicit Streams(const Plan& plan) : plan_(&plan) {}
+  static Result<Description> describe(int fd);
+  bool use_terminal(int fd, const Description& stream);
+  Result<> prepare_input(const Description& stream);
+  Result<> prepare_output(int fd, const Description& stream);
+  Result<sys::Pipe> make_pipe() const;
+
+  const Plan* plan_;
+  Stdio stdio_;
+  std::optional<int> terminal_fd_;
+  std::vector<Fd> command_ends_;
+  std::array<std::optional<Relay>, 2> outputs_;
+
+  std::optional<Relay> input_;
+  bool input_started_ = false;
+  Fd input_backlog_;  ///< The read end of the input's pipe, to count what stayed in it.
+  Fd input_view_;
+};
+
+}  // namespace sandtrap

@@ -1,0 +1,265 @@
+#include "launch/supervisor.hpp"
+
+#include <sys/wait.h>
+
+#include <tuple>
+
+namespace sandtrap {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Init is asked first, because it can account for the time that the processes used.
+constexpr Duration kPatienceWithInit = 500ms;
+// After a timeout, how long a reader has to take what is left.
+constexpr Duration kPatienceWithReader = 1s;
+
+Duration duration_of(timeval time) {
+  return std::chrono::seconds(time.tv_sec) + std::chrono::microseconds(time.tv_usec);
+}
+
+bool is_ignored(int signal) {
+  struct sigaction action {};
+  return ::sigaction(signal, nullptr, &action) == 0 && action.sa_handler == SIG_IGN;
+}
+
+bool asks_to_end(int signal) {
+  return (signal == SIGTERM || signal == SIGINT || signal == SIGHUP || signal == SIGQUIT) &&
+         !is_ignored(signal);
+}
+
+}  // namespace
+
+Supervisor::Supervisor(const Parts& parts)
+    : plan_(parts.plan),
+      init_(parts.init),
+      channel_(parts.channel),
+      signals_(parts.signals),
+      streams_(parts.streams),
+      start_(parts.start),
+      limits_(plan_, start_, [this](LimitKind limit) { end_by_limit(limit); }) {}
+
+Outcome Supervisor::run() && {
+  for (const auto stage :
+       {&Supervisor::supervise, &Supervisor::collect_init, &Supervisor::deliver_output}) {
+    if (auto done = (this->*stage)(); !done) abort_with(done.error());
+  }
+  streams_.conclude(outcome_);
+  if (terminal_ && terminal_->truncated()) outcome_.output[0].truncated = true;
+  return std::move(outcome_);
+}
+
+Result<> Supervisor::supervise() {
+  for (bool init_alive = true; init_alive;) {
+    sys::Poller poller;
+    if (channel_open_) poller.when_readable(channel_.fd(), [&] { take_reports(); });
+    poller.when_readable(init_.pidfd(), [&] { init_alive = false; });
+    poller.when_readable(signals_.fd(), [&] {
+      while (const auto arrival = signals_.take()) on_signal(*arrival);
+    });
+    streams_.watch(poller);
+    if (terminal_) terminal_->watch(poller);
+    if (kill_init_at_) {
+      poller.at(*kill_init_at_, [&] {
+        init_.kill();
+        kill_init_at_ = Clock::now() + kPatienceWithInit;
+      });
+    } else if (!command_ended_) {
+      limits_.watch(poller);
+    }
+    TRY(poller.wait());
+  }
+  take_reports();
+  return {};
+}
+
+Result<> Supervisor::collect_init() {
+  const auto [wait_status, usage] = TRY(init_.reap());
+  outcome_.usage = {Clock::now() - start_,
+                    duration_of(usage.ru_utime) + duration_of(usage.ru_stime),
+                    Bytes{static_cast<std::uint64_t>(usage.ru_maxrss) * 1024}};
+  if (!outcome_.limit && outcome_.started) outcome_.limit = limits_.outlived_limit();
+  if (command_ended_ || outcome_.signal || outcome_.error) return {};
+  if (!WIFSIGNALED(wait_status) || !(outcome_.started || outcome_.ended_by_limit)) {
+    return fail(ErrorCode::setup_failed, "the sandbox's init ended unexpectedly",
+                "check the kernel's log for an out-of-memory kill");
+  }
+  // Whatever killed init killed the command.
+  outcome_.signal = SIGKILL;
+  return {};
+}
+
+Result<> Supervisor::deliver_output() {
+  streams_.wind_down();
+  if (terminal_) terminal_->wind_down();
+  const auto deadline = limits_.deadline();
+  const Instant give_up = std::max(deadline.value_or(start_), Clock::now() + kPatienceWithReader);
+  for (bool waiting = true;
+       waiting && !(streams_.finished() && (!terminal_ || terminal_->finished()));) {
+    sys::Poller poller;
+    streams_.watch(poller);
+    if (terminal_) terminal_->watch(poller);
+    poller.when_readable(signals_.fd(), [&] {
+      while (const auto arrival = signals_.take()) {
+        if (!asks_to_end(arrival->signal)) continue;
+        waiting = false;
+        if (!outcome_.signal) outcome_.signal = arrival->signal;
+      }
+    });
+    if (deadline) {
+      poller.at(give_up, [&] {
+        waiting = false;
+        outcome_.limit = LimitKind::timeout;
+        outcome_.ended_by_limit = true;
+      });
+    }
+    TRY(poller.wait());
+  }
+  return {};
+}
+
+void Supervisor::take_reports() {
+  // Bounded, so that a command that stops and continues without end cannot starve the deadline.
+  constexpr int kMostAtOnce = 512;
+  for (int taken = 0; taken < kMostAtOnce && channel_open_ && sys::is_readable(channel_.fd());
+       ++taken) {
+    auto received = receive_report(channel_);
+    channel_open_ = received && *received;
+    if (!received) abort_with(received.error());
+    if (!channel_open_) return;
+    if (auto done = on_report(std::move(**received)); !done) abort_with(done.error());
+  }
+}
+
+Result<> Supervisor::on_report(ReceivedReport received) {
+  const Report& report = received.report;
+  switch (report.kind) {
+    case Report::Kind::scratch: limits_.use_scratch(std::move(received.descriptor)); break;
+    case Report::Kind::terminal: return attach_terminal(std::move(received.descriptor));
+    case Report::Kind::input_view: streams_.use_input_view(std::move(received.descriptor)); break;
+    case Report::Kind::ready:
+      outcome_.started = true;
+      outcome_.workspace_mode = static_cast<WorkspaceMode>(report.value);
+      streams_.start_input();
+      break;
+    case Report::Kind::not_started:
+      outcome_.started = false;
+      outcome_.missing_file = report.missing;
+      return Failure(report.error);
+    case Report::Kind::failed: return Failure(report.error);
+    case Report::Kind::stopped: on_stopped(report.value); break;
+    case Report::Kind::parked:
+      if (terminal_) terminal_->on_parked();
+      break;
+    case Report::Kind::ended: record_end(report.value); break;
+  }
+  return {};
+}
+
+Result<> Supervisor::attach_terminal(Fd master) {
+  const Stdio& stdio = streams_.for_init();
+  const auto stream = streams_.terminal_fd();
+  if (!stream || !stdio.terminal) return {};
+  terminal_ = TRY(Terminal::attach(
+      {.stream = *stream,
+       .modes = stdio.terminal->modes,
+       .is_output = stdio.sources[STDOUT_FILENO].kind == StreamSource::Kind::terminal,
+       .max_output = plan_.limits.max_output,
+       .init = init_.pid(),
+       .ask_init = [this](Request request) { ask_init(request); },
+       .stop_for_terminal = [this] { suspend(SIGTTIN, sys::Recipients::self); }},
+      std::move(master)));
+  return {};
+}
+
+void Supervisor::record_end(int wait_status) {
+  command_ended_ = true;
+  if (WIFSIGNALED(wait_status)) {
+    outcome_.signal = WTERMSIG(wait_status);
+  } else {
+    outcome_.exit_code = WEXITSTATUS(wait_status);
+  }
+}
+
+void Supervisor::on_signal(sys::SignalQueue::Arrival arrival) {
+  const auto [signal, from_terminal] = arrival;
+  if (from_terminal && signal == SIGINT) outcome_.interrupted_from_terminal = true;
+  switch (signal) {
+    case SIGPIPE:
+    case SIGXFSZ:
+    case SIGTTIN:
+    case SIGTTOU: return;
+    case SIGCONT:
+      suspend_requested_ = false;
+      if (std::exchange(command_stopped_, false))
+        ask_init({Request::Kind::signal_foreground, signal});
+      // The shell had the terminal meanwhile, and set its own modes.
+      if (terminal_) terminal_->release();
+      [[fallthrough]];
+    case SIGWINCH:
+      if (terminal_) terminal_->resize();
+      if (!terminal_ && signal == SIGWINCH) ask_init({Request::Kind::signal_foreground, signal});
+      return;
+    case SIGTSTP:
+      suspend_requested_ = true;
+      if (terminal_) terminal_->release();
+      ask_init({Request::Kind::signal_foreground, signal});
+      return;
+    default: break;
+  }
+  if (outcome_.started) {
+    ask_init(
+        {from_terminal ? Request::Kind::signal_foreground : Request::Kind::signal_command, signal});
+    // A stopped command would act on the signal only when continued.
+    if (asks_to_end(signal) && std::exchange(command_stopped_, false)) {
+      ask_init({Request::Kind::signal_foreground, SIGCONT});
+    }
+  } else if (!is_ignored(signal)) {
+    outcome_.signal = signal;
+    init_.kill();
+  }
+}
+
+void Supervisor::on_stopped(int signal) {
+  if (terminal_ && terminal_->undo_stop(signal)) return;
+  // A command that stops by itself takes sandtrap along only where a shell is there to continue it.
+  const bool is_a_shells_job = terminal_ && ::getpgrp() == ::getpid();
+  if (std::exchange(suspend_requested_, false) || (is_a_shells_job && signal == SIGTSTP)) {
+    suspend(SIGTSTP, is_a_shells_job ? sys::Recipients::process_group : sys::Recipients::self);
+  } else if (terminal_ && terminal_->take_typed_suspend()) {
+    suspend(SIGTSTP, sys::Recipients::process_group);
+  } else {
+    command_stopped_ = true;
+  }
+}
+
+void Supervisor::suspend(int signal, sys::Recipients recipients) {
+  if (terminal_) {
+    terminal_->flush_output();
+    terminal_->release();
+  }
+  // Nothing may run on while nobody is watching the limits.
+  ask_init({Request::Kind::signal_all, SIGSTOP});
+  sys::suffer_signal(signal, recipients);
+  ask_init({Request::Kind::signal_all, SIGCONT});
+}
+
+void Supervisor::ask_init(const Request& request) const {
+  // If init is gone, its pidfd is about to say so.
+  std::ignore = send(channel_, request);
+}
+
+void Supervisor::end_by_limit(LimitKind limit) {
+  if (command_ended_ || kill_init_at_) return;
+  outcome_.limit = limit;
+  outcome_.ended_by_limit = true;
+  ask_init({Request::Kind::signal_all, SIGKILL});
+  kill_init_at_ = Clock::now() + (outcome_.started ? kPatienceWithInit : 0s);
+}
+
+void Supervisor::abort_with(Error error) {
+  if (!outcome_.error) outcome_.error = std::move(error);
+  init_.kill();
+}
+
+}  // namespace sandtrap

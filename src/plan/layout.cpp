@@ -1,0 +1,186 @@
+#include "plan/layout.hpp"
+
+#include <sys/stat.h>
+
+#include "host/system_view.hpp"
+
+namespace sandtrap {
+namespace {
+
+using Role = View::Role;
+
+constexpr step::Scratch kShared{01777};
+constexpr step::Scratch kOrdinary{0755};
+constexpr step::Scratch kPersonal{0700};
+
+/// An overlay copies a file up before the first write, which it cannot do for an owner or a group
+/// that has no id in the sandbox.
+bool can_overlay(const Resolved& directory, const HostFacts& facts) {
+  // In a directory like /tmp, other people's files could not be changed anyway.
+  const bool shared = (directory.mode & S_ISVTX) != 0;
+  const bool own = directory.owner == facts.actor.uid && directory.group == facts.actor.gid;
+  return facts.layers.exists() && directory.is_directory() && (own || shared);
+}
+
+/// Whether something that nobody asked for by name lies in a place that must not be seen.
+bool is_withheld(const Resolved& place, const HostFacts& facts) {
+  const auto covers = [&](const Resolved& secret) { return secret.path.contains(place.path); };
+  return std::ranges::any_of(facts.hidden, covers) ||
+         std::ranges::any_of(facts.own_directories, covers);
+}
+
+void show_read_only(View& view, const Resolved& place, Access access, Role role) {
+  if (!view.shows(place.path)) {
+    view.add({same_path_inside(place.path), step::Bind{place.path, access}}, role);
+  }
+  view.add_links(place.links);
+}
+
+void add_system(View& view, const Policy& policy, const HostFacts& facts) {
+  for (const Resolved& place : facts.system_paths) {
+    if (!is_withheld(place, facts)) show_read_only(view, place, Access::read_only, Role::system);
+  }
+  // Read-only, or a root caller's command could chmod the host's nodes.
+  for (const Resolved& device : facts.devices) {
+    show_read_only(view, device, Access::read_only_devices, Role::system);
+  }
+  const auto link = [&](const char* at, const char* target) {
+    view.add_unless_covered({SandboxPath(at), step::Symlink{target}});
+  };
+  view.add({SandboxPath("/dev/pts"), step::Devpts{}}, Role::private_space);
+  link("/dev/ptmx", "pts/ptmx");
+  link("/var/run", "../run");
+  if (!policy.proc) return;
+  view.add({SandboxPath("/proc"), step::Proc{}}, Role::private_space);
+  link("/dev/fd", "/proc/self/fd");
+  link("/dev/stdin", "/proc/self/fd/0");
+  link("/dev/stdout", "/proc/self/fd/1");
+  link("/dev/stderr", "/proc/self/fd/2");
+  link("/etc/mtab", "../proc/self/mounts");
+}
+
+void add_private_space(View& view, const HostFacts& facts, const SandboxPath& home) {
+  view.add({home, kPersonal}, Role::private_space);
+  for (const char* path : {"/tmp", "/var/tmp", "/dev/shm"}) {
+    view.add({SandboxPath(path), kShared}, Role::private_space);
+  }
+  view.add({SandboxPath("/run"), kOrdinary}, Role::private_space);
+  if (facts.home) view.add_links(facts.home->links);
+}
+
+Action workspace_action(WorkspaceMode mode, const HostPath& source) {
+  switch (mode) {
+    case WorkspaceMode::overlay: return step::Overlay{source, step::Overlay::Fallback::copy};
+    case WorkspaceMode::copy: return step::Copy{source};
+    case WorkspaceMode::rw: return step::Bind{source, Access::read_write};
+    case WorkspaceMode::ro: return step::Bind{source, Access::read_only};
+    case WorkspaceMode::empty: break;
+  }
+  return kOrdinary;
+}
+
+/// Empty rather than forbidden, because tools keep their caches and settings there.
+void blank_dot_entries(View& view, const HostFacts& facts, const HostPath& home) {
+  for (const Resolved& entry : facts.dot_entries) {
+    if (entry.path == home || !home.contains(entry.path)) continue;
+    const SandboxPath dest = same_path_inside(entry.path);
+    if (!view.shows(entry.path)) continue;
+    view.add({dest, entry.kind == Resolved::Kind::file
+                        ? Action(step::Mask{false, step::Mask::Look::empty})
+                        : Action(kPersonal)},
+             Role::private_space);
+  }
+}
+
+void add_workspace(View& view, const HostFacts& facts, WorkspaceMode mode) {
+  const SandboxPath alias("/workspace");
+  if (!facts.workspace) {
+    view.add({alias, kOrdinary}, Role::workspace);
+    return;
+  }
+  const Resolved& root = facts.workspace->directory;
+  view.add({same_path_inside(root.path), workspace_action(mode, root.path)}, Role::workspace);
+  view.add_links(root.links);
+  blank_dot_entries(view, facts, root.path);
+
+  if (facts.repository && !root.path.contains(facts.repository->common_directory)) {
+    const HostPath& common = facts.repository->common_directory;
+    view.add({same_path_inside(common), workspace_action(mode, common)}, Role::workspace);
+  }
+}
+
+void add_toolchain(View& view, const HostFacts& facts, const Toolchain& toolchain) {
+  const auto role_at = [&](const HostPath& path) {
+    const View::Entry* entry = view.entry_at(same_path_inside(path));
+    return entry == nullptr ? std::nullopt : std::optional(entry->role);
+  };
+  // Where only parts of a root are shown, the tool still expects to write beside them.
+  if (toolchain.root && !role_at(*toolchain.root)) {
+    view.add({same_path_inside(*toolchain.root), kOrdinary}, Role::private_space);
+  }
+  for (const Resolved& part : toolchain.writable) {
+    if (is_withheld(part, facts)) continue;
+    const auto role = role_at(part.path);
+    const bool is_writable_already =
+        view.shows(part.path) && (role == Role::workspace || role == Role::toolchain);
+    if (!is_writable_already && can_overlay(part, facts)) {
+      view.add({same_path_inside(part.path),
+                step::Overlay{part.path, step::Overlay::Fallback::read_only}},
+               Role::toolchain);
+    }
+    show_read_only(view, part, Access::read_only, Role::toolchain);
+  }
+  for (const Resolved& part : toolchain.readable) {
+    if (!is_withheld(part, facts)) show_read_only(view, part, Access::read_only, Role::toolchain);
+  }
+}
+
+Action requested_action(const RequestedMount& mount) {
+  switch (mount.rule.type) {
+    case MountType::ro_bind: return step::Bind{mount.source.path, Access::read_only};
+    case MountType::bind: return step::Bind{mount.source.path, Access::read_write};
+    case MountType::dev_bind: return step::Bind{mount.source.path, Access::read_write_devices};
+    case MountType::tmpfs: break;
+  }
+  return kOrdinary;
+}
+
+void add_requested(View& view, const RequestedMount& mount) {
+  SandboxPath dest = same_path_inside(mount.source.path);
+  if (const auto& named = mount.rule.dest) {
+    dest = *named == SandboxPath("/workspace") ? view.follow_links(*named)
+                                               : view.follow_links(named->parent()) / named->name();
+  }
+  view.clear_system_below(dest);
+  view.add({dest, requested_action(mount)}, Role::requested);
+  if (!mount.rule.dest) view.add_links(mount.source.links);
+}
+
+}  // namespace
+
+WorkspacePlan plan_workspace(const Policy& policy, const HostFacts& facts) {
+  if (!facts.workspace) return {};
+  const Resolved& root = facts.workspace->directory;
+  const bool must_copy =
+      policy.workspace_mode == WorkspaceMode::overlay && !can_overlay(root, facts);
+  return {must_copy ? WorkspaceMode::copy : policy.workspace_mode, root.path};
+}
+
+View lay_out(const Policy& policy, const HostFacts& facts, const WorkspacePlan& workspace,
+             const SandboxPath& home) {
+  View view;
+  add_system(view, policy, facts);
+  add_private_space(view, facts, home);
+  add_workspace(view, facts, workspace.mode);
+  if (policy.toolchains) {
+    for (const Toolchain& toolchain : facts.toolchains.found) add_toolchain(view, facts, toolchain);
+  }
+  view.add_links(facts.toolchains.links);
+  if (workspace.directory) {
+    view.add_unless_covered({SandboxPath("/workspace"), step::Symlink{workspace.directory->str()}});
+  }
+  for (const RequestedMount& mount : facts.mounts) add_requested(view, mount);
+  return view;
+}
+
+}  // namespace sandtrap

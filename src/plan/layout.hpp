@@ -1,0 +1,15 @@
+// What the command sees, and where.
+#pragma once
+
+#include "host/facts.hpp"
+#include "plan/plan.hpp"
+#include "plan/view.hpp"
+
+namespace sandtrap {
+
+WorkspacePlan plan_workspace(const Policy& policy, const HostFacts& facts);
+
+View lay_out(const Policy& policy, const HostFacts& facts, const WorkspacePlan& workspace,
+             const SandboxPath& home);
+
+}  // namespace sandtrap

@@ -1,0 +1,69 @@
+#include "plan/plan.hpp"
+
+#include "host/facts.hpp"
+#include "plan/guards.hpp"
+#include "plan/layout.hpp"
+#include "plan/user.hpp"
+
+namespace sandtrap {
+namespace {
+
+constexpr Bytes kCapturedOutput{1U << 20U};
+
+SandboxPath starting_directory(const Policy& policy, const HostFacts& facts, const View& view) {
+  SandboxPath start = view.follow_links(SandboxPath("/workspace"));
+  if (facts.workspace) {
+    const HostPath& root = facts.workspace->directory.path;
+    start = same_path_inside(root.contains(facts.caller.directory) ? facts.caller.directory : root);
+  }
+  return policy.chdir ? start / *policy.chdir : start;
+}
+
+LimitPlan plan_limits(const Policy& policy, const HostFacts& facts, const Invocation& invocation) {
+  LimitPlan limits;
+  limits.timeout = policy.timeout;
+  if (policy.disk) limits.disk = bytes_of(*policy.disk, facts.memory);
+  if (invocation.captures_output) limits.max_output = kCapturedOutput;
+  if (policy.max_output) limits.max_output = *policy.max_output;
+  return limits;
+}
+
+}  // namespace
+
+const Step* Plan::step_at(const SandboxPath& path) const {
+  const Step* found = nullptr;
+  for (const Step& step : steps) {
+    if (step.dest.contains(path) && !step.is<step::Pin>()) found = &step;
+  }
+  return found;
+}
+
+Result<Plan> make_plan(const Policy& policy, const HostFacts& facts, const Invocation& invocation) {
+  Plan plan;
+  plan.workspace = plan_workspace(policy, facts);
+  plan.identity = plan_identity(facts);
+
+  const SandboxPath home = home_inside(facts, plan.identity);
+  View view = lay_out(policy, facts, plan.workspace, home);
+  const SandboxPath shell = shell_inside(facts, view);
+  for (Step& file : generated_files(policy, facts, {plan.identity, home, shell})) {
+    view.add_unless_covered(std::move(file));
+  }
+  const std::vector<Step> guards = TRY(plan_guards(facts, view));
+
+  plan.command = invocation.command.empty() ? Strings{shell.str()} : invocation.command;
+  plan.environment = plan_environment(policy, facts, {plan.identity, home, shell});
+  plan.directory = starting_directory(policy, facts, view);
+  plan.steps = std::move(view).steps();
+  plan.steps.insert(plan.steps.end(), guards.begin(), guards.end());
+  plan.disk_layer = facts.layers.on_disk;
+  plan.network = policy.network;
+  plan.syscalls = {policy.allow_syscalls, policy.deny_syscalls, policy.nested,
+                   (facts.actor.uid == 0 || facts.caller.uid == 0) &&
+                       std::ranges::any_of(plan.steps, &Step::writes_to_host)};
+  plan.limits = plan_limits(policy, facts, invocation);
+  plan.captures_output = invocation.captures_output;
+  return plan;
+}
+
+}  // namespace sandtrap

@@ -1,0 +1,72 @@
+// Every decision about one run. --dry-run prints it, and launch/ carries it out.
+#pragma once
+
+#include <sys/types.h>
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "plan/step.hpp"
+#include "policy/policy.hpp"
+
+namespace sandtrap {
+
+struct HostFacts;
+
+constexpr std::string_view kHostName = "sandtrap";
+
+struct Identity {
+  std::string name;
+  uid_t uid = 0;
+  gid_t gid = 0;
+  uid_t host_uid = 0;
+  gid_t host_gid = 0;
+  bool differs_from_caller = false;  ///< Root, acting as the workspace's owner.
+};
+
+struct SyscallPlan {
+  Strings allow;
+  Strings deny;
+  bool nested = false;
+  /// Root's sandbox can write to the host, and must not leave a privileged program there.
+  bool forbid_privileged_files = false;
+};
+
+struct WorkspacePlan {
+  WorkspaceMode mode = WorkspaceMode::empty;
+  std::optional<HostPath> directory;
+};
+
+struct LimitPlan {
+  Limit<Duration> timeout;
+  Limit<Bytes> disk;
+  Limit<Bytes> max_output;
+};
+
+struct Plan {
+  Strings command;
+  std::map<std::string, std::string> environment;
+  SandboxPath directory;
+  Identity identity;
+  WorkspacePlan workspace;
+  std::vector<Step> steps;             ///< In the order in which they are applied.
+  std::optional<HostPath> disk_layer;  ///< Where overlays keep their writes, if not on tmpfs.
+  NetworkMode network = NetworkMode::none;
+  SyscallPlan syscalls;
+  LimitPlan limits;
+  bool captures_output = false;
+
+  /// The step that decides what is at `path`; null if none does.
+  [[nodiscard]] const Step* step_at(const SandboxPath& path) const;
+};
+
+struct Invocation {
+  Strings command;  ///< Empty for a shell.
+  bool captures_output = false;
+};
+
+Result<Plan> make_plan(const Policy& policy, const HostFacts& facts, const Invocation& invocation);
+
+}  // namespace sandtrap

@@ -1,0 +1,29 @@
+// Who the command is: its ids, its environment, and the files of /etc that describe it.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "host/facts.hpp"
+#include "plan/plan.hpp"
+#include "plan/view.hpp"
+
+namespace sandtrap {
+
+struct User {
+  const Identity& identity;
+  const SandboxPath& home;
+  const SandboxPath& shell;
+};
+
+Identity plan_identity(const HostFacts& facts);
+SandboxPath home_inside(const HostFacts& facts, const Identity& identity);
+SandboxPath shell_inside(const HostFacts& facts, const View& view);
+
+std::vector<Step> generated_files(const Policy& policy, const HostFacts& facts, const User& user);
+
+std::map<std::string, std::string> plan_environment(const Policy& policy, const HostFacts& facts,
+                                                    const User& user);
+
+}  // namespace sandtrap

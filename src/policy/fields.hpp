@@ -1,0 +1,52 @@
+// How each type of setting is read into a Policy and written back.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "base/value.hpp"
+#include "policy/policy.hpp"
+
+namespace sandtrap {
+
+/// Where a value was written, which decides what a relative path in it means.
+struct Origin {
+  HostPath directory;
+  std::optional<HostPath> home;
+  bool is_profile = false;
+};
+
+struct Field {
+  enum class Shape : std::uint8_t { scalar, list, table };
+
+  Shape shape;
+  /// Takes the scalar, one item of the list, or the table.
+  Result<> (*read)(Policy&, const Value&, const Origin&);
+  Value (*write)(const Policy&);
+  /// Null for a scalar.
+  void (*reset)(Policy&);
+};
+
+namespace fields {
+
+extern const Field kWorkspaceDir;
+extern const Field kWorkspaceMode;
+extern const Field kChdir;
+extern const Field kReadOnlyPaths;
+extern const Field kWritablePaths;
+extern const Field kMounts;
+extern const Field kHide;
+extern const Field kToolchains;
+extern const Field kProc;
+extern const Field kEnvPass;
+extern const Field kEnvSet;
+extern const Field kNetwork;
+extern const Field kTimeout;
+extern const Field kDisk;
+extern const Field kMaxOutput;
+extern const Field kAllowSyscalls;
+extern const Field kDenySyscalls;
+extern const Field kNested;
+
+}  // namespace fields
+}  // namespace sandtrap

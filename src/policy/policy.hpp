@@ -1,0 +1,80 @@
+// What the caller asks for, from profiles and flags. It says nothing about this machine.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/path.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
+
+namespace sandtrap {
+
+enum class WorkspaceMode : std::uint8_t { overlay, copy, empty, rw, ro };
+enum class NetworkMode : std::uint8_t { none, host };
+enum class MountType : std::uint8_t { ro_bind, bind, dev_bind, tmpfs };
+
+/// How users spell the values of an enumeration, in its order.
+constexpr auto names_of(WorkspaceMode /*any*/) {
+  return std::to_array<std::string_view>({"overlay", "copy", "empty", "rw", "ro"});
+}
+constexpr auto names_of(NetworkMode /*any*/) {
+  return std::to_array<std::string_view>({"none", "host"});
+}
+constexpr auto names_of(MountType /*any*/) {
+  return std::to_array<std::string_view>({"ro-bind", "bind", "dev-bind", "tmpfs"});
+}
+
+template <typename Choice>
+  requires requires(Choice choice) { names_of(choice); }
+constexpr std::string_view name_of(Choice choice) {
+  return names_of(choice).at(static_cast<std::size_t>(choice));
+}
+
+struct MountRule {
+  MountType type = MountType::ro_bind;
+  HostPath source;                  ///< Unused for a tmpfs.
+  std::optional<SandboxPath> dest;  ///< Without one, the source's own path.
+  bool optional = false;            ///< A missing source is no error.
+
+  [[nodiscard]] bool writes_to_host() const {
+    return type == MountType::bind || type == MountType::dev_bind;
+  }
+  [[nodiscard]] SandboxPath path_inside() const { return dest.value_or(same_path_inside(source)); }
+};
+
+/// Empty where the limit is lifted.
+template <typename Amount>
+using Limit = std::optional<Amount>;
+
+/// The defaults are those of profiles/default.toml, which every policy starts from.
+struct Policy {
+  std::optional<HostPath> workspace_dir;
+  WorkspaceMode workspace_mode{};
+  std::optional<std::string> chdir;
+
+  std::vector<MountRule> mounts;
+  Strings hide;
+  bool toolchains = false;
+  bool proc = false;
+
+  Strings env_pass;
+  std::map<std::string, std::string> env_set;
+
+  NetworkMode network{};
+
+  Limit<Duration> timeout;
+  Limit<Quota> disk;
+  std::optional<Limit<Bytes>> max_output;  ///< If unset, it depends on whether output is captured.
+
+  Strings allow_syscalls;
+  Strings deny_syscalls;
+  bool nested = false;
+};
+
+}  // namespace sandtrap

@@ -1,0 +1,196 @@
+#include "policy/profile.hpp"
+
+#include "base/toml.hpp"
+#include "policy/embedded.hpp"
+#include "policy/options.hpp"
+#include "policy/values.hpp"
+
+namespace sandtrap {
+namespace {
+
+constexpr std::size_t kLongestChain = 32;
+constexpr std::size_t kLongestList = 4096;
+constexpr auto kOwnKeys = std::to_array<std::string_view>({"description", "extends", "reset"});
+
+struct Document {
+  std::string name;  ///< A built-in's name, or a file's path.
+  Value content;
+  Origin origin;
+
+  [[nodiscard]] Failure blame(const Value& value, std::string_view key, Error error) const {
+    if (error.code == ErrorCode::invalid_profile) return Failure(std::move(error));
+    error.code = ErrorCode::invalid_profile;
+    return within(formatted("{}:{}{}{}", name, value.line(), key.empty() ? "" : ": ", key),
+                  std::move(error));
+  }
+};
+
+std::vector<std::string_view> valid_keys() {
+  std::vector<std::string_view> keys(kOwnKeys.begin(), kOwnKeys.end());
+  for (const Option& option : options()) keys.push_back(option.key);
+  return keys;
+}
+
+bool is_section(std::string_view name) {
+  return std::ranges::any_of(options(), [&](const Option& option) {
+    return option.key.substr(0, option.key.find('.')) == name;
+  });
+}
+
+/// The items of a list; a single value counts as a list of one.
+std::span<const Value> items_of(const Value* value) {
+  if (value == nullptr) return {};
+  if (const auto* list = value->as<Value::List>()) return *list;
+  return {value, 1};
+}
+
+Result<> reset_list(Policy& policy, const Value& key_value) {
+  const std::string key = TRY(read_text(key_value));
+  const Option* option = option_with_key(key);
+  if (option == nullptr) return unknown_key(key, valid_keys());
+  if (option->field->reset == nullptr) {
+    return fail(ErrorCode::invalid_value, formatted("'{}' is not a list", key),
+                "give it a new value instead");
+  }
+  option->field->reset(policy);
+  return {};
+}
+
+Result<> apply_setting(Policy& policy, const Document& document, const std::string& key,
+                       const Value& value) {
+  const Option* option = option_with_key(key);
+  if (option == nullptr) return document.blame(value, "", unknown_key(key, valid_keys()).value());
+
+  std::span<const Value> items(&value, 1);
+  if (option->field->shape == Field::Shape::list) {
+    const auto* list = value.as<Value::List>();
+    if (list == nullptr) return document.blame(value, key, wrong_type(value, "a list").value());
+    if (list->size() > kLongestList) {
+      return document.blame(
+          value, key,
+          {ErrorCode::invalid_value, formatted("more than {} items", kLongestList),
+           "name a directory, or use a pattern"});
+    }
+    items = *list;
+  }
+  for (const Value& item : items) {
+    auto read = option->field->read(policy, item, document.origin);
+    if (!read) return document.blame(item, key, read.error());
+  }
+  return {};
+}
+
+Result<> apply_settings(Policy& policy, const Document& document) {
+  for (const Value& key : items_of(document.content.find("reset"))) {
+    if (auto done = reset_list(policy, key); !done)
+      return document.blame(key, "reset", done.error());
+  }
+  for (const auto& [name, value] : *document.content.as<Value::Table>()) {
+    if (std::ranges::count(kOwnKeys, name) > 0) continue;
+    const auto* section = value.as<Value::Table>();
+    if (section == nullptr && is_section(name)) {
+      return document.blame(value, name, wrong_type(value, "a table").value());
+    }
+    if (section == nullptr || (section->empty() && !is_section(name))) {
+      return document.blame(value, "", unknown_key(name, valid_keys()).value());
+    }
+    for (const Member& member : *section) {
+      TRY(apply_setting(policy, document, name + '.' + member.key, member.value));
+    }
+  }
+  return {};
+}
+
+class Loader {
+ public:
+  explicit Loader(const ProfileSources& sources) : sources_(sources) {}
+
+  Result<LoadedPolicy> load(const Strings& names) && {
+    const Origin command_line{sources_.current_directory, sources_.home};
+    TRY(apply(TRY(open("default", command_line))));
+    for (const std::string& name : names) TRY(apply(TRY(open(name, command_line))));
+    return std::move(loaded_);
+  }
+
+ private:
+  Result<Document> open_file(const HostPath& path) {
+    const ProfileFile file = TRY(sources_.read(path));
+    if (file.text.size() > kLargestProfile) {
+      return fail(ErrorCode::invalid_profile, formatted("{} is larger than 1 MiB", path),
+                  "check that this is the profile you meant");
+    }
+    loaded_.files.push_back(file.path);
+    Value content = TRY(parse_toml(file.text, file.path.str()));
+    return Document{file.path.str(), std::move(content), {file.path.parent(), sources_.home, true}};
+  }
+
+  Result<Document> open(const Value& reference, const Origin& origin) {
+    const std::string name = TRY(read_text(reference));
+    if (name.find('/') != std::string::npos || name.ends_with(".toml")) {
+      return open_file(TRY(read_host_path(reference, origin)));
+    }
+    std::vector<std::string_view> builtin_names;
+    for (const EmbeddedFile& builtin : builtin_profiles()) {
+      builtin_names.push_back(builtin.name);
+      if (builtin.name != name) continue;
+      Value content = TRY(parse_toml(builtin.text, name));
+      return Document{name, std::move(content), {HostPath(), sources_.home, true}};
+    }
+    if (sources_.user_profiles) {
+      auto document = open_file(*sources_.user_profiles / (name + ".toml"));
+      if (document || document.error().errno_value != ENOENT) return document;
+    }
+    return fail(ErrorCode::invalid_value, formatted("there is no profile named '{}'", name),
+                formatted("the nearest built-in one is '{}'; `sandtrap profile ls` lists all, and "
+                          "a file's name must contain / or end in .toml",
+                          nearest(name, builtin_names)));
+  }
+
+  Result<> apply_base(const Value& reference, const Origin& origin) {
+    const Document base = TRY(open(reference, origin));
+    if (std::ranges::count(chain_, base.name) > 0) {
+      return fail(ErrorCode::invalid_value,
+                  formatted("a cycle: {} -> {}", join(chain_, " -> "), base.name),
+                  "remove one of these from 'extends'");
+    }
+    if (chain_.size() > kLongestChain) {
+      return fail(ErrorCode::invalid_value,
+                  formatted("profiles are extended more than {} deep", kLongestChain),
+                  "merge some of them");
+    }
+    // A shared base applies once, or it would undo what its first heir changed.
+    if (std::ranges::count(applied_, base.name) > 0) return {};
+    return apply(base);
+  }
+
+  Result<> apply(const Document& document) {
+    chain_.push_back(document.name);
+    for (const Value& reference : items_of(document.content.find("extends"))) {
+      auto applied = apply_base(reference, document.origin);
+      if (!applied) return document.blame(reference, "extends", applied.error());
+    }
+    chain_.pop_back();
+    applied_.push_back(document.name);
+
+    loaded_.description.clear();
+    if (const Value* description = document.content.find("description")) {
+      auto text = read_text(*description);
+      if (!text) return document.blame(*description, "description", text.error());
+      loaded_.description = std::move(*text);
+    }
+    return apply_settings(loaded_.policy, document);
+  }
+
+  const ProfileSources& sources_;
+  LoadedPolicy loaded_;
+  Strings chain_;
+  Strings applied_;
+};
+
+}  // namespace
+
+Result<LoadedPolicy> load_profiles(const Strings& names, const ProfileSources& sources) {
+  return Loader(sources).load(names);
+}
+
+}  // namespace sandtrap

@@ -1,0 +1,39 @@
+// Building a Policy from profiles and what they extend.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/value.hpp"
+#include "policy/fields.hpp"
+
+namespace sandtrap {
+
+constexpr std::size_t kLargestProfile = 1U << 20U;
+
+struct ProfileFile {
+  HostPath path;  ///< Without links, so that one file has one name.
+  std::string text;
+};
+
+/// What loading needs from the machine.
+struct ProfileSources {
+  HostPath current_directory;
+  std::optional<HostPath> home;
+  std::optional<HostPath> user_profiles;
+  std::function<Result<ProfileFile>(const HostPath&)> read;
+};
+
+struct LoadedPolicy {
+  Policy policy;
+  std::string description;      ///< Of the last profile named.
+  std::vector<HostPath> files;  ///< Every profile file that went into it.
+};
+
+/// Applies `default`, then each of `names` with whatever it extends.
+Result<LoadedPolicy> load_profiles(const Strings& names, const ProfileSources& sources);
+
+}  // namespace sandtrap

@@ -1,0 +1,40 @@
+// Turning one untyped Value into the type that a setting needs, or saying why not.
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "base/value.hpp"
+#include "policy/fields.hpp"
+
+namespace sandtrap {
+
+Failure wrong_type(const Value& found, std::string_view expected);
+
+/// Names the nearest of the `valid` keys.
+Failure unknown_key(std::string_view key, std::span<const std::string_view> valid);
+
+Result<bool> read_bool(const Value& value);
+
+/// A string that the kernel can take: one without NUL.
+Result<std::string> read_text(const Value& value);
+
+/// A string, or a number as it would be typed.
+Result<std::string> read_amount(const Value& value);
+
+/// A path as text, not empty, with a leading `~` expanded.
+Result<std::string> read_path_text(const Value& value, const Origin& origin);
+
+Result<HostPath> read_host_path(const Value& value, const Origin& origin);
+Result<SandboxPath> read_mount_point(const Value& value, const Origin& origin);
+
+/// The position of the value among `names`.
+Result<std::size_t> read_one_of(const Value& value, std::span<const std::string_view> names);
+
+template <typename Choice>
+Result<Choice> read_choice(const Value& value) {
+  return static_cast<Choice>(TRY(read_one_of(value, names_of(Choice{}))));
+}
+
+}  // namespace sandtrap

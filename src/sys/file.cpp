@@ -1,0 +1,130 @@
+#include "sys/file.hpp"
+
+#include <dirent.h>
+#include <linux/openat2.h>
+#include <sys/syscall.h>
+
+#include <array>
+#include <climits>
+#include <cstdint>
+
+namespace sandtrap::sys {
+namespace {
+
+Result<Fd> open_resolving(int directory, const std::string& path, int flags, std::uint64_t rules) {
+  const open_how how{
+      .flags = static_cast<unsigned>(flags | O_CLOEXEC), .mode = 0, .resolve = rules};
+  // A rename or a mount anywhere on the machine makes a confined ".." give up with EAGAIN.
+  constexpr int kAttempts = 64;
+  long fd = -1;
+  for (int attempt = 0; attempt < kAttempts; ++attempt) {
+    fd = ::syscall(SYS_openat2, directory, path.c_str(), &how, sizeof how);
+    if (fd >= 0 || errno != EAGAIN) break;
+  }
+  if (fd < 0 && errno == ENOSYS) return fail_with_errno(errno, "call openat2");
+  return checked_fd(fd, "open {}", path);
+}
+
+}  // namespace
+
+Result<Fd> open_at(int directory, const std::string& path, int flags, mode_t mode) {
+  return checked_fd(::openat(directory, path.c_str(), flags | O_CLOEXEC | O_NOCTTY, mode),
+                    "open {}", path);
+}
+
+Result<Fd> open_without_links(int directory, const std::string& path, int flags) {
+  return open_resolving(directory, path, flags, RESOLVE_NO_SYMLINKS);
+}
+
+Result<Fd> open_in_root(int root, const SandboxPath& path, int flags) {
+  return open_resolving(root, path.str(), flags, RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS);
+}
+
+Result<std::string> read_up_to(int fd, std::size_t limit) {
+  std::string content;
+  std::array<char, 4096> chunk;
+  while (content.size() < limit) {
+    const std::size_t wanted = std::min(chunk.size(), limit - content.size());
+    const ssize_t count = TRY(checked(::read(fd, chunk.data(), wanted), "read"));
+    if (count == 0) break;
+    content.append(chunk.data(), static_cast<std::size_t>(count));
+  }
+  return content;
+}
+
+std::optional<std::string> read_if_regular(int directory, const std::string& path,
+                                           std::size_t limit) {
+  // Opening a device can have effects of its own, so look first.
+  FileStatus status{};
+  if (::fstatat(directory, path.c_str(), &status, 0) != 0 || !S_ISREG(status.st_mode)) {
+    return std::nullopt;
+  }
+  const auto file = open_at(directory, path, O_RDONLY | O_NONBLOCK);
+  if (!file) return std::nullopt;
+  auto content = read_up_to(file->get(), limit);
+  return content ? std::optional(std::move(*content)) : std::nullopt;
+}
+
+Result<> write_to(int directory, const std::string& path, std::string_view content) {
+  const Fd file = TRY(open_at(directory, path, O_WRONLY));
+  TRY(checked(::write(file.get(), content.data(), content.size()), "write {}", path));
+  return {};
+}
+
+Result<> create_file(int directory, const std::string& name, std::string_view content,
+                     mode_t mode) {
+  const Fd file = TRY(open_at(directory, name, O_WRONLY | O_CREAT | O_EXCL, mode));
+  return write_all(file.get(), content);
+}
+
+Result<Fd> create_directory(int directory, const std::string& name, mode_t mode) {
+  TRY(checked(::mkdirat(directory, name.c_str(), S_IRWXU), "create the directory {}", name));
+  Fd created = TRY(open_at(directory, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW));
+  TRY(checked(::fchmod(created.get(), mode), "set the mode of {}", name));
+  return created;
+}
+
+Result<> create_directories(const HostPath& path) {
+  if (::mkdir(path.c_str(), S_IRWXU) == 0 || errno == EEXIST) return {};
+  if (errno == ENOENT && !path.is_root()) {
+    TRY(create_directories(path.parent()));
+    if (::mkdir(path.c_str(), S_IRWXU) == 0 || errno == EEXIST) return {};
+  }
+  return fail_with_errno(errno, "create " + path.str());
+}
+
+Result<std::string> read_link(int directory, const std::string& path) {
+  std::array<char, PATH_MAX> target;
+  const ssize_t size =
+      TRY(checked(::readlinkat(directory, path.c_str(), target.data(), target.size()),
+                  "read the link {}", path));
+  return std::string(target.data(), static_cast<std::size_t>(size));
+}
+
+Result<FileStatus> status_at(int directory, const std::string& path) {
+  FileStatus status{};
+  TRY(checked(::fstatat(directory, path.c_str(), &status, AT_SYMLINK_NOFOLLOW), "examine {}",
+              path));
+  return status;
+}
+
+bool exists(const HostPath& path) { return ::access(path.c_str(), F_OK) == 0; }
+
+Result<Strings> list_directory(int directory, const std::string& path) {
+  const Fd opened = TRY(open_at(directory, path, O_RDONLY | O_DIRECTORY));
+  Strings names;
+  alignas(dirent64) std::array<char, 8192> records;
+  while (true) {
+    const ssize_t size =
+        TRY(checked(::getdents64(opened.get(), records.data(), records.size()), "list {}", path));
+    if (size == 0) return names;
+    for (const char* at = records.data(); at < records.data() + size;) {
+      const auto* record = reinterpret_cast<const dirent64*>(at);
+      const std::string_view name = record->d_name;
+      if (name != "." && name != "..") names.emplace_back(name);
+      at += record->d_reclen;
+    }
+  }
+}
+
+}  // namespace sandtrap::sys

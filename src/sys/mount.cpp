@@ -1,0 +1,80 @@
+#include "sys/mount.hpp"
+
+// Only the kernel's header: glibc's <sys/mount.h> lacks these calls before 2.36, and clashes with
+// it in 2.36.
+#include <linux/mount.h>
+#include <sys/syscall.h>
+
+namespace sandtrap::sys {
+namespace {
+
+constexpr int kDetach = 2;  // MNT_DETACH
+
+unsigned attributes_of(MountRights rights) {
+  return MOUNT_ATTR_NOSUID | (rights.write ? 0U : MOUNT_ATTR_RDONLY) |
+         (rights.devices ? 0U : MOUNT_ATTR_NODEV);
+}
+
+Result<> set_attributes(int mount, unsigned attributes, int reach) {
+  mount_attr change{};
+  change.attr_set = attributes;
+  TRY(checked(
+      ::syscall(SYS_mount_setattr, mount, "", AT_EMPTY_PATH | reach, &change, sizeof change),
+      "restrict a mount (mount_setattr)"));
+  return {};
+}
+
+}  // namespace
+
+Result<Fd> new_mount(const char* type, const std::vector<MountOption>& options,
+                     MountRights rights) {
+  const Fd context =
+      TRY(checked_fd(::syscall(SYS_fsopen, type, FSOPEN_CLOEXEC), "mount {} (fsopen)", type));
+  const auto configure = [&](unsigned command, const char* key, const char* value) {
+    return checked(::syscall(SYS_fsconfig, context.get(), command, key, value, 0),
+                   "mount {} (fsconfig)", type);
+  };
+  TRY(configure(FSCONFIG_SET_STRING, "source", type));
+  for (const auto& [key, value] : options) {
+    TRY(value.empty() ? configure(FSCONFIG_SET_FLAG, key, nullptr)
+                      : configure(FSCONFIG_SET_STRING, key, value.c_str()));
+  }
+  TRY(configure(FSCONFIG_CMD_CREATE, nullptr, nullptr));
+  return checked_fd(::syscall(SYS_fsmount, context.get(), FSMOUNT_CLOEXEC, attributes_of(rights)),
+                    "mount {} (fsmount)", type);
+}
+
+Result<Fd> clone_tree(int directory, const char* name) {
+  constexpr int kFlags =
+      OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_RECURSIVE | AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW;
+  return checked_fd(::syscall(SYS_open_tree, directory, name, kFlags), "bind (open_tree)");
+}
+
+Result<> restrict_tree(int tree, MountRights rights) {
+  return set_attributes(tree, attributes_of(rights), AT_RECURSIVE);
+}
+
+Result<> make_read_only(int mount) { return set_attributes(mount, MOUNT_ATTR_RDONLY, 0); }
+
+Result<> attach(int tree, int directory, const char* name) {
+  TRY(checked(::syscall(SYS_move_mount, tree, "", directory, name,
+                        MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH),
+              "attach a mount (move_mount)"));
+  return {};
+}
+
+Result<> make_all_private() {
+  TRY(checked(::syscall(SYS_mount, nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr),
+              "make the mounts private"));
+  return {};
+}
+
+Result<> pivot_into(int root) {
+  // With "." for both, the old root ends up stacked on the new one and needs no directory there.
+  TRY(checked(::fchdir(root), "enter the new root"));
+  TRY(checked(::syscall(SYS_pivot_root, ".", "."), "switch to the new root (pivot_root)"));
+  TRY(checked(::syscall(SYS_umount2, ".", kDetach), "unmount the old root"));
+  return {};
+}
+
+}  // namespace sandtrap::sys

@@ -1,0 +1,43 @@
+// The descriptor-based mount calls. A mount is made detached, restricted, and only then attached.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "sys/fd.hpp"
+
+namespace sandtrap::sys {
+
+/// Every mount is nosuid; these say what else it allows.
+struct MountRights {
+  bool write = false;
+  bool devices = false;
+};
+
+struct MountOption {
+  const char* key;
+  std::string value;  ///< Empty for a flag.
+};
+
+Result<Fd> new_mount(const char* type, const std::vector<MountOption>& options, MountRights rights);
+
+/// A detached copy of the tree at `name` under `directory`, or at `directory` itself.
+Result<Fd> clone_tree(int directory, const char* name = "");
+
+/// Takes away, from a whole tree, whatever `rights` does not allow.
+Result<> restrict_tree(int tree, MountRights rights);
+
+/// Leaves the mounts below `mount` as they are.
+Result<> make_read_only(int mount);
+
+/// Mounts `tree` on `name` under `directory`, or on `directory` itself.
+Result<> attach(int tree, int directory, const char* name = "");
+
+/// Stops mounts from spreading into or out of this namespace.
+Result<> make_all_private();
+
+/// Makes `root` the root and lets go of every mount outside it.
+Result<> pivot_into(int root);
+
+}  // namespace sandtrap::sys

@@ -1,0 +1,49 @@
+#include "sys/process.hpp"
+
+#include <linux/sched.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include <csignal>
+#include <tuple>
+
+namespace sandtrap::sys {
+namespace {
+
+/// noexcept, so that no exception can unwind into the copy of the parent's stack.
+[[noreturn]] void run_and_exit(const std::function<int()>& body) noexcept { ::_exit(body()); }
+
+}  // namespace
+
+Result<Child> Child::start(std::uint64_t namespaces, const std::function<int()>& body) {
+  // Where the caller ignores SIGCHLD, the kernel would reap the child before we could.
+  std::ignore = std::signal(SIGCHLD, SIG_DFL);
+
+  // Plain clone, because container runtimes refuse clone3.
+  int pidfd = -1;
+  const long pid = TRY(
+      checked(::syscall(SYS_clone, namespaces | CLONE_PIDFD | SIGCHLD, nullptr, &pidfd, nullptr, 0),
+              "create the sandbox's namespaces"));
+  if (pid == 0) run_and_exit(body);
+  return Child(static_cast<pid_t>(pid), Fd(pidfd));
+}
+
+Child::~Child() {
+  if (!pidfd_) return;
+  kill();
+  std::ignore = reap();
+}
+
+void Child::kill() const {
+  // Until it is reaped, the pid cannot pass to another process.
+  if (pidfd_) ::kill(pid_, SIGKILL);
+}
+
+Result<Child::End> Child::reap() {
+  End end{};
+  const Fd pidfd = std::move(pidfd_);
+  TRY(checked(::wait4(pid_, &end.wait_status, 0, &end.usage), "wait for the sandbox"));
+  return end;
+}
+
+}  // namespace sandtrap::sys

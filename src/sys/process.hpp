@@ -1,0 +1,47 @@
+#pragma once
+
+#include <sys/resource.h>
+#include <sys/types.h>
+
+#include <cstdint>
+#include <functional>
+
+#include "sys/fd.hpp"
+
+namespace sandtrap::sys {
+
+/// A child process that cannot be left behind: it is killed and reaped at the latest on
+/// destruction.
+class Child {
+ public:
+  struct End {
+    int wait_status;
+    rusage usage;
+  };
+
+  /// Forks into new `namespaces` (CLONE_NEW* flags). The child exits with what `body` returns and
+  /// runs no destructor of the parent's.
+  static Result<Child> start(std::uint64_t namespaces, const std::function<int()>& body);
+
+  Child(Child&&) noexcept = default;
+  Child& operator=(Child&&) = delete;
+  Child(const Child&) = delete;
+  Child& operator=(const Child&) = delete;
+  ~Child();
+
+  [[nodiscard]] pid_t pid() const { return pid_; }
+
+  /// Readable once the process has ended.
+  [[nodiscard]] int pidfd() const { return pidfd_.get(); }
+
+  void kill() const;
+  Result<End> reap();
+
+ private:
+  Child(pid_t pid, Fd pidfd) : pid_(pid), pidfd_(std::move(pidfd)) {}
+
+  pid_t pid_;
+  Fd pidfd_;
+};
+
+}  // namespace sandtrap::sys

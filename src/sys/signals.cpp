@@ -1,0 +1,47 @@
+#include "sys/signals.hpp"
+
+#include <sys/signalfd.h>
+
+namespace sandtrap::sys {
+namespace {
+
+sigset_t set_of(std::initializer_list<int> signals) {
+  sigset_t set;
+  sigemptyset(&set);
+  for (const int signal : signals) sigaddset(&set, signal);
+  return set;
+}
+
+}  // namespace
+
+Result<SignalQueue> SignalQueue::open(std::initializer_list<int> signals) {
+  const sigset_t set = set_of(signals);
+  Fd fd = TRY(checked_fd(::signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK), "create a signalfd"));
+  sigset_t previous;
+  TRY(checked(::sigprocmask(SIG_BLOCK, &set, &previous), "block signals"));
+  return SignalQueue(std::move(fd), previous);
+}
+
+SignalQueue::~SignalQueue() {
+  if (!fd_) return;
+  // What is still queued came too late for its purpose and must not strike when unblocked.
+  while (take()) {
+  }
+  ::sigprocmask(SIG_SETMASK, &previous_mask_, nullptr);
+}
+
+std::optional<SignalQueue::Arrival> SignalQueue::take() {
+  signalfd_siginfo info{};
+  if (::read(fd(), &info, sizeof info) != sizeof info) return std::nullopt;
+  return Arrival{static_cast<int>(info.ssi_signo), info.ssi_code == SI_KERNEL};
+}
+
+void suffer_signal(int signal, Recipients recipients) {
+  const sigset_t set = set_of({signal});
+  sigset_t previous;
+  ::kill(recipients == Recipients::self ? ::getpid() : 0, signal);
+  ::sigprocmask(SIG_UNBLOCK, &set, &previous);
+  ::sigprocmask(SIG_SETMASK, &previous, nullptr);
+}
+
+}  // namespace sandtrap::sys
