@@ -8,6 +8,7 @@ import itertools
 import os
 import pwd
 import shutil
+import signal
 import subprocess
 import tempfile
 from pathlib import Path
@@ -33,6 +34,14 @@ def pytest_generate_tests(metafunc):
         only_as = metafunc.definition.get_closest_marker("only_as")
         users = only_as.args if only_as else ("root", "unprivileged")
         metafunc.parametrize("caller", users, indirect=True)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def default_signals_for_children():
+    """Children would inherit what `nohup` or `&` ignores, whereas exec resets a handler."""
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTSTP, signal.SIGTTIN):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 @pytest.fixture(scope="session")

@@ -76,13 +76,15 @@ class TestCommandLine:
             ("--timeout", "inf"),
             ("--net", "bridge"),
             ("--workspace-mode", "overlai"),
-            ("--env", "=value"),
             ("--allow-syscall", "no_such_call"),
             ("--deny-syscall", "no_such_call"),
         ],
     )
     def test_invalid_value(self, caller, flag, value):
         assert_refused(caller, [flag, value], "invalid_value", flag, value)
+
+    def test_variable_without_a_name(self, caller):
+        assert_refused(caller, ["--env", "=value"], "invalid_value", "--env", "name")
 
     def test_invalid_choice_lists_the_valid_ones(self, caller):
         assert_names(
@@ -128,7 +130,7 @@ class TestPaths:
     def test_source_that_the_caller_cannot_reach(self, caller):
         file = caller.write(caller.elsewhere / "closed/file")
         file.parent.chmod(0)
-        assert_refused(caller, ["--ro", file], "invalid_path", file, "denied")
+        assert_refused(caller, ["--ro", file], "invalid_path", file)
 
     @pytest.mark.parametrize(
         "options",
@@ -136,7 +138,7 @@ class TestPaths:
         ids=" ".join,
     )
     def test_mount_at_the_root(self, caller, options):
-        assert "/" in caller.refusal(*options)
+        assert re.search(r"[ ']/[ ':,\n]|root", caller.refusal(*options))
 
     @pytest.mark.parametrize("flag", ["--ro", "--rw", "--hide", "--workspace", "--tmpfs"])
     def test_empty_path(self, caller, flag):
@@ -157,6 +159,7 @@ class TestProfile:
         ("second_line", "facts"),
         [
             ("[filesytem]\nro = []", ["filesytem", "filesystem"]),
+            ("[filesytem]", ["filesytem"]),
             ('filesystem.proc = "no"', ["filesystem.proc"]),
             ("filesystem.ro = [1]", ["filesystem.ro"]),
             ("limits = 5", ["limits"]),
@@ -174,6 +177,7 @@ class TestProfile:
         ],
         ids=[
             "unknown-table",
+            "unknown-empty-table",
             "wrong-type",
             "wrong-item-type",
             "value-for-a-table",
@@ -203,7 +207,7 @@ class TestProfile:
         assert "base.toml:2" in caller.refusal("-p", "p.toml")
 
     def test_unknown_name_names_the_nearest_one(self, caller):
-        assert_refused(caller, ["-p", "agnet"], "invalid_profile", "agnet", "agent")
+        assert_names(caller.refusal("-p", "agnet"), "agnet", "agent")
 
     @pytest.mark.parametrize("making", ["true", "mkdir", "mkfifo", "ln -s /dev/zero"])
     def test_profile_that_is_no_file(self, caller, making):

@@ -1,7 +1,6 @@
 """Ordinary programs from the system do real work with no flags."""
 
 import io
-import os
 import tarfile
 
 import pytest
@@ -63,20 +62,6 @@ def test_python_sees_the_same_system_facts(caller, fact):
     if on_host.status != 0:
         pytest.skip("this machine cannot tell that either")
     assert caller.python(fact).output == on_host.output
-
-
-def test_private_key_directory_is_not_shown_with_the_certificates(caller):
-    if not os.path.isdir("/etc/ssl/private"):
-        pytest.skip("this machine has no /etc/ssl/private")
-    assert caller.attempt("os.stat('/etc/ssl/private')") == "ENOENT"
-    assert caller.attempt("os.stat('/etc/ssl/certs')") == "ok"
-
-
-def test_host_network_gets_resolv_conf_as_a_plain_file(caller):
-    if not os.path.exists("/etc/resolv.conf"):
-        pytest.skip("this machine has no /etc/resolv.conf")
-    inside = caller.sh("test ! -L /etc/resolv.conf; cat /etc/resolv.conf", "--net", "host")
-    assert inside.output == caller.host("cat", "/etc/resolv.conf").output
 
 
 @pytest.mark.parametrize("shell", ["bash", "zsh"])

@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from harness.caller import Outcome, finish
+from harness.caller import Outcome, finish, next_line
 from harness.processes import descendants, states_of
 from harness.waiting import LONG_SLEEP, wait_until
 
@@ -22,8 +22,8 @@ while info := signal.sigtimedwait(wanted, {LONG_SLEEP}):
 
 
 def start_when_ready(caller, *command):
-    sandtrap = caller.start("--", *command, bufsize=0)
-    assert sandtrap.stdout.readline() == b"ready\n"
+    sandtrap = caller.start("--", *command)
+    assert next_line(sandtrap) == b"ready\n"
     return sandtrap
 
 
@@ -47,7 +47,7 @@ def test_unhandled_signal_ends_the_command(caller):
 def test_signal_to_sandtraps_process_group_arrives_once(caller):
     sandtrap = start_when_ready(caller, "python3", "-c", REPORT_SIGNALS)
     os.killpg(sandtrap.pid, signal.SIGINT)
-    assert sandtrap.stdout.readline() == b"SIGINT\n"
+    assert next_line(sandtrap) == b"SIGINT\n"
     sandtrap.terminate()
     assert finish(sandtrap) == Outcome(0, "SIGTERM\n", "")
 

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from harness.caller import Outcome, finish
+from harness.caller import Outcome, finish, next_line
 
 # More than a pipe holds, so that a relay has to wait for its reader.
 NOISE = random.Random(0).randbytes(3_000_000)
@@ -27,10 +27,10 @@ def test_files_carry_binary_data(caller):
 
 
 def test_dialogue_over_pipes_is_not_buffered(caller):
-    sandtrap = caller.start("--timeout", "5m", "--", "cat", stdin=subprocess.PIPE, bufsize=0)
+    sandtrap = caller.start("--timeout", "5m", "--", "cat", stdin=subprocess.PIPE)
     for line in (b"one\n", b"two\n"):
         sandtrap.stdin.write(line)
-        assert sandtrap.stdout.readline() == line
+        assert next_line(sandtrap) == line
     assert finish(sandtrap) == Outcome(0, "", "")
 
 

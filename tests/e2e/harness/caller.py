@@ -2,6 +2,7 @@
 
 import json
 import os
+import select
 import shutil
 import subprocess
 from dataclasses import dataclass
@@ -143,6 +144,7 @@ class Caller:
             "stdout": subprocess.PIPE,
             "stderr": subprocess.PIPE,
             "start_new_session": True,
+            "bufsize": 0,
         }
         arguments = [word if isinstance(word, bytes) else str(word) for word in command]
         return subprocess.Popen(arguments, **settings | self.credentials | popen)
@@ -208,6 +210,13 @@ def finish(
     streams = process.communicate(feed, timeout=deadline)
     stdout, stderr = ((data or b"").decode(errors="surrogateescape") for data in streams)
     return Outcome(process.returncode, stdout, stderr)
+
+
+def next_line(process: subprocess.Popen[bytes]) -> bytes:
+    assert process.stdout is not None
+    readable, _, _ = select.select([process.stdout], [], [], DEADLINE)
+    assert readable, "the command printed nothing"
+    return process.stdout.readline()
 
 
 def _unindent(text: str) -> str:

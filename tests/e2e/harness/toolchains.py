@@ -42,6 +42,8 @@ def copy_rustup(destination: Path) -> Path:
     toolchain = destination / ".rustup/toolchains" / source.name
     shutil.copytree(source / "lib", toolchain / "lib", symlinks=True)
     shutil.copy(rustup / "settings.toml", destination / ".rustup")
+    for directory in ("downloads", "tmp", "update-hashes"):
+        (destination / ".rustup" / directory).mkdir()
     proxies = destination / ".cargo/bin"
     proxies.mkdir(parents=True)
     shutil.copy(cargo / "bin/rustup", proxies)
