@@ -39,9 +39,10 @@ foreach header : ['CLI/App.hpp', 'fmt/core.h', 'nlohmann/json.hpp', 'tl/expected
   cpp.has_header(header, required: true)
 endforeach
 
+builtin_profiles = files('profiles/default.toml', 'profiles/agent.toml', 'profiles/strict.toml',
+                         'profiles/permissive.toml', 'profiles/ci.toml')
 embedded_profiles = custom_target('embedded_profiles',
-  input: files('profiles/rules/toolchains.toml', 'profiles/default.toml', 'profiles/agent.toml',
-               'profiles/strict.toml', 'profiles/permissive.toml', 'profiles/ci.toml'),
+  input: files('profiles/rules/toolchains.toml') + builtin_profiles,
   output: 'embedded_profiles.cpp',
   command: [python, files('scripts/embed_profiles.py'), '@OUTPUT@', '@INPUT@'],
 )
@@ -54,3 +55,7 @@ sandtrap = executable('sandtrap', cli_sources,
   link_args: ['-Wl,--gc-sections', '-Wl,-z,relro,-z,now'] + (static ? ['-static-pie'] : ['-pie']),
   install: true,
 )
+
+subdir('man')
+subdir('completions')
+install_data(builtin_profiles, install_dir: get_option('datadir') / 'sandtrap/profiles')

@@ -1,0 +1,16 @@
+scdoc = find_program('scdoc', native: true, required: get_option('man'))
+if not scdoc.found()
+  subdir_done()
+endif
+
+foreach page : ['sandtrap.1', 'sandtrap-profile.5']
+  custom_target(page,
+    input: page + '.scd',
+    output: page,
+    command: scdoc,
+    feed: true,
+    capture: true,
+    install: true,
+    install_dir: get_option('mandir') / 'man' + page.split('.')[1],
+  )
+endforeach

@@ -1,0 +1,206 @@
+sandtrap-profile(5)
+
+# NAME
+
+sandtrap-profile - a named set of options for sandtrap
+
+# SYNOPSIS
+
+$XDG_CONFIG_HOME/sandtrap/profiles/_NAME_.toml
+
+*sandtrap run -p* _NAME_|_FILE_ ...
+
+# DESCRIPTION
+
+A profile is a TOML file in UTF-8 that says what the options of *sandtrap*(1)
+can say. Every key is optional.
+
+A reference to a profile is a file if it contains a slash or ends in .toml. Any
+other is a built-in name, which cannot be shadowed, or else a name in the
+directory above, where the variable defaults to ~/.config. A file in the
+workspace is never loaded unless it is named. A profile can show the command any
+of your files, so read one before you use it.
+
+Every run starts from *default*. Then each profile named with *-p* applies, after
+those that it extends, and the other options come last. Lists add up; otherwise
+the later value wins.
+
+In a path, a leading ~/ is the caller's home directory, and .. is folded as text.
+A relative host path counts from the profile's own directory.
+
+# KEYS
+
+A key _table_._name_ is written as _name_ under [_table_]. *sandtrap*(1) describes
+the option that is given with each.
+
+*description* = _string_
+	What *sandtrap profile ls* shows.
+
+*extends* = _string_ or _list of strings_
+	The profiles to apply first, in order. One that has applied already is
+	skipped, so that a shared base does not undo what its first heir changed.
+
+*reset* = _string_ or _list of strings_
+	The keys of lists, or *env.set*, to empty before this profile adds to them.
+
+## workspace
+
+*workspace.dir* = _path_
+	The host directory to work in (*--workspace*).
+
+*workspace.mode* = "overlay" | "copy" | "empty" | "rw" | "ro"
+	What becomes of writes to it (*--workspace-mode*). The default is "overlay".
+
+*workspace.chdir* = _path_
+	Where the command starts (*--chdir*). A relative path counts from /workspace,
+	so that the profile means the same from every directory.
+
+## filesystem
+
+*filesystem.ro* = _list of paths_
+	Host paths to show read-only (*--ro*).
+
+*filesystem.rw* = _list of paths_
+	Host paths to show with writes let through (*--rw*).
+
+*filesystem.mount* = _list of tables_
+	Mounts at another path, each written as [[filesystem.mount]] with:
+
+	- *type*: "ro-bind", "bind", "dev-bind" or "tmpfs", as the options of those
+	  names.
+	- *source*: the host path. A tmpfs has none.
+	- *dest*: the absolute path inside.
+	- *optional*: true to skip a missing source. The default is false.
+
+*filesystem.hide* = _list of patterns_
+	Paths to make unreadable (*--hide*). These count from the workspace, not from
+	the profile.
+
+*filesystem.toolchains* = _boolean_
+	Whether to show the toolchains on PATH (*--no-toolchains*). The default is
+	true.
+
+*filesystem.proc* = _boolean_
+	Whether to mount /proc (*--no-proc*). The default is true.
+
+## env
+
+*env.pass* = _list of patterns_
+	The caller's variables to pass on (*--env* _NAME_). The default is TERM,
+	COLORTERM, NO_COLOR, LANG, LC\_\* and TZ.
+
+*env.set* = _table of strings or numbers_
+	Variables to set (*--env* _NAME_=_VALUE_). These win over passed ones, unless
+	a later profile or option passes that exact name.
+
+## network
+
+*network.mode* = "none" | "host"
+	A private loopback, or the host's network (*--net*). The default is "none".
+
+## limits
+
+A limit is a string as the option takes it, a number of seconds or bytes, or
+"none".
+
+*limits.timeout* = _duration_
+	Wall-clock time (*--timeout*). The default is "none".
+
+*limits.disk* = _size_ or _share of memory_
+	All scratch space together (*--disk*). The default is "25%".
+
+*limits.max_output* = _size_
+	How much of each stream to keep (*--max-output*). If no profile sets it, it is
+	"1M" with *--json* and "none" without.
+
+## syscalls
+
+*syscalls.allow* = _list of names_
+	System calls to allow with any arguments (*--allow-syscall*).
+
+*syscalls.deny* = _list of names_
+	System calls to refuse (*--deny-syscall*). Of an allowance and a denial of
+	one call, the later wins.
+
+*syscalls.nested* = _boolean_
+	Whether the command may make user namespaces (*--nested*). The default is
+	false.
+
+# BUILT-IN PROFILES
+
+*default*
+	The defaults above: a throwaway workspace and no network.
+
+*agent*
+	For generated code: 60 seconds, 256K of each stream, and .env\* hidden at the
+	top of the workspace.
+
+*strict*
+	As *agent*, but 10 seconds, an empty workspace, no toolchains, and no ptrace
+	or other access to another process's memory and descriptors.
+
+*permissive*
+	For programs that make sandboxes of their own, such as browsers: nested
+	namespaces.
+
+*ci*
+	For CI steps: writes reach the workspace, and CI and the non-secret variables
+	of GitHub Actions, GitLab, Buildkite and CircleCI are passed.
+
+# DIAGNOSTICS
+
+An unknown key, a wrong type, a bad value or a cycle of *extends* is an error
+that names the file and the line, and for an unknown key the nearest valid one.
+sandtrap then exits with 125 and starts nothing.
+
+So that a bad file is refused quickly, a profile may be at most 1 MiB long,
+nested or extended 32 deep, and have 4096 items in a list. A byte order mark and
+CRLF line ends are accepted.
+
+# EXAMPLES
+
+A profile for a project's tests:
+
+```
+$ cat > tests.toml <<'END'
+description = "The test suite, with its fixtures"
+extends = "agent"
+
+[filesystem]
+hide = ["secrets/*.pem"]
+
+[[filesystem.mount]]
+type = "ro-bind"
+source = "~/fixtures"
+dest = "/fixtures"
+optional = true
+
+[env]
+pass = ["PYTEST_*"]
+set = { STAGE = "test" }
+
+[limits]
+timeout = "5m"
+END
+$ sandtrap profile check tests.toml
+tests.toml: ok
+$ sandtrap run -p tests.toml -- printenv STAGE
+test
+```
+
+A profile of your own, as *agent* but with nothing hidden:
+
+```
+$ mkdir -p ~/.config/sandtrap/profiles
+$ cat > ~/.config/sandtrap/profiles/open.toml <<'END'
+extends = "agent"
+reset = ["filesystem.hide"]
+END
+$ sandtrap profile show open | grep -E '^(hide|timeout)'
+hide = []
+timeout = "1m"
+```
+
+# SEE ALSO
+
+*sandtrap*(1)

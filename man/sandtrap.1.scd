@@ -1,0 +1,503 @@
+sandtrap(1)
+
+# NAME
+
+sandtrap - run a command in a sandbox
+
+# SYNOPSIS
+
+*sandtrap run* [_OPTION_...] [*--*] [_COMMAND_ [_ARG_...]]++
+*sandtrap profile ls* [*--json*]++
+*sandtrap profile show* [*--json*] _NAME_|_FILE_++
+*sandtrap profile check* [*--json*] _FILE_++
+*sandtrap* *--help* | *--version*
+
+# DESCRIPTION
+
+*sandtrap run* runs _COMMAND_ where it sees the system, the toolchains on *PATH*
+and the current project, and nothing else. It has no network, its writes are
+thrown away, and none of its processes outlives it. If any part of that cannot
+be set up, the command does not start. With no _COMMAND_, on a terminal,
+sandtrap runs *SHELL*, or /bin/sh if the sandbox cannot see that.
+
+*sandtrap profile* works on profiles, which are named sets of options; see
+*sandtrap-profile*(5). *ls* lists the built-in ones and your own. *show* prints
+one with all that it extends, as a profile. *check* says whether one is valid.
+
+sandtrap needs Linux 5.14 or later with user namespaces, and no privilege.
+
+# OPTIONS
+
+Options end at *--* or at the first word of the command, whose arguments arrive
+byte for byte. Profiles apply first, then the other options in the order given:
+lists add up, and otherwise the later value wins.
+
+A _SIZE_ is binary: 4096, 512M, 512MB, 1.5g. A _DURATION_ is 500ms, 30s, 2m or
+1h30m; a bare number is seconds. *none* lifts a limit. Zero is refused, because
+it could mean either nothing or no limit.
+
+*-p*, *--profile* _NAME_|_FILE_
+	Start from this profile. Repeatable. The argument is a file only if it
+	contains a slash or ends in .toml.
+
+## Workspace
+
+*--workspace* _DIR_
+	The host directory to work in. The default is the enclosing git work tree,
+	else the current directory.
+
+*--workspace-mode* _MODE_
+	*overlay* (the default), *copy*, *empty*, *rw* or *ro*. See *THE WORKSPACE*.
+
+*--chdir* _DIR_
+	Where the command starts. A relative _DIR_ counts from the default, which is
+	the current directory if that is in the workspace, else the workspace.
+
+## Files
+
+A mount point _DEST_ is absolute and is not /. One that lies in a host directory
+must exist, because sandtrap never creates anything there. Of two mounts at one
+place, the later wins.
+
+*--ro* _PATH_
+	Show a host path at the same path, read-only.
+
+*--rw* _PATH_
+	Show a host path at the same path, and let writes through to the host.
+
+*--ro-bind* _SRC_ _DEST_
+	Show _SRC_ at _DEST_, read-only.
+
+*--bind* _SRC_ _DEST_
+	Show _SRC_ at _DEST_, and let writes through to the host.
+
+*--dev-bind* _SRC_ _DEST_
+	As *--bind*, and devices there can be opened.
+
+*--ro-bind-try* _SRC_ _DEST_, *--bind-try* _SRC_ _DEST_, *--dev-bind-try* _SRC_ _DEST_
+	The same, but a missing _SRC_ is skipped.
+
+*--tmpfs* _DEST_
+	Put an empty, private, writable directory at _DEST_.
+
+*--hide* _PATH_
+	Make a path unreadable, in every mount that shows it. A relative _PATH_
+	counts from the workspace. \* matches within one directory, dot files
+	included; \*\* is refused. Only what exists at the start is hidden.
+
+*--no-toolchains*
+	Leave out the toolchains found on *PATH*. Those under /usr and /opt remain.
+
+*--no-proc*
+	Mount no /proc, for containers that forbid a fresh one. /dev/fd and
+	/dev/stdin, /dev/stdout and /dev/stderr go with it.
+
+## Environment and network
+
+*-e*, *--env* _NAME_[=_VALUE_]
+	Set a variable, or without a value pass on the caller's. In a name to pass,
+	\* matches any characters.
+
+*--net* _MODE_
+	*none* (the default) gives a private loopback interface only. *host* gives
+	the host's network, with its local services and abstract sockets.
+
+## Limits
+
+*--timeout* _DURATION_
+	Kill every process in the sandbox after this much wall-clock time. The
+	default is *none*.
+
+*--disk* _SIZE_
+	Bound all scratch space together: /tmp, the home directory, writes to the
+	workspace and so on. _SIZE_ may be a share of the machine's memory; the
+	default is 25%. The space is a tmpfs, so a write beyond it fails with ENOSPC
+	and the command goes on. Where overlays keep their writes on disk (see
+	*FILES*), those are sampled, and exceeding the limit ends the run. Writes
+	that reach the host do not count.
+
+*--max-output* _SIZE_
+	Of standard output and standard error each, keep the first and the last
+	half of _SIZE_, with a line between them that counts the bytes omitted. The
+	command goes on, so the result has *truncated* set and not *limit*. The
+	default is *none*, or 1M with *--json*.
+
+## System calls
+
+*--allow-syscall* _NAME_
+	Allow a system call with any arguments. That lifts what *RESTRICTIONS* says
+	of it, except the guards on terminal input and on set-id files.
+
+*--deny-syscall* _NAME_
+	Make a system call fail with EPERM.
+
+*--nested*
+	Let the command make user namespaces and mount in them, as browsers and other
+	sandboxes do. This exposes much more of the kernel.
+
+## Reporting
+
+*--json*
+	Capture the command's output and print one object on standard output, also
+	when sandtrap itself fails. See *THE RESULT*.
+
+*--result* _FILE_
+	Write that object, without the output, to _FILE_, and leave the streams
+	alone. A regular file is replaced in one step; /dev/fd/_N_ works too.
+
+*--dry-run*
+	Print the plan and run nothing. See *THE PLAN*.
+
+*-q*, *--quiet*
+	Print no notices or hints, only errors. Even without it, a successful run
+	adds nothing to a stream that is not a terminal.
+
+*-v*, *--verbose*
+	Print the plan before the run and the usage after it, on standard error.
+
+*-h*, *--help*
+	List the options.
+
+# THE SANDBOX
+
+The command runs in new user, mount, pid, network, IPC, UTS and cgroup
+namespaces, on a host named sandtrap. It keeps the caller's user id. Root
+appears as 1000, and in a workspace that belongs to another user acts as that
+user. The root directory is read-only and holds:
+
+- /usr, /opt, /bin, /lib and their like, and the Nix and Guix stores, read-only.
+- The parts of /etc that programs need, such as certificates and the time zone,
+  and a generated passwd, group, hosts and nsswitch.conf. Git gets your name and
+  e-mail address, and none of your other settings.
+- The CPU and memory topology of /sys, a fresh /proc and a minimal /dev.
+- An empty, private, writable /tmp, /var/tmp, /run, /dev/shm and home directory.
+- The toolchains that *PATH* leads to, with their download caches and without
+  the credential files beside them: pyenv, uv, pipx, conda, virtual
+  environments, nvm, rustup, Go, Java, SDKMAN, asdf, mise, Homebrew and CI tool
+  caches. Writes to them are thrown away or refused.
+- The workspace.
+
+SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1 and SIGUSR2 are passed on to the
+command. On a terminal it gets a private pty, on which Ctrl-C, Ctrl-Z and
+resizing work as usual. When the command exits, or sandtrap dies in any way,
+every process inside is killed.
+
+# THE WORKSPACE
+
+The workspace appears at its host path, so that absolute paths in virtual
+environments and error messages hold. /workspace is a link to it, except where
+the workspace itself lies beneath /workspace, which is then a plain directory.
+The git directory of a linked work tree or a submodule is shown in the same mode.
+
+*overlay*
+	The host directory under a layer that takes every write. Start-up does not
+	depend on the size of the tree. Renaming a directory that existed before the
+	run fails with EXDEV: *mv*(1) copes by copying, and other programs need
+	*--workspace-mode copy*. Files of another owner or group cannot be changed.
+
+	It falls back to *copy* where a file system is mounted below the directory,
+	where the directory has another owner or group than the command, and where
+	the kernel refuses the overlay or nothing can hold its layer. The result
+	names the mode in effect.
+
+*copy*
+	A private copy, which counts against *--disk*. Sockets and devices are left
+	out.
+
+*empty*
+	An empty directory at /workspace.
+
+*rw*
+	The host directory itself. .git cannot be renamed, and its hooks and config
+	are read-only. That stops accidents only: the command can still write a
+	makefile, an .envrc or a nested repository that you later run on the host.
+
+*ro*
+	The host directory itself, read-only.
+
+A home directory is a workspace only when it is the current directory, and its
+dot entries then appear empty. In /, above a home directory, or under /etc,
+/proc, /sys or /dev, the workspace is *empty*.
+
+# RESTRICTIONS
+
+The command has no capabilities and cannot gain any, so set-id programs such as
+*sudo*(8) do not work. Only its own user and group have ids inside: other owners
+show as nobody, and files cannot be given to them.
+
+It inherits no descriptor but 0, 1 and 2, since any other could lead out. A file
+given as a standard stream grants only what it was opened for, and a directory
+is refused.
+
+## System calls
+
+Those that ordinary programs use are allowed. That includes *ptrace*(2) within
+the sandbox, which debuggers and LeakSanitizer need. These fail:
+
+Mounting, *chroot*(2) and new namespaces: EPERM
+	They open kernel code that is otherwise only root's. *--nested* allows them,
+	except a cgroup namespace, in which the command could mount its own cgroup.
+
+bpf, perf events, userfaultfd, keyrings, modules, setting the clock: EPERM
+	They reach beyond the sandbox, or are common steps in kernel exploits.
+
+The ioctls TIOCSTI and TIOCLINUX: EPERM
+	They type into a terminal.
+
+Sockets other than unix, inet, inet6 and route netlink: EAFNOSUPPORT
+	Some, like vsock, ignore network namespaces; the rest is seldom used code.
+
+clone3, io_uring, unknown calls and foreign ABIs: ENOSYS
+	A filter cannot see what they ask for. On ENOSYS libraries fall back to
+	older calls. 32-bit programs do not run.
+
+Setting a set-id bit, where root's sandbox can write to the host: EPERM
+	It would leave a privileged program there. For the same reason
+	*openat2*(2) then gets ENOSYS and, with *--nested*, *setxattr*(2) EOPNOTSUPP.
+
+## One run must not widen the next
+
+An earlier command could have written anything in the workspace or in a writable
+mount. Therefore:
+
+- A mount source or *--result* file is refused if a link leads out of such a
+  place on the way to it. Name the link's target instead.
+- A virtual environment or link there leads only to toolchains in well-known
+  places, and a .git file only to a repository that points back at it.
+- sandtrap's own directories are unreadable in every mount, and a writable
+  mount that could create them is refused.
+- The profiles in use and the sandtrap binary cannot be changed from inside.
+- No profile is loaded from the workspace unless you name it.
+
+## What is not restricted
+
+Memory, CPU time and the number of processes are not limited. The command shares
+the host's kernel, and a flaw there can defeat any of the above. It can read
+every secret in the workspace that is not hidden, and connect to any socket in a
+directory that you show it, even read-only.
+
+# THE RESULT
+
+*--json* and *--result* give one object on one line. Later versions may add
+fields.
+
+*version*
+	1.
+
+*status*
+	*exited*, *signaled*, *limit* if a limit ended the command, or *error* if
+	sandtrap itself failed.
+
+*started*
+	Whether the command began to run.
+
+*exit_code*
+	As under *EXIT STATUS*. If sandtrap failed after the command ran, this is
+	still the command's, while sandtrap exits with 125.
+
+*signal*
+	The number of the signal that ended the command, or null.
+
+*limit*
+	*timeout*, *disk* or null: the limit that was reached, also where the command
+	outlived it.
+
+*error*
+	Null, or an object of *code*, *message* and *hint*. The hint may be null. See
+	*ERRORS*.
+
+*stdout*, *stderr*
+	The output, with *--json* only. Bytes that are not UTF-8 become U+FFFD.
+
+*stdout_base64*, *stderr_base64*
+	The exact bytes, present only if they are not UTF-8.
+
+*truncated*
+	Whether *--max-output* cut *stdout* and *stderr*.
+
+*usage*
+	*wall_ms*; *cpu_ms* of all processes; *peak_memory_bytes* of the largest one.
+
+*enforcement*
+	For each of *timeout*, *disk* and *max_output* that is in force, its
+	mechanism: *supervisor* or *tmpfs*.
+
+*workspace*
+	Null if the sandbox was not built. Otherwise the *mode* in effect; *changes*,
+	which is *discarded*, *written* or *none*; and *changed*, which is null.
+
+*denied*, *session*
+	An empty list, and null.
+
+With *--json*, *sandtrap profile* prints *version* and one of *profiles*,
+*policy* or *status*. When it fails, *status* is *error* and *error* is as above.
+
+# ERRORS
+
+*usage*
+	An unknown flag, or a missing value or command.
+
+*invalid_value*
+	An option's value is malformed or out of range, or names no profile.
+
+*invalid_profile*
+	A profile is malformed. The message names the file and the line.
+
+*invalid_path*
+	A path is missing, out of reach, of the wrong kind or a loop of links.
+
+*unsafe_path*
+	A path would weaken the sandbox. See *RESTRICTIONS*.
+
+*command_not_found*
+	The program, its script's interpreter or its ELF loader is absent inside.
+
+*not_executable*
+	It is there but cannot be run.
+
+*unsupported_host*
+	The kernel or the enclosing container lacks or forbids something needed.
+
+*setup_failed*
+	Another step of building the sandbox failed.
+
+*io_error*
+	The output or the result could not be written.
+
+# THE PLAN
+
+*--dry-run* prints the very plan that a run would carry out, with the values of
+any variables passed. With *--json* it is one object:
+
+*version*, *command*, *directory*, *environment*, *network*
+	1; the command's words; where it starts; its variables; the network mode.
+
+*user*
+	*name*, *uid* and *gid* inside; *host_uid* and *host_gid* outside.
+
+*workspace*
+	*mode*, and the host's *dir* or null. An overlay that the kernel will refuse
+	still shows as *overlay*.
+
+*limits*
+	*timeout*, *disk* and *max_output*, spelt as the options take them.
+
+*syscalls*
+	*allow*, *deny*, *nested*, and *forbid_privileged_files* for the guard on
+	set-id files.
+
+*seccomp_filter_base64*
+	The filter, as an array of struct sock_filter.
+
+*filesystem*
+	The steps that build the root, in order. Each has a *dest* and an *op*:
+
+	- *bind* shows a *source* with *access* ro, rw, ro-dev or dev.
+	- *overlay* shows a *source* under a layer, or by its *fallback*, copy or ro.
+	- *copy* copies a *source*.
+	- *scratch* is an empty, writable directory.
+	- *file* has a *content*, and *link* a *target*.
+	- *proc* and *devpts* mount those file systems.
+	- *mask* covers a file or *directory*; its *look* is empty or unreadable.
+	- *pin* stops a path from being renamed, with *access* ro or rw.
+
+# EXIT STATUS
+
+*sandtrap run* exits with the command's own status, or:
+
+*124*
+	*--timeout* ended the command.
+
+*125*
+	sandtrap itself failed, wrong usage included.
+
+*126*
+	The command cannot be run.
+
+*127*
+	The command, its interpreter or its loader was not found.
+
+*128*+_N_
+	Signal _N_ ended the command. It is 137 if *--disk* did.
+
+A command can exit with these too; the result tells the cases apart. *sandtrap
+profile* exits with 0 or 125.
+
+# ENVIRONMENT
+
+The command's environment holds only:
+
+- *PATH*, as the caller has it, and *HOME*, *USER*, *LOGNAME* and *SHELL*.
+- *SANDTRAP*=1, and *TMPDIR*=/tmp if the caller has a *TMPDIR*.
+- The caller's *TERM*, *COLORTERM*, *NO_COLOR*, *LANG*, *LC\_\** and *TZ*.
+- The variables of the toolchains shown, such as *VIRTUAL_ENV* and *CARGO_HOME*.
+- What *--env* and the profiles add. A pattern replaces none of the above.
+
+sandtrap itself reads *PATH* and the toolchains' variables to find toolchains,
+*GIT_CONFIG_GLOBAL* to find your name, and *HOME* and the XDG variables to find
+its files.
+
+# FILES
+
+$XDG_CONFIG_HOME/sandtrap/profiles/_NAME_.toml
+	Your profiles. The variable defaults to ~/.config.
+
+$XDG_CACHE_HOME/sandtrap/layers/
+	Before Linux 6.6, whose tmpfs is the first that can hold them, the writes to
+	overlays for the length of a run. The variable defaults to ~/.cache.
+
+$XDG_STATE_HOME/sandtrap/, $XDG_RUNTIME_DIR/sandtrap/
+	Reserved, and kept from the command like the two above.
+
+_PREFIX_/share/sandtrap/profiles/
+	Copies of the built-in profiles, for reference. sandtrap does not read them.
+
+# EXAMPLES
+
+Run a script, which may write what it likes:
+
+```
+$ echo 'open("junk", "w"); print("done")' > script.py
+$ sandtrap run -- python3 script.py
+done
+$ ls
+script.py
+```
+
+Keep what it writes to one directory:
+
+```
+$ mkdir out
+$ sandtrap run --rw out -- sh -c 'echo 42 > out/answer'
+$ cat out/answer
+42
+```
+
+Show a directory from elsewhere, and hide the project's secrets:
+
+```
+$ mkdir ~/data && touch ~/data/train.csv .env
+$ sandtrap run --ro-bind ~/data /data --hide '.env*' -- \\
+	sh -c 'ls /data; cat .env'
+train.csv
+cat: .env: Permission denied
+```
+
+Stop a command that hangs:
+
+```
+$ sandtrap run -q --timeout 200ms -- sleep 60; echo $?
+124
+```
+
+Run generated code, and read the result from a program:
+
+```
+$ sandtrap run -p agent --json -- python3 -c 'print(6 * 7)' |
+	jq -c '[.status, .exit_code, .stdout]'
+["exited",0,"42\\n"]
+```
+
+# SEE ALSO
+
+*sandtrap-profile*(5), *bwrap*(1), *namespaces*(7), *seccomp*(2)
