@@ -56,6 +56,9 @@ Value step_document(const Step& step) {
                         [&](const step::Bind& bind) {
                           return op("bind", {{"access", access_name(bind.access)}});
                         },
+                        [&](const step::SystemBind&) {
+                          return op("bind", {{"access", "ro"}});
+                        },
                         [&](const step::Overlay& overlay) {
                           const bool copies = overlay.fallback == step::Overlay::Fallback::copy;
                           return op("overlay", {{"fallback", copies ? "copy" : "ro"}});

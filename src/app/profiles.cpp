@@ -22,11 +22,16 @@ Result<ProfileFile> read_profile(const HostPath& path) {
     return failure;
   };
   // A pipe is welcome, as in -p <(generate), so the limit is on what is read.
-  const auto file = sys::open_at(AT_FDCWD, path.str(), O_RDONLY);
+  const auto file = sys::open_at(AT_FDCWD, path.str(), O_RDONLY | O_NONBLOCK);
   if (!file) return unreadable(file.error());
+  const Resolved resolved = TRY(sys::resolve(path));
+  if (S_ISFIFO(resolved.mode)) {
+    return fail(ErrorCode::invalid_path, formatted("the profile {} is a named pipe", path),
+                "name a file, or give the pipe as -p /dev/stdin");
+  }
+  TRY(checked(::fcntl(file->get(), F_SETFL, 0), "read the profile {}", path));
   auto text = sys::read_up_to(file->get(), kLargestProfile + 1);
   if (!text) return unreadable(text.error());
-  const Resolved resolved = TRY(sys::resolve(path));
   return ProfileFile{resolved.exists() ? resolved.path : path, std::move(*text)};
 }
 

@@ -30,7 +30,7 @@ Outcome execute_run(const PreparedRun& run) {
   if (outcome.error && outcome.error->hint.empty()) {
     const ErrorCode code = outcome.error->code;
     if (code == ErrorCode::command_not_found || code == ErrorCode::not_executable) {
-      outcome.error->hint = hint_for_program(run, outcome.missing_file, code);
+      outcome.error->hint = hint_for_program(run, outcome.error->subject, code);
     }
   }
   return outcome;

@@ -34,7 +34,8 @@ struct Error {
   ErrorCode code = ErrorCode::setup_failed;
   std::string message;
   std::string hint;
-  int errno_value = 0;  ///< Zero unless a system call failed.
+  int errno_value = 0;       ///< Zero unless a system call failed.
+  std::string subject = {};  ///< The file or facility at fault, for whoever can add a better hint.
 };
 
 template <typename T = void>
@@ -53,6 +54,12 @@ Failure fail_with_errno(int errno_value, std::string_view action,
 
 /// The same error, with `context` before its message.
 Failure within(std::string_view context, Error error);
+
+template <typename T>
+Result<T> about(std::string_view subject, Result<T> result) {
+  if (!result) result.error().subject = subject;
+  return result;
+}
 
 /// Passes on a system call's return value, or turns -1 into "cannot ACTION: REASON".
 template <typename Number, typename... Arguments>

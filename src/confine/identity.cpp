@@ -3,7 +3,8 @@
 #include <grp.h>
 #include <sys/capability.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
+
+#include <memory>
 
 #include "sys/file.hpp"
 
@@ -25,21 +26,24 @@ Result<> leave_supplementary_groups() {
 }
 
 Result<> become(const Identity& identity) {
-  // glibc's wrappers would interrupt every other thread to change its ids too.
   const auto [uid, gid] = std::pair(identity.uid, identity.gid);
-  TRY(checked(::syscall(SYS_setresgid, gid, gid, gid), "act as group {}", identity.host_gid));
-  TRY(checked(::syscall(SYS_setresuid, uid, uid, uid), "act as user {}", identity.host_uid));
+  TRY(checked(::setresgid(gid, gid, gid), "act as group {}", identity.host_gid));
+  TRY(checked(::setresuid(uid, uid, uid), "act as user {}", identity.host_uid));
+  return {};
+}
+
+Result<> forbid_new_privileges() {
+  TRY(checked(::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "set no_new_privs"));
+  for (cap_value_t capability = 0; capability < ::cap_max_bits(); ++capability) {
+    TRY(checked(::cap_drop_bound(capability), "empty the bounding set"));
+  }
   return {};
 }
 
 Result<> drop_privileges() {
-  // This empties every set, the bounding one included, and locks the securebits.
-  TRY(checked(::cap_set_mode(CAP_MODE_NOPRIV), "drop capabilities"));
-  TRY(checked(::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "set no_new_privs"));
-  // libcap does not report a failure to shrink the bounding set.
-  if (::cap_get_mode() != CAP_MODE_NOPRIV) {
-    return fail(ErrorCode::setup_failed, "capabilities remain after they were dropped");
-  }
+  const std::unique_ptr<std::remove_pointer_t<cap_t>, int (*)(void*)> none(::cap_init(),
+                                                                           ::cap_free);
+  TRY(checked(::cap_set_proc(none.get()), "drop capabilities"));
   return {};
 }
 

@@ -13,11 +13,13 @@ Result<> write_id_maps(const std::string& process, const Identity& identity);
 /// Root's supplementary groups must not go along when it acts as another user.
 Result<> leave_supplementary_groups();
 
-/// Takes on the mapped ids, in the calling thread only. Its capabilities stay, because uid 0 has no
-/// meaning in the namespace.
+/// Takes on the mapped ids. The capabilities stay, because uid 0 has no meaning in the namespace.
 Result<> become(const Identity& identity);
 
-/// Gives up every capability for good, and checks that this took hold.
+/// Sees to it that no exec can grant a privilege, here or in any descendant.
+Result<> forbid_new_privileges();
+
+/// Gives up every capability.
 Result<> drop_privileges();
 
 }  // namespace sandtrap

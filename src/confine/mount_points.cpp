@@ -40,7 +40,7 @@ Result<MountPoints::Directory> MountPoints::open_directory(const SandboxPath& pa
   return Directory{path, std::move(fd), std::ranges::count(own_devices_, device) > 0};
 }
 
-Result<const MountPoints::Directory*> MountPoints::parent_of(const SandboxPath& dest) {
+Result<MountPoints::Directory*> MountPoints::parent_of(const SandboxPath& dest) {
   const SandboxPath parent = dest.parent();
   if (!last_parent_.fd || last_parent_.path != parent) last_parent_ = TRY(open_directory(parent));
   return &last_parent_;
@@ -52,16 +52,26 @@ Result<int> MountPoints::parent_for(const SandboxPath& dest) {
   return parent->fd.get();
 }
 
-Result<> MountPoints::attach(int tree, const SandboxPath& dest, Kind kind) {
+Result<bool> MountPoints::create(const SandboxPath& dest, Kind kind) {
   const Directory* parent = TRY(parent_of(dest));
-  if (parent->is_own) {
-    const std::string name = dest.name();
-    const int made = kind == Kind::directory
-                         ? ::mkdirat(parent->fd.get(), name.c_str(), kDirectoryMode)
-                         : ::mknodat(parent->fd.get(), name.c_str(), S_IFREG, 0);
-    if (made == 0) return sys::attach(tree, parent->fd.get(), name.c_str());
-    if (errno != EEXIST) return fail_with_errno(errno, "create " + dest.str());
+  if (!parent->is_own) return false;
+  const int made = kind == Kind::directory
+                       ? ::mkdirat(parent->fd.get(), dest.name().c_str(), kDirectoryMode)
+                       : ::mknodat(parent->fd.get(), dest.name().c_str(), S_IFREG, 0);
+  if (made != 0 && errno != EEXIST) return fail_with_errno(errno, "create " + dest.str());
+  return made == 0;
+}
+
+Result<> MountPoints::bind(const HostPath& source, const SandboxPath& dest, Kind kind) {
+  if (TRY(create(dest, kind))) {
+    TRY(checked(::fchdir(last_parent_.fd.get()), "enter {}", dest.parent()));
+    return sys::bind_by_path(source.str(), dest.name());
   }
+  return attach(TRY(sys::clone_tree(AT_FDCWD, source.c_str())).get(), dest, kind);
+}
+
+Result<> MountPoints::attach(int tree, const SandboxPath& dest, Kind kind) {
+  if (TRY(create(dest, kind))) return sys::attach(tree, last_parent_.fd.get(), dest.name().c_str());
   auto covered = cover(tree, dest);
   if (!covered && covered.error().errno_value == ENOENT) return missing_on_host(dest);
   return covered;

@@ -25,6 +25,9 @@ class MountPoints {
   /// Mounts `tree` at `dest`, making the place if it is missing.
   Result<> attach(int tree, const SandboxPath& dest, Kind kind);
 
+  /// The same for a host path that is safe to bind by name.
+  Result<> bind(const HostPath& source, const SandboxPath& dest, Kind kind);
+
   /// Mounts `tree` over what is at `dest`.
   Result<> cover(int tree, const SandboxPath& dest);
 
@@ -38,7 +41,9 @@ class MountPoints {
   };
 
   Result<Directory> open_directory(const SandboxPath& path);
-  Result<const Directory*> parent_of(const SandboxPath& dest);
+  Result<Directory*> parent_of(const SandboxPath& dest);
+  /// False if the place is there already, or in a host directory.
+  Result<bool> create(const SandboxPath& dest, Kind kind);
 
   int root_;
   std::vector<dev_t> own_devices_;

@@ -14,18 +14,6 @@
 namespace sandtrap {
 namespace {
 
-/// Moves the calling thread into a new network namespace, and returns that namespace.
-Result<Fd> make_network() {
-  TRY(checked(::unshare(CLONE_NEWNET), "create a network namespace"));
-  const Fd socket =
-      TRY(checked_fd(::socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0), "create a socket"));
-  ifreq loopback{};
-  std::memcpy(loopback.ifr_name, "lo", sizeof "lo");
-  loopback.ifr_flags = IFF_UP;
-  TRY(checked(::ioctl(socket.get(), SIOCSIFFLAGS, &loopback), "bring up the loopback interface"));
-  return checked_fd(::ioctl(socket.get(), SIOCGSKNS), "open the network namespace");
-}
-
 bool sees_only_cgroup_roots() {
   const auto cgroups = sys::read_if_regular(AT_FDCWD, "/proc/self/cgroup");
   return cgroups && std::ranges::all_of(split(trim(*cgroups), '\n'),
@@ -50,25 +38,19 @@ Result<> enter_cgroup_namespace() {
   return Failure(entered.error());
 }
 
-PendingNetwork::PendingNetwork() {
-  // Not std::thread, whose thread frees memory and so pays for a malloc arena of its own.
-  const auto body = [](void* self) -> void* {
-    static_cast<PendingNetwork*>(self)->made_.emplace(make_network());
-    return nullptr;
-  };
-  pthread_t thread{};
-  if (::pthread_create(&thread, nullptr, body, this) == 0) thread_ = thread;
+Result<Fd> make_network() {
+  TRY(checked(::unshare(CLONE_NEWNET), "create a network namespace"));
+  const Fd socket =
+      TRY(checked_fd(::socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0), "create a socket"));
+  ifreq loopback{};
+  std::memcpy(loopback.ifr_name, "lo", sizeof "lo");
+  loopback.ifr_flags = IFF_UP;
+  TRY(checked(::ioctl(socket.get(), SIOCSIFFLAGS, &loopback), "bring up the loopback interface"));
+  return checked_fd(::ioctl(socket.get(), SIOCGSKNS), "open the network namespace");
 }
 
-void PendingNetwork::join() {
-  if (thread_) ::pthread_join(*thread_, nullptr);
-  thread_.reset();
-}
-
-Result<> PendingNetwork::enter() {
-  join();
-  const Fd network = TRY(made_ ? std::move(*made_) : make_network());
-  TRY(checked(::setns(network.get(), CLONE_NEWNET), "enter the network namespace"));
+Result<> enter_network(int network) {
+  TRY(checked(::setns(network, CLONE_NEWNET), "enter the network namespace"));
   return {};
 }
 

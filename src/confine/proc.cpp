@@ -14,20 +14,28 @@ Result<> guard_proc(int proc, const Identity& identity,
   const Strings names = identity.host_uid == 0
                             ? TRY(sys::list_directory(proc))
                             : Strings{"sys", "sysrq-trigger", "irq", "bus", "keys"};
+  TRY(checked(::fchdir(proc), "enter /proc"));
+  // For the moment, so that each bind inherits it.
+  TRY(sys::set_read_only(proc, true));
+  const std::string* masked_file = nullptr;
   for (const std::string& name : names) {
     if (parse_number<pid_t>(name)) continue;
-    const auto status = sys::status_at(proc, name);
+    auto status = sys::status_at(proc, name);
     if (!status && status.error().errno_value == ENOENT) continue;
-    const mode_t mode = TRY(Result<sys::FileStatus>(status)).st_mode;
+    const mode_t mode = TRY(std::move(status)).st_mode;
     if (S_ISLNK(mode)) continue;
 
     // No namespace confines the list of keys.
-    const bool secret = (mode & S_IROTH) == 0 || name == "keys";
-    const Fd cover = TRY(secret ? make_mask(S_ISDIR(mode)) : sys::clone_tree(proc, name.c_str()));
-    if (!secret) TRY(sys::make_read_only(cover.get()));
-    TRY(sys::attach(cover.get(), proc, name.c_str()));
+    if ((mode & S_IROTH) != 0 && name != "keys") {
+      TRY(sys::bind_by_path(name, name));
+    } else if (masked_file != nullptr && !S_ISDIR(mode)) {
+      TRY(sys::bind_by_path(*masked_file, name));
+    } else {
+      TRY(sys::attach(TRY(make_mask(S_ISDIR(mode))).get(), proc, name.c_str()));
+      if (!S_ISDIR(mode)) masked_file = &name;
+    }
   }
-  return {};
+  return sys::set_read_only(proc, false);
 }
 
 }  // namespace sandtrap

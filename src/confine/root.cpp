@@ -11,10 +11,6 @@ namespace {
 
 using Kind = MountPoints::Kind;
 
-// Mounts can be cloned and stacked only once they are attached somewhere. This directory is on
-// every host, is no overlay's source, and goes away with the old root.
-constexpr const char* kStagingPoint = "/proc/sys";
-
 sys::MountRights rights_of(Access access) {
   return {.write = is_writable(access),
           .devices = access == Access::read_only_devices || access == Access::read_write_devices};
@@ -26,24 +22,32 @@ Result<Fd> restricted_clone(int place, sys::MountRights rights) {
   return tree;
 }
 
+Result<Fd> open_tree_at(const HostPath& source, sys::MountRights rights) {
+  return restricted_clone(TRY(sys::open_without_links(AT_FDCWD, source.str(), O_PATH)).get(),
+                          rights);
+}
+
 Result<Fd> open_source(const Step& step, const HostPath& source) {
-  Fd place = TRY(sys::open_without_links(AT_FDCWD, source.str(), O_PATH));
   const auto* bind = std::get_if<step::Bind>(&step.action);
-  if (bind == nullptr) return place;
-  return restricted_clone(place.get(), rights_of(bind->access));
+  if (bind == nullptr) return sys::open_without_links(AT_FDCWD, source.str(), O_PATH);
+  return open_tree_at(source, rights_of(bind->access));
 }
 
 class RootBuilder {
  public:
-  RootBuilder(const Plan& plan, ScratchSpace& scratch, int root)
-      : plan_(plan), scratch_(scratch), points_(root), workspace_mode_(plan.workspace.mode) {}
+  RootBuilder(const Plan& plan, Sources& sources, ScratchSpace& scratch, int root)
+      : plan_(plan),
+        sources_(sources),
+        scratch_(scratch),
+        points_(root),
+        workspace_mode_(plan.workspace.mode) {}
 
-  Result<WorkspaceMode> build(Sources& sources, int root) {
+  Result<WorkspaceMode> build(int root) {
     TRY(points_.adopt(root));
     TRY(points_.adopt(scratch_.fd()));
     for (std::size_t index = 0; index < plan_.steps.size(); ++index) {
       const Step& step = plan_.steps[index];
-      source_ = sources.take(index);
+      source_ = sources_.take(index);
       auto applied =
           std::visit([&](const auto& action) { return apply(step.dest, action); }, step.action);
       if (!applied) return within(formatted("at {}", step.dest), applied.error());
@@ -55,6 +59,10 @@ class RootBuilder {
   Result<> apply(const SandboxPath& dest, const step::Bind& /*bind*/) {
     const bool is_directory = S_ISDIR(TRY(sys::status_of(source_.get())).st_mode);
     return points_.attach(source_.get(), dest, is_directory ? Kind::directory : Kind::file);
+  }
+
+  Result<> apply(const SandboxPath& dest, const step::SystemBind& bind) {
+    return points_.bind(bind.source, dest, bind.directory ? Kind::directory : Kind::file);
   }
 
   Result<> apply(const SandboxPath& dest, const step::Overlay& overlay) {
@@ -103,11 +111,7 @@ class RootBuilder {
   }
 
   Result<> apply(const SandboxPath& dest, const step::Devpts& /*devpts*/) {
-    // Terminals come out of one pool for the whole machine.
-    const Fd devpts =
-        TRY(sys::new_mount("devpts", {{"ptmxmode", "0666"}, {"mode", "0620"}, {"max", "256"}},
-                           {.write = true, .devices = true}));
-    return points_.attach(devpts.get(), dest, Kind::directory);
+    return points_.attach(TRY(sources_.devpts()), dest, Kind::directory);
   }
 
   Result<> apply(const SandboxPath& dest, const step::Mask& mask) {
@@ -129,11 +133,12 @@ class RootBuilder {
                        : ::mknodat(scratch_.fd(), name.c_str(), S_IFREG | (readable ? 0444 : 0), 0);
     if (made != 0 && errno != EEXIST) return fail_with_errno(errno, "create a mask");
     Fd tree = TRY(sys::clone_tree(scratch_.fd(), name.c_str()));
-    TRY(sys::make_read_only(tree.get()));
+    TRY(sys::set_read_only(tree.get(), true));
     return tree;
   }
 
   const Plan& plan_;
+  Sources& sources_;
   ScratchSpace& scratch_;
   MountPoints points_;
   WorkspaceMode workspace_mode_;
@@ -152,26 +157,37 @@ Result<> Sources::open() {
   };
   for (std::size_t index = 0; index < opened_.size(); ++index) {
     const Step& step = plan_.steps[index];
-    const HostPath* source = step.source();
+    const HostPath* source = step.is<step::SystemBind>() ? nullptr : step.source();
     if (source != nullptr && !opened_[index]) keep(opened_[index], open_source(step, *source));
   }
   if (plan_.disk_layer && !disk_layer_) {
-    keep(disk_layer_, sys::open_without_links(AT_FDCWD, plan_.disk_layer->str(), O_PATH));
+    keep(disk_layer_, open_tree_at(*plan_.disk_layer, {.write = true}));
   }
   return outcome;
 }
 
+Result<int> Sources::devpts() {
+  if (!devpts_) {
+    // Terminals come out of one pool for the whole machine.
+    devpts_ = TRY(sys::new_mount("devpts", {{"ptmxmode", "0666"}, {"mode", "0620"}, {"max", "256"}},
+                                 {.write = true, .devices = true}));
+  }
+  return devpts_.get();
+}
+
 Result<Root> enter_new_root(const Plan& plan, Sources sources) {
   const mode_t callers_umask = ::umask(0);
+  // What must be writable has been cloned. The system's binds inherit these restrictions, and no
+  // mistake in what follows can change the host.
+  TRY(sys::restrict_tree(TRY(sys::open_at(AT_FDCWD, "/", O_PATH)).get(), {}));
   ScratchSpace scratch = TRY(ScratchSpace::create(plan.limits.disk, sources.take_disk_layer()));
-  TRY(sys::attach(scratch.fd(), AT_FDCWD, kStagingPoint));
 
   const Fd root = TRY(sys::new_mount("tmpfs", {{"mode", "0755"}}, {.write = true}));
   TRY(checked(::mkdirat(scratch.fd(), "root", 0755), "create the root"));
   TRY(sys::attach(root.get(), scratch.fd(), "root"));
 
-  const WorkspaceMode mode = TRY(RootBuilder(plan, scratch, root.get()).build(sources, root.get()));
-  TRY(sys::make_read_only(root.get()));
+  const WorkspaceMode mode = TRY(RootBuilder(plan, sources, scratch, root.get()).build(root.get()));
+  TRY(sys::set_read_only(root.get(), true));
   TRY(sys::pivot_into(root.get()));
   ::umask(callers_umask);
   return Root{std::move(scratch).release(), mode};

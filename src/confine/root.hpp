@@ -17,6 +17,9 @@ class Sources {
   /// calls this as each of the two, since either may be the only one with access.
   Result<> open();
 
+  /// The sandbox's devpts, from which a terminal is needed before there is a root.
+  Result<int> devpts();
+
   Fd take(std::size_t step_index) { return std::move(opened_.at(step_index)); }
   Fd take_disk_layer() { return std::move(disk_layer_); }
 
@@ -24,6 +27,7 @@ class Sources {
   const Plan& plan_;
   std::vector<Fd> opened_;  ///< One for each step: a detached tree for a bind, else a directory.
   Fd disk_layer_;
+  Fd devpts_;
 };
 
 struct Root {

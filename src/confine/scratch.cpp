@@ -9,6 +9,10 @@ namespace {
 
 constexpr sys::MountRights kWritable{.write = true};
 
+// Mounts can be cloned and stacked only once they are attached somewhere. This directory is on
+// every host, is no overlay's source, and goes away with the old root.
+constexpr const char* kStagingPoint = "/proc/sys";
+
 /// Empty files take no space but do take kernel memory, so their number is bounded too.
 std::uint64_t inodes_for(Bytes size) {
   constexpr std::uint64_t kBytesPerInode = 2048;
@@ -28,6 +32,11 @@ Result<ScratchSpace> ScratchSpace::create(Limit<Bytes> size, Fd disk_layer) {
                                 {{"size", std::to_string(size ? size->count : 0)},
                                  {"nr_inodes", std::to_string(size ? inodes_for(*size) : 0)}},
                                 kWritable));
+  TRY(sys::attach(tmpfs.get(), AT_FDCWD, kStagingPoint));
+  if (disk_layer) {
+    TRY(sys::attach(disk_layer.get(),
+                    TRY(sys::create_directory(tmpfs.get(), "disk", S_IRWXU)).get()));
+  }
   return ScratchSpace(std::move(tmpfs), std::move(disk_layer));
 }
 

@@ -12,7 +12,7 @@ namespace sandtrap {
 /// returns a detached mount.
 class ScratchSpace {
  public:
-  /// Overlays keep their writes in `disk_layer` if it is open.
+  /// Overlays keep their writes in the detached tree `disk_layer`, if there is one.
   static Result<ScratchSpace> create(Limit<Bytes> size, Fd disk_layer);
 
   Result<Fd> directory(mode_t mode);

@@ -85,10 +85,12 @@ Filter compile_filter(const std::vector<SyscallRule>& rules) {
   return filter;
 }
 
-int load_filter(const Filter& filter) {
+Result<> load_filter(const Filter& filter) {
   const sock_fprog program{static_cast<unsigned short>(filter.size()),
                            const_cast<sock_filter*>(filter.data())};
-  return static_cast<int>(::syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &program));
+  TRY(checked(::syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &program),
+              "load the seccomp filter"));
+  return {};
 }
 
 }  // namespace sandtrap

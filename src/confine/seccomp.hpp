@@ -15,7 +15,6 @@ using Filter = std::vector<sock_filter>;
 /// holds this program to libseccomp's for every call.
 Filter compile_filter(const std::vector<SyscallRule>& rules);
 
-/// Returns -1 and sets errno on failure. It allocates nothing, so it is safe after vfork.
-int load_filter(const Filter& filter);
+Result<> load_filter(const Filter& filter);
 
 }  // namespace sandtrap

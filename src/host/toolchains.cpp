@@ -132,10 +132,6 @@ class Finder {
       auto secret = sys::resolve(path);
       if (secret && secret->exists()) toolchain.secrets.push_back(std::move(*secret));
     }
-    if (!root && toolchain.writable.empty() && toolchain.readable.empty() &&
-        toolchain.secrets.empty()) {
-      return;
-    }
     result_.found.push_back(std::move(toolchain));
     if (root && !rule.follow_links.empty()) follow_links_in(*root / rule.follow_links, trust);
   }

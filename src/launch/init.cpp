@@ -8,9 +8,9 @@
 #include "confine/identity.hpp"
 #include "confine/namespaces.hpp"
 #include "confine/root.hpp"
+#include "launch/command.hpp"
 #include "launch/messages.hpp"
 #include "launch/reaper.hpp"
-#include "launch/spawn.hpp"
 #include "sys/mount.hpp"
 
 namespace sandtrap {
@@ -30,13 +30,6 @@ Result<> close_inherited_descriptors(const InitSettings& settings) {
   return sys::close_all_but(std::move(kept));
 }
 
-/// Growing the table while a second thread shares it waits out an RCU grace period: milliseconds.
-void reserve_descriptors(const InitSettings& settings) {
-  constexpr int kSpare = 64;
-  const Fd highest(::fcntl(settings.channel.fd(), F_DUPFD_CLOEXEC,
-                           static_cast<int>(settings.plan.steps.size()) + kSpare));
-}
-
 /// Init is a copy of the supervisor. Being non-dumpable keeps others out of its memory, but
 /// /proc/1/cmdline is public.
 Result<> forget_the_caller() {
@@ -51,55 +44,45 @@ Result<> forget_the_caller() {
   return {};
 }
 
-Result<> enter_directory(const SandboxPath& directory) {
-  if (::chdir(directory.c_str()) == 0) return {};
-  Failure failure =
-      fail_with_errno(errno, formatted("start in {}", directory), ErrorCode::invalid_path);
-  failure.value().hint = "name a directory that the sandbox sees with --chdir";
-  return failure;
-}
-
 class Init {
  public:
   explicit Init(const InitSettings& settings)
-      : settings_(settings), plan_(settings.plan), channel_(settings.channel) {}
+      : settings_(settings),
+        plan_(settings.plan),
+        channel_(settings.channel),
+        streams_(settings.stdio.sources) {}
 
   Result<> run() {
     TRY(close_inherited_descriptors(settings_));
     TRY(die_with_supervisor(channel_));
     // Out of the caller's session, the caller's terminal is out of reach.
     TRY(checked(::setsid(), "start a session"));
-    const WorkspaceMode mode = TRY(build_sandbox());
-    TRY(connect_streams());
+    Sources sources(plan_);
+    TRY(take_identity(sources));
+    TRY(enter_cgroup_namespace());
+    TRY(forbid_new_privileges());
+    TRY(open_streams(sources));
+    Reaper reaper = TRY(Reaper::create(channel_, terminal_.get()));
+    const PendingCommand command = TRY(PendingCommand::start(
+        {plan_, streams_, terminal_.get(), settings_.callers_signal_mask, channel_}));
+    close_streams();
+
+    TRY(set_host_name());
+    const WorkspaceMode mode = TRY(build_root(std::move(sources)));
+    if (!TRY(command.await_confinement())) return {};
     TRY(drop_privileges());
     TRY(forget_the_caller());
-    TRY(enter_directory(plan_.directory));
 
-    Reaper reaper = TRY(Reaper::create(channel_, terminal_.get()));
     TRY(send(channel_, {Report::Kind::ready, static_cast<int>(mode)}));
-    const auto spawned =
-        spawn_command({plan_, settings_.filter, settings_.callers_signal_mask, terminal_.get()});
-    if (!spawned) return send(channel_, {Report::Kind::not_started, 0, spawned.error()});
-    if (const auto* fault = std::get_if<ExecFault>(&*spawned)) {
-      return send(channel_, {Report::Kind::not_started, 0, fault->error, fault->missing});
-    }
-    return reaper.serve(std::get<pid_t>(*spawned));
+    TRY(command.release());
+    return reaper.serve(command.pid());
   }
 
  private:
-  Result<WorkspaceMode> build_sandbox() {
-    reserve_descriptors(settings_);
-    std::optional<PendingNetwork> network;
-    if (plan_.network == NetworkMode::none) network.emplace();
-
-    Sources sources(plan_);
-    TRY(take_identity(sources));
+  Result<WorkspaceMode> build_root(Sources sources) {
     TRY(sources.open());
-    TRY(set_host_name());
-    TRY(enter_cgroup_namespace());
     const Root root = TRY(enter_new_root(plan_, std::move(sources)));
     TRY(send(channel_, {Report::Kind::scratch}, root.scratch.get()));
-    if (network) TRY(network->enter());
     return root.workspace_mode;
   }
 
@@ -120,23 +103,29 @@ class Init {
     return die_with_supervisor(channel_);
   }
 
-  Result<> connect_streams() {
-    auto sources = settings_.stdio.sources;
+  Result<> open_streams(Sources& sources) {
     if (input_view_) {
       TRY(send(channel_, {Report::Kind::input_view}, input_view_.get()));
-      sources[STDIN_FILENO].fd = input_view_.get();
+      streams_[STDIN_FILENO].fd = input_view_.get();
     }
     if (const auto& wanted = settings_.stdio.terminal) {
-      Pty pty = TRY(open_pty(*wanted));
+      Pty pty = TRY(open_pty(TRY(sources.devpts()), *wanted));
       TRY(send(channel_, {Report::Kind::terminal}, pty.master.get()));
       terminal_ = std::move(pty.slave);
     }
-    return install_streams(sources, terminal_.get());
+    return {};
+  }
+
+  /// The caller's own descriptors can do more than what the command gets in their place.
+  void close_streams() {
+    input_view_.close();
+    for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) ::close(fd);
   }
 
   const InitSettings& settings_;
   const Plan& plan_;
   const sys::Channel& channel_;
+  std::array<StreamSource, 3> streams_;
   Fd input_view_;
   Fd terminal_;
 };

@@ -3,7 +3,6 @@
 
 #include <csignal>
 
-#include "confine/seccomp.hpp"
 #include "launch/stdio.hpp"
 #include "plan/plan.hpp"
 #include "sys/channel.hpp"
@@ -12,7 +11,6 @@ namespace sandtrap {
 
 struct InitSettings {
   const Plan& plan;
-  const Filter& filter;
   const Stdio& stdio;
   const sigset_t& callers_signal_mask;
   const sys::Channel& channel;

@@ -10,7 +10,6 @@ namespace {
 
 Result<Outcome> start_and_supervise(const Plan& plan) {
   const Instant start = Clock::now();
-  const Filter filter = compile_filter(syscall_rules(plan.syscalls));
   Streams streams = TRY(Streams::prepare(plan));
   auto channels = TRY(sys::Channel::make_pair());
   sys::Channel& to_init = channels.first;
@@ -23,7 +22,7 @@ Result<Outcome> start_and_supervise(const Plan& plan) {
   if (plan.identity.differs_from_caller) TRY(leave_supplementary_groups());
 
   sys::Child init = TRY(sys::Child::start(namespaces_of_init(), [&] {
-    return run_init({plan, filter, streams.for_init(), signals.previous_mask(), to_supervisor});
+    return run_init({plan, streams.for_init(), signals.previous_mask(), to_supervisor});
   }));
   to_supervisor.close();
   streams.close_command_ends();

@@ -44,7 +44,7 @@ Result<> send(const sys::Channel& channel, const Report& report, int descriptor)
   const Error& error = report.error;
   const Strings fields{field(report.kind),       field(report.value),  field(error.code),
                        field(error.errno_value), field(error.message), field(error.hint),
-                       field(report.missing)};
+                       field(error.subject)};
   return channel.send(join(fields, kSeparator),
                       descriptor < 0 ? std::vector<int>() : std::vector{descriptor});
 }
@@ -62,7 +62,7 @@ Result<std::optional<ReceivedReport>> receive_report(const sys::Channel& channel
   const auto [numbers, texts] = TRY(decode<4, 3>(packet->bytes));
   return std::optional(ReceivedReport{
       {static_cast<Report::Kind>(numbers[0]), numbers[1],
-       Error{static_cast<ErrorCode>(numbers[2]), texts[0], texts[1], numbers[3]}, texts[2]},
+       Error{static_cast<ErrorCode>(numbers[2]), texts[0], texts[1], numbers[3], texts[2]}},
       packet->descriptors.empty() ? Fd() : std::move(packet->descriptors.front())});
 }
 

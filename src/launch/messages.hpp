@@ -32,7 +32,7 @@ struct Report {
     terminal,     ///< A descriptor of the pty's master.
     input_view,   ///< A descriptor of the file that stands in for standard input.
     ready,        ///< The command is about to start; `value` is the WorkspaceMode in effect.
-    not_started,  ///< Takes `ready` back: `error`, and `missing` where a file was absent.
+    not_started,  ///< `error`, from the command's process. It takes `ready` back.
     failed,       ///< `error`
     stopped,      ///< `value` is the signal.
     parked,
@@ -42,7 +42,6 @@ struct Report {
   Kind kind;
   int value = 0;
   Error error = {};
-  std::string missing = {};
 };
 
 struct ReceivedReport {

@@ -47,7 +47,6 @@ struct Outcome {
   bool ended_by_limit = false;
 
   std::optional<Error> error;
-  std::string missing_file;  ///< The program, interpreter or loader that `error` is about.
 
   std::array<Output, 2> output;  ///< Standard output, then standard error.
   Usage usage;

@@ -57,11 +57,11 @@ std::optional<Dependency> dependency_of(const std::string& path) {
                                        : elf_loader<Elf64_Ehdr, Elf64_Phdr>(bytes);
 }
 
-ExecFault absent(std::string message, const std::string& path) {
-  return {{ErrorCode::command_not_found, std::move(message), {}, ENOENT}, path};
+Error absent(std::string message, const std::string& path) {
+  return {ErrorCode::command_not_found, std::move(message), {}, ENOENT, path};
 }
 
-std::optional<ExecFault> explain_dependencies(std::string path) {
+std::optional<Error> explain_dependencies(std::string path) {
   constexpr int kLongestChain = 5;  // As in the kernel.
   for (int depth = 0; depth < kLongestChain; ++depth) {
     const auto needed = dependency_of(path);
@@ -70,11 +70,14 @@ std::optional<ExecFault> explain_dependencies(std::string path) {
     if (::access(needed->path.c_str(), X_OK) == 0) {
       path = needed->path;
     } else if (errno == EACCES) {
-      return ExecFault{{ErrorCode::not_executable, subject + " is hidden or not executable", {}},
-                       needed->path};
+      return Error{ErrorCode::not_executable,
+                   subject + " is hidden or not executable",
+                   {},
+                   EACCES,
+                   needed->path};
     } else {
-      ExecFault fault = absent(subject + " is missing inside the sandbox", needed->path);
-      if (needed->path.ends_with('\r')) fault.error.hint = "save the script with Unix line endings";
+      Error fault = absent(subject + " is missing inside the sandbox", needed->path);
+      if (needed->path.ends_with('\r')) fault.hint = "save the script with Unix line endings";
       return fault;
     }
   }
@@ -102,7 +105,7 @@ bool is_script_without_interpreter(const std::string& path) {
          split(bytes, '\n').front().find('\0') == std::string::npos;
 }
 
-ExecFault explain_exec_failure(const std::string& name, const std::string& path, int errno_value) {
+Error explain_exec_failure(const std::string& name, const std::string& path, int errno_value) {
   if (path.empty()) {
     return absent(formatted("the program '{}' is not on PATH inside the sandbox", name), name);
   }
@@ -120,7 +123,8 @@ ExecFault explain_exec_failure(const std::string& name, const std::string& path,
           .value();
   if (errno_value == ENOEXEC) error.hint = "it is not a program for this machine";
   if (errno_value == EPERM) error.hint = "the policy must not deny execve";
-  return {std::move(error), errno_value == EACCES && !is_directory ? path : ""};
+  if (errno_value == EACCES && !is_directory) error.subject = path;
+  return error;
 }
 
 }  // namespace sandtrap

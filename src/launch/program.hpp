@@ -14,12 +14,8 @@ std::string find_program(const std::string& name, std::string_view search_path);
 /// execvp gives such a file to the shell.
 bool is_script_without_interpreter(const std::string& path);
 
-struct ExecFault {
-  Error error;
-  std::string missing;  ///< The program, interpreter or loader that is absent or hidden.
-};
-
-/// `path` is what find_program made of `name`.
-ExecFault explain_exec_failure(const std::string& name, const std::string& path, int errno_value);
+/// `path` is what find_program made of `name`. The error's subject is the program, interpreter or
+/// loader that is absent or forbidden.
+Error explain_exec_failure(const std::string& name, const std::string& path, int errno_value);
 
 }  // namespace sandtrap

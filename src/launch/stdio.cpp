@@ -18,8 +18,8 @@ Result<Fd> open_input_view(const std::string& path) {
   return view;
 }
 
-Result<Pty> open_pty(const TerminalSettings& settings) {
-  Fd master = TRY(sys::open_at(AT_FDCWD, "/dev/pts/ptmx", O_RDWR | O_NONBLOCK));
+Result<Pty> open_pty(int devpts, const TerminalSettings& settings) {
+  Fd master = TRY(sys::open_at(devpts, "ptmx", O_RDWR | O_NONBLOCK));
   const int unlocked = 0;
   TRY(checked(::ioctl(master.get(), TIOCSPTLCK, &unlocked), "unlock the pty"));
   Fd slave = TRY(checked_fd(::ioctl(master.get(), TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC),

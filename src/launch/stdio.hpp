@@ -42,8 +42,8 @@ struct Pty {
   Fd slave;
 };
 
-/// A pty of the sandbox's own devpts, as the controlling terminal of the caller's session.
-Result<Pty> open_pty(const TerminalSettings& settings);
+/// A pty of the mount `devpts`, as the controlling terminal of the caller's session.
+Result<Pty> open_pty(int devpts, const TerminalSettings& settings);
 
 /// Replaces descriptors 0, 1 and 2.
 Result<> install_streams(const std::array<StreamSource, 3>& sources, int terminal);

@@ -142,10 +142,7 @@ Result<> Supervisor::on_report(ReceivedReport received) {
       outcome_.workspace_mode = static_cast<WorkspaceMode>(report.value);
       streams_.start_input();
       break;
-    case Report::Kind::not_started:
-      outcome_.started = false;
-      outcome_.missing_file = report.missing;
-      return Failure(report.error);
+    case Report::Kind::not_started: outcome_.started = false; return Failure(report.error);
     case Report::Kind::failed: return Failure(report.error);
     case Report::Kind::stopped: on_stopped(report.value); break;
     case Report::Kind::parked:

@@ -43,7 +43,7 @@ class Guards {
 
   void make_read_only(const HostPath& path, bool also_in_layers) {
     for (const auto& [dest, through] : sightings_of(path)) {
-      const bool is_layer = !through->step.is<step::Bind>();
+      const bool is_layer = through->step.is<step::Overlay>() || through->step.is<step::Copy>();
       if (through->step.writes_to_host() || (is_layer && also_in_layers))
         add(dest, step::Pin{true});
     }

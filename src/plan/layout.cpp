@@ -38,7 +38,12 @@ void show_read_only(View& view, const Resolved& place, Access access, Role role)
 
 void add_system(View& view, const Policy& policy, const HostFacts& facts) {
   for (const Resolved& place : facts.system_paths) {
-    if (!is_withheld(place, facts)) show_read_only(view, place, Access::read_only, Role::system);
+    if (is_withheld(place, facts)) continue;
+    if (!view.shows(place.path) && !facts.untrusted.contain(place.path.parent())) {
+      view.add({same_path_inside(place.path), step::SystemBind{place.path, place.is_directory()}},
+               Role::system);
+    }
+    show_read_only(view, place, Access::read_only, Role::system);
   }
   // Read-only, or a root caller's command could chmod the host's nodes.
   for (const Resolved& device : facts.devices) {

@@ -26,6 +26,12 @@ struct Bind {
   Access access;
 };
 
+/// A read-only bind of a path that no sandbox can have tampered with, which allows a faster way.
+struct SystemBind {
+  HostPath source;
+  bool directory;
+};
+
 /// A host directory under a layer that takes every write.
 struct Overlay {
   /// What to do instead where the kernel refuses, as it does with a mount below the source.
@@ -74,8 +80,9 @@ struct Pin {
 
 }  // namespace step
 
-using Action = std::variant<step::Bind, step::Overlay, step::Copy, step::Scratch, step::File,
-                            step::Symlink, step::Proc, step::Devpts, step::Mask, step::Pin>;
+using Action =
+    std::variant<step::Bind, step::SystemBind, step::Overlay, step::Copy, step::Scratch, step::File,
+                 step::Symlink, step::Proc, step::Devpts, step::Mask, step::Pin>;
 
 struct Step {
   SandboxPath dest;
@@ -84,6 +91,7 @@ struct Step {
   /// The host path that this step shows, if it shows one.
   [[nodiscard]] const HostPath* source() const {
     if (const auto* bind = std::get_if<step::Bind>(&action)) return &bind->source;
+    if (const auto* bind = std::get_if<step::SystemBind>(&action)) return &bind->source;
     if (const auto* overlay = std::get_if<step::Overlay>(&action)) return &overlay->source;
     if (const auto* copy = std::get_if<step::Copy>(&action)) return &copy->source;
     return nullptr;

@@ -91,8 +91,10 @@ Result<> apply_settings(Policy& policy, const Document& document) {
     if (section == nullptr && is_section(name)) {
       return document.blame(value, name, wrong_type(value, "a table").value());
     }
-    if (section == nullptr || (section->empty() && !is_section(name))) {
-      return document.blame(value, "", unknown_key(name, valid_keys()).value());
+    if (section == nullptr || !is_section(name)) {
+      const bool has_keys = section != nullptr && !section->empty();
+      const std::string key = has_keys ? name + '.' + section->front().key : name;
+      return document.blame(value, "", unknown_key(key, valid_keys()).value());
     }
     for (const Member& member : *section) {
       TRY(apply_setting(policy, document, name + '.' + member.key, member.value));

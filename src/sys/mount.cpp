@@ -15,9 +15,10 @@ unsigned attributes_of(MountRights rights) {
          (rights.devices ? 0U : MOUNT_ATTR_NODEV);
 }
 
-Result<> set_attributes(int mount, unsigned attributes, int reach) {
+Result<> set_attributes(int mount, unsigned set, unsigned cleared, int reach) {
   mount_attr change{};
-  change.attr_set = attributes;
+  change.attr_set = set;
+  change.attr_clr = cleared;
   TRY(checked(
       ::syscall(SYS_mount_setattr, mount, "", AT_EMPTY_PATH | reach, &change, sizeof change),
       "restrict a mount (mount_setattr)"));
@@ -51,15 +52,25 @@ Result<Fd> clone_tree(int directory, const char* name) {
 }
 
 Result<> restrict_tree(int tree, MountRights rights) {
-  return set_attributes(tree, attributes_of(rights), AT_RECURSIVE);
+  return set_attributes(tree, attributes_of(rights), 0, AT_RECURSIVE);
 }
 
-Result<> make_read_only(int mount) { return set_attributes(mount, MOUNT_ATTR_RDONLY, 0); }
+Result<> set_read_only(int mount, bool read_only) {
+  return read_only ? set_attributes(mount, MOUNT_ATTR_RDONLY, 0, 0)
+                   : set_attributes(mount, 0, MOUNT_ATTR_RDONLY, 0);
+}
 
 Result<> attach(int tree, int directory, const char* name) {
   TRY(checked(::syscall(SYS_move_mount, tree, "", directory, name,
                         MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH),
               "attach a mount (move_mount)"));
+  return {};
+}
+
+Result<> bind_by_path(const std::string& source, const std::string& dest) {
+  TRY(checked(
+      ::syscall(SYS_mount, source.c_str(), dest.c_str(), nullptr, MS_BIND | MS_REC, nullptr),
+      "bind {}", source));
   return {};
 }
 

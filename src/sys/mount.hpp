@@ -29,10 +29,14 @@ Result<Fd> clone_tree(int directory, const char* name = "");
 Result<> restrict_tree(int tree, MountRights rights);
 
 /// Leaves the mounts below `mount` as they are.
-Result<> make_read_only(int mount);
+Result<> set_read_only(int mount, bool read_only);
 
 /// Mounts `tree` on `name` under `directory`, or on `directory` itself.
 Result<> attach(int tree, int directory, const char* name = "");
+
+/// Costs a third of cloning and attaching, but follows links in both paths, so it is only for paths
+/// that nobody else can change. The new mounts have the restrictions of the source's.
+Result<> bind_by_path(const std::string& source, const std::string& dest);
 
 /// Stops mounts from spreading into or out of this namespace.
 Result<> make_all_private();

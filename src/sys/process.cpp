@@ -28,6 +28,12 @@ Result<Child> Child::start(std::uint64_t namespaces, const std::function<int()>&
   return Child(static_cast<pid_t>(pid), Fd(pidfd));
 }
 
+Result<pid_t> fork_and_run(const std::function<int()>& body) {
+  const pid_t pid = TRY(checked(::fork(), "start a process"));
+  if (pid == 0) run_and_exit(body);
+  return pid;
+}
+
 Child::~Child() {
   if (!pidfd_) return;
   kill();

@@ -44,4 +44,7 @@ class Child {
   Fd pidfd_;
 };
 
+/// A plain fork, whose child exits with what `body` returns. The caller must reap it.
+Result<pid_t> fork_and_run(const std::function<int()>& body);
+
 }  // namespace sandtrap::sys

@@ -73,7 +73,7 @@ def test_signal_to_the_process_group_stays_inside(caller):
     assert caller.host_sh(script.format("sandtrap run --")).lines == ["done"]
 
 
-@pytest.mark.parametrize("entry", ["environ", "mem", "fd/0", "root/etc/passwd"])
+@pytest.mark.parametrize("entry", ["environ", "mem", "exe", "root/etc/passwd"])
 def test_init_cannot_be_inspected(caller, entry):
     assert caller.attempt_read(f"/proc/1/{entry}") == "EACCES"
     assert caller.attempt_read(f"/proc/self/{entry}") == "ok"
