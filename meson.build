@@ -59,3 +59,5 @@ sandtrap = executable('sandtrap', cli_sources,
 subdir('man')
 subdir('completions')
 install_data(builtin_profiles, install_dir: get_option('datadir') / 'sandtrap/profiles')
+
+subdir('tests')
