@@ -56,6 +56,12 @@ sandtrap = executable('sandtrap', cli_sources,
   install: true,
 )
 
+# For Ubuntu, where it belongs in /etc/apparmor.d.
+configure_file(input: 'packaging/apparmor.in', output: 'sandtrap.apparmor',
+  configuration: {'binary': get_option('prefix') / get_option('bindir') / 'sandtrap'},
+  install_dir: get_option('datadir') / 'sandtrap',
+)
+
 subdir('man')
 subdir('completions')
 install_data(builtin_profiles, install_dir: get_option('datadir') / 'sandtrap/profiles')

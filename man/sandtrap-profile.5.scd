@@ -100,11 +100,29 @@ the option that is given with each.
 
 ## limits
 
-A limit is a string as the option takes it, a number of seconds or bytes, or
-"none".
+A limit is a string as the option takes it, a number (of seconds or bytes, where
+it has a unit), or "none".
 
 *limits.timeout* = _duration_
 	Wall-clock time (*--timeout*). The default is "none".
+
+*limits.cpu_time* = _duration_
+	The CPU time of all processes (*--cpu-time*). The default is "none".
+
+*limits.memory* = _size_ or _share of memory_
+	Memory, scratch files included (*--memory*). The default is "50%".
+
+*limits.processes* = _number_
+	Processes and threads (*--processes*). The default is 4096.
+
+*limits.cpus* = _number_
+	How many CPUs' worth of time (*--cpus*). The default is "none".
+
+*limits.cpu_weight* = _number_
+	The share of a busy CPU (*--cpu-weight*). The default is "none".
+
+*limits.enforce* = "auto" | "cgroup" | "supervisor"
+	Whether to use a cgroup (*--enforce*). The default is "auto".
 
 *limits.disk* = _size_ or _share of memory_
 	All scratch space together (*--disk*). The default is "25%".
@@ -132,16 +150,16 @@ A limit is a string as the option takes it, a number of seconds or bytes, or
 	The defaults above: a throwaway workspace and no network.
 
 *agent*
-	For generated code: 60 seconds, 256K of each stream, and .env\* hidden at the
-	top of the workspace.
+	For generated code: 60 seconds, 512M of memory, 256 processes, 256K of each
+	stream, and .env\* hidden at the top of the workspace.
 
 *strict*
-	As *agent*, but 10 seconds, an empty workspace, no toolchains, and no ptrace
-	or other access to another process's memory and descriptors.
+	As *agent*, but 10 seconds, 256M, 64 processes, an empty workspace, no
+	toolchains, and no ptrace or other access to another process's memory and descriptors.
 
 *permissive*
 	For programs that make sandboxes of their own, such as browsers: nested
-	namespaces.
+	namespaces, and 75% of memory.
 
 *ci*
 	For CI steps: writes reach the workspace, and CI and the non-secret variables

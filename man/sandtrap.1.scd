@@ -10,6 +10,7 @@ sandtrap - run a command in a sandbox
 *sandtrap profile ls* [*--json*]++
 *sandtrap profile show* [*--json*] _NAME_|_FILE_++
 *sandtrap profile check* [*--json*] _FILE_++
+*sandtrap doctor* [*--json*]++
 *sandtrap* *--help* | *--version*
 
 # DESCRIPTION
@@ -23,6 +24,9 @@ sandtrap runs *SHELL*, or /bin/sh if the sandbox cannot see that.
 *sandtrap profile* works on profiles, which are named sets of options; see
 *sandtrap-profile*(5). *ls* lists the built-in ones and your own. *show* prints
 one with all that it extends, as a profile. *check* says whether one is valid.
+
+*sandtrap doctor* starts a sandbox and reports what works on this machine, how to
+mend the rest, and the toolchains found. See *THE CHECKUP*.
 
 sandtrap needs Linux 5.14 or later with user namespaces, and no privilege.
 
@@ -104,9 +108,34 @@ place, the later wins.
 
 ## Limits
 
+A run that reaches a limit ends with a line that names it. *LIMITS* says how each
+is enforced.
+
 *--timeout* _DURATION_
 	Kill every process in the sandbox after this much wall-clock time. The
 	default is *none*.
+
+*--cpu-time* _DURATION_
+	Kill them once they have used this much CPU time together. The default is
+	*none*.
+
+*--memory* _SIZE_
+	Kill them once they use more memory than this, scratch files included. _SIZE_
+	may be a share of the machine's memory; the default is 50%.
+
+*--processes* _N_
+	Refuse to start more processes and threads than this. The default is 4096.
+
+*--cpus* _N_
+	Let them use the time of at most _N_ CPUs, such as 0.5. The default is *none*.
+
+*--cpu-weight* _N_
+	Their share of a busy CPU, from 1 to 10000, where other cgroups have 100. It
+	needs a cgroup. The default is *none*.
+
+*--enforce* _HOW_
+	*auto* (the default) uses a cgroup if it can get one. *cgroup* refuses to run
+	without, and *supervisor* uses none.
 
 *--disk* _SIZE_
 	Bound all scratch space together: /tmp, the home directory, writes to the
@@ -126,7 +155,7 @@ place, the later wins.
 
 *--allow-syscall* _NAME_
 	Allow a system call with any arguments. That lifts what *RESTRICTIONS* says
-	of it, except the guards on terminal input and on set-id files.
+	of it, except the guards on terminal input, set-id files and CPU affinity.
 
 *--deny-syscall* _NAME_
 	Make a system call fail with EPERM.
@@ -219,6 +248,46 @@ A home directory is a workspace only when it is the current directory, and its
 dot entries then appear empty. In /, above a home directory, or under /etc,
 /proc, /sys or /dev, the workspace is *empty*.
 
+# LIMITS
+
+## With a cgroup
+
+sandtrap makes a cgroup v2 for the run, with no swap, and stays outside it. The
+command sees it, read-only, at /sys/fs/cgroup. It is removed afterwards, or by
+the next run if this one was killed. It is made in the first of these:
+
+. The cgroup that *SANDTRAP_CGROUP* names. If that is unusable, the run fails.
+. The nearest cgroup around sandtrap's own that is writable and hands the
+  controllers down: a delegated subtree, a desktop session, or any for root.
+. A new scope from the user's systemd, as after a login over ssh.
+. A writable cgroup in which the controllers can be enabled. If that is
+  sandtrap's own, it must be alone there.
+
+sandtrap moves no process but its own, and never writes to cgroup v1. It does not
+leave a cgroup that limits memory, CPU, I/O or the set of CPUs, unless
+*SANDTRAP_CGROUP* says so. The limits on memory, tasks and CPU of any cgroup that
+it does leave apply to the sandbox too. BPF programs attached there do not.
+
+## Without one
+
+The supervisor samples the sandbox's processes, more often as a limit comes near.
+
+*--memory*
+	Counts anonymous and shared memory, each page once, with scratch files,
+	System V segments and memfds. A fast allocator overshoots by a few megabytes.
+	Kernel memory such as socket buffers is not seen, so this stops accidents,
+	not hostile code: for that, use *--enforce cgroup*. Under a limit below 2G,
+	transparent huge pages are off.
+
+*--processes*
+	The kernel refuses the fork, and *limit* says so if a sample or the end of the
+	command finds the sandbox full. For root that takes Linux 6.14 and a /proc;
+	otherwise the supervisor ends a run that has too many.
+
+*--cpus*
+	Becomes an affinity to that many CPUs, rounded up. *sched_setaffinity*(2)
+	then fails. The same holds for a cgroup without the cpu controller.
+
 # RESTRICTIONS
 
 The command has no capabilities and cannot gain any, so set-id programs such as
@@ -271,8 +340,7 @@ mount. Therefore:
 
 ## What is not restricted
 
-Memory, CPU time and the number of processes are not limited. The command shares
-the host's kernel, and a flaw there can defeat any of the above. It can read
+The command shares the host's kernel, and a flaw there can defeat any of the above. It can read
 every secret in the workspace that is not hidden, and connect to any socket in a
 directory that you show it, even read-only.
 
@@ -299,8 +367,8 @@ fields.
 	The number of the signal that ended the command, or null.
 
 *limit*
-	*timeout*, *disk* or null: the limit that was reached, also where the command
-	outlived it.
+	*timeout*, *cpu_time*, *memory*, *disk*, *processes* or null: the limit that
+	was reached, also where the command outlived it.
 
 *error*
 	Null, or an object of *code*, *message* and *hint*. The hint may be null. See
@@ -316,18 +384,29 @@ fields.
 	Whether *--max-output* cut *stdout* and *stderr*.
 
 *usage*
-	*wall_ms*; *cpu_ms* of all processes; *peak_memory_bytes* of the largest one.
+	*wall_ms*; *cpu_ms* of all processes; *peak_memory_bytes*, which is the
+	cgroup's, or without one a lower bound.
 
 *enforcement*
-	For each of *timeout*, *disk* and *max_output* that is in force, its
-	mechanism: *supervisor* or *tmpfs*.
+	For each limit in force, by its profile key (*memory*, *max_output* and so on),
+	the mechanism: *cgroup*, *supervisor*, *tmpfs* or *affinity*.
 
 *workspace*
 	Null if the sandbox was not built. Otherwise the *mode* in effect; *changes*,
 	which is *discarded*, *written* or *none*; and *changed*, which is null.
 
-*denied*, *session*
-	An empty list, and null.
+*denied*
+	What the command was refused, each once and at most 32 of a kind: objects of
+	*kind* (*syscall*), *target* (its name) and a *hint*, which is the option that
+	would allow it if there is one. A terminal gets a summary.
+
+	Not observed are calls that get ENOSYS, files that are absent, hidden or
+	read-only, and connections that have no network. Nor is any call where the
+	kernel's one seccomp listener is taken, as in another sandbox, or where
+	*sendmsg*(2) is denied. The command cannot have a listener of its own.
+
+*session*
+	Null.
 
 With *--json*, *sandtrap profile* prints *version* and one of *profiles*,
 *policy* or *status*. When it fails, *status* is *error* and *error* is as above.
@@ -380,14 +459,18 @@ any variables passed. With *--json* it is one object:
 	still shows as *overlay*.
 
 *limits*
-	*timeout*, *disk* and *max_output*, spelt as the options take them.
+	*timeout*, *cpu_time*, *memory*, *disk*, *processes*, *cpus*, *cpu_weight* and
+	*max_output*, spelt as the options take them.
+
+*enforcement*
+	As in the result.
 
 *syscalls*
 	*allow*, *deny*, *nested*, and *forbid_privileged_files* for the guard on
 	set-id files.
 
 *seccomp_filter_base64*
-	The filter, as an array of struct sock_filter.
+	The filter, as an array of struct sock_filter, with refusals as plain errors.
 
 *filesystem*
 	The steps that build the root, in order. Each has a *dest* and an *op*:
@@ -400,6 +483,18 @@ any variables passed. With *--json* it is one object:
 	- *proc* and *devpts* mount those file systems.
 	- *mask* covers a file or *directory*; its *look* is empty or unreadable.
 	- *pin* stops a path from being renamed, with *access* ro or rw.
+
+# THE CHECKUP
+
+*sandtrap doctor* checks *user_namespaces*, *proc*, *seccomp*, *overlay*, *cgroup*
+and *run*. It recognises Ubuntu's AppArmor restriction, a container's seccomp
+filter, AppArmor profile, SELinux label and masked /proc, a sysctl of zero, and
+WSL1. A run that fails for one of these says the same.
+
+With *--json* it prints *version*; *ok*; *toolchains*, each with its *name* and
+*paths*; and *checks*, which maps each check to its *status*, a *detail* and a
+*hint* or null. The status is *ok*, *failed*, *degraded* if runs work by a lesser
+way, or *unknown* if an earlier check failed.
 
 # EXIT STATUS
 
@@ -418,10 +513,11 @@ any variables passed. With *--json* it is one object:
 	The command, its interpreter or its loader was not found.
 
 *128*+_N_
-	Signal _N_ ended the command. It is 137 if *--disk* did.
+	Signal _N_ ended the command. It is 137 if a limit other than the timeout did.
 
-A command can exit with these too; the result tells the cases apart. *sandtrap
-profile* exits with 0 or 125.
+A command can exit with these too; the result tells the cases apart. The other
+verbs exit with 0, or 125 as above. *doctor* exits with 1 where *run* does not
+work.
 
 # ENVIRONMENT
 
@@ -435,7 +531,8 @@ The command's environment holds only:
 
 sandtrap itself reads *PATH* and the toolchains' variables to find toolchains,
 *GIT_CONFIG_GLOBAL* to find your name, and *HOME* and the XDG variables to find
-its files.
+its files. *SANDTRAP_CGROUP* names a delegated cgroup that holds no process, by
+its directory or by its path beneath /sys/fs/cgroup.
 
 # FILES
 
@@ -451,6 +548,10 @@ $XDG_STATE_HOME/sandtrap/, $XDG_RUNTIME_DIR/sandtrap/
 
 _PREFIX_/share/sandtrap/profiles/
 	Copies of the built-in profiles, for reference. sandtrap does not read them.
+
+_PREFIX_/share/sandtrap/sandtrap.apparmor
+	For Ubuntu 23.10 and later. Copy it to /etc/apparmor.d/sandtrap, and load it
+	with *apparmor_parser -r*.
 
 # EXAMPLES
 

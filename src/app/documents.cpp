@@ -34,10 +34,24 @@ Value enforcement_of(const Plan* plan) {
   Table mechanisms;
   if (plan == nullptr) return mechanisms;
   const LimitPlan& limits = plan->limits;
+  const char* kernel_or_us = limits.cgroup ? "cgroup" : "supervisor";
   if (limits.timeout) mechanisms.push_back({"timeout", "supervisor"});
+  if (limits.cpu_time) mechanisms.push_back({"cpu_time", kernel_or_us});
+  if (limits.memory) mechanisms.push_back({"memory", kernel_or_us});
   if (limits.disk) mechanisms.push_back({"disk", plan->disk_layer ? "supervisor" : "tmpfs"});
+  if (limits.processes) mechanisms.push_back({"processes", kernel_or_us});
+  if (limits.cpus) mechanisms.push_back({"cpus", limits.affinity ? "affinity" : "cgroup"});
+  if (limits.cpu_weight) mechanisms.push_back({"cpu_weight", "cgroup"});
   if (limits.max_output) mechanisms.push_back({"max_output", "supervisor"});
   return mechanisms;
+}
+
+Value denials_of(const Outcome& outcome) {
+  Value::List denials;
+  for (const auto& [kind, target, hint] : outcome.denied) {
+    denials.emplace_back(Table{{"kind", kind}, {"target", target}, {"hint", hint}});
+  }
+  return denials;
 }
 
 std::string_view access_name(Access access) {
@@ -128,7 +142,7 @@ Value result_document(const Outcome& outcome, const Plan* plan, Output output) {
                       {"cpu_ms", milliseconds(outcome.usage.cpu)},
                       {"peak_memory_bytes", outcome.usage.peak_memory.count}}},
       {"enforcement", enforcement_of(plan)},
-      {"denied", Value::List()},
+      {"denied", denials_of(outcome)},
       {"workspace", workspace_of(outcome)},
       {"session", {}},
   };
@@ -156,8 +170,14 @@ Value plan_document(const Plan& plan) {
                           {"dir", workspace ? Value(workspace->str()) : Value()}}},
       {"network", name_of(plan.network)},
       {"limits", Table{{"timeout", limit_document(plan.limits.timeout)},
+                       {"cpu_time", limit_document(plan.limits.cpu_time)},
+                       {"memory", limit_document(plan.limits.memory)},
                        {"disk", limit_document(plan.limits.disk)},
+                       {"processes", limit_document(plan.limits.processes)},
+                       {"cpus", limit_document(plan.limits.cpus)},
+                       {"cpu_weight", limit_document(plan.limits.cpu_weight)},
                        {"max_output", limit_document(plan.limits.max_output)}}},
+      {"enforcement", enforcement_of(&plan)},
       {"syscalls", Table{{"allow", plan.syscalls.allow},
                          {"deny", plan.syscalls.deny},
                          {"nested", plan.syscalls.nested},

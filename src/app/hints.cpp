@@ -84,16 +84,36 @@ std::optional<std::string> hint_for_arguments(const PreparedRun& run) {
   return std::nullopt;
 }
 
-std::string explain_limit(const Plan& plan, const Outcome& /*outcome*/, LimitKind limit) {
-  const LimitPlan& limits = plan.limits;
+std::string explain_limit(const LimitPlan& limits, LimitKind limit) {
   switch (limit) {
     case LimitKind::timeout:
       return formatted("the timeout of {} ended the command; raise it with --timeout",
                        to_text(limits.timeout.value_or(Duration())));
+    case LimitKind::cpu_time:
+      return formatted("the command used up its CPU time of {}; raise it with --cpu-time",
+                       to_text(limits.cpu_time.value_or(Duration())));
+    case LimitKind::memory:
+      return formatted("the command exceeded the memory limit of {}; raise it with --memory",
+                       to_rounded_text(limits.memory.value_or(Bytes())));
+    case LimitKind::processes:
+      return formatted(
+          "the command reached the limit of {} processes and threads; raise it with --processes",
+          to_text(limits.processes.value_or(Count())));
     case LimitKind::disk: break;
   }
   return formatted("the command reached the disk limit of {}; raise it with --disk",
                    to_rounded_text(limits.disk.value_or(Bytes())));
+}
+
+std::string summarise(const std::vector<Denial>& denied) {
+  constexpr std::size_t kMostNamed = 4;
+  Strings named;
+  for (const Denial& denial : denied) {
+    if (named.size() < kMostNamed)
+      named.push_back(formatted("{} ({})", denial.target, denial.hint));
+  }
+  if (denied.size() > kMostNamed) named.push_back(formatted("{} more", denied.size() - kMostNamed));
+  return "refused: " + join(named, ", ");
 }
 
 }  // namespace sandtrap

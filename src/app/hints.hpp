@@ -15,6 +15,9 @@ std::string hint_for_program(const PreparedRun& run, const std::string& name, Er
 std::optional<std::string> hint_for_arguments(const PreparedRun& run);
 
 /// Which limit was reached, and the flag that raises it.
-std::string explain_limit(const Plan& plan, const Outcome& outcome, LimitKind limit);
+std::string explain_limit(const LimitPlan& limits, LimitKind limit);
+
+/// One line, however many there are.
+std::string summarise(const std::vector<Denial>& denied);
 
 }  // namespace sandtrap

@@ -19,6 +19,11 @@ struct FlagUse {
 struct PolicyRequest {
   Strings profiles;
   std::vector<FlagUse> flags;  ///< In the order given; they apply after every profile.
+
+  /// As if the flag for this key had been given.
+  void set(std::string_view key, std::string operand) {
+    flags.push_back({option_with_key(key), {std::move(operand)}});
+  }
 };
 
 Result<LoadedPolicy> load_policy(const Caller& caller, const PolicyRequest& request);

@@ -1,10 +1,9 @@
 #include "app/result_file.hpp"
 
-#include <sys/random.h>
-
 #include <cstdio>
 
 #include "sys/file.hpp"
+#include "sys/random.hpp"
 
 namespace sandtrap {
 namespace {
@@ -50,9 +49,7 @@ Result<ResultFile> ResultFile::open(const HostPath& path, const UntrustedPlaces&
 }
 
 Result<> ResultFile::replace_with(std::string_view content) const {
-  std::uint64_t unguessable = 0;
-  TRY(checked(::getrandom(&unguessable, sizeof unguessable, 0), "choose a name"));
-  const std::string temporary = formatted(".sandtrap-{:016x}", unguessable);
+  const std::string temporary = ".sandtrap-" + TRY(sys::random_hex(16));
   const int directory = directory_.get();
   Result<> done = sys::create_file(directory, temporary, content, DEFFILEMODE);
   if (done && ::renameat(directory, temporary.c_str(), directory, path_.name().c_str()) != 0) {

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "app/profiles.hpp"
+#include "host/cgroup.hpp"
 #include "host/disk_layer.hpp"
 #include "host/facts.hpp"
 #include "launch/outcome.hpp"
@@ -17,6 +18,7 @@ struct PreparedRun {
   Plan plan;
   bool workspace_was_refused = false;  ///< One was wanted, but the caller is where none may be.
   std::optional<DiskLayer> disk_layer;
+  Result<Cgroup> cgroup;  ///< Or why there is none.
 };
 
 Result<PreparedRun> prepare_run(const Caller& caller, const PolicyRequest& request,

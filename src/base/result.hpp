@@ -57,7 +57,7 @@ Failure within(std::string_view context, Error error);
 
 template <typename T>
 Result<T> about(std::string_view subject, Result<T> result) {
-  if (!result) result.error().subject = subject;
+  if (!result && result.error().subject.empty()) result.error().subject = subject;
   return result;
 }
 

@@ -57,6 +57,15 @@ std::string lowercase(std::string_view text) {
   return lowered;
 }
 
+std::optional<std::uint64_t> number_after(std::string_view text, std::string_view label) {
+  for (const std::string_view line : split(text, '\n')) {
+    if (!line.starts_with(label)) continue;
+    const auto words = words_of(line);
+    if (words.size() > 1 && words[0] == label) return parse_number<std::uint64_t>(words[1]);
+  }
+  return std::nullopt;
+}
+
 bool matches_wildcard(std::string_view pattern, std::string_view text) {
   const std::size_t first_star = pattern.find('*');
   if (first_star == std::string_view::npos) return pattern == text;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <charconv>
+#include <cstdint>
 #include <optional>
 #include <span>
 #include <string>
@@ -40,6 +41,9 @@ std::optional<Number> parse_number(std::string_view text) {
   if (error != std::errc{} || stop != end) return std::nullopt;
   return number;
 }
+
+/// The number on the line that begins with the word `label`, as in the kernel's tables.
+std::optional<std::uint64_t> number_after(std::string_view text, std::string_view label);
 
 /// `*` matches any run of characters. Nothing else is special, so any name can be spelt.
 bool matches_wildcard(std::string_view pattern, std::string_view text);

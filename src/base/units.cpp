@@ -121,6 +121,25 @@ Result<Duration> parse_duration(std::string_view text) {
   return Duration{std::llround(nanoseconds)};
 }
 
+Result<Count> parse_count(std::string_view text, std::uint32_t most) {
+  const auto count = parse_number<std::uint32_t>(trim(text));
+  if (count && *count >= 1 && *count <= most) return Count{*count};
+  return refuse(text, formatted("is not a whole number from 1 to {}", most),
+                "write one that is, or 'none'");
+}
+
+Result<Cpus> parse_cpus(std::string_view text) {
+  // The kernel grants no less than 1 ms in every 100.
+  constexpr double kFewest = 0.01;
+  constexpr double kMost = 65536;
+  const auto term = only_term(text);
+  if (term && term->unit.empty() && term->amount >= kFewest && term->amount <= kMost) {
+    return Cpus{term->amount};
+  }
+  return refuse(text, "is not a number of CPUs",
+                "write one such as 2 or 0.5, from 0.01 up, or 'none'");
+}
+
 Bytes bytes_of(const Quota& quota, Bytes machine_memory) {
   if (const auto* size = std::get_if<Bytes>(&quota)) return *size;
   const double share = std::get<Share>(quota).percent / 100;
@@ -145,6 +164,10 @@ std::string to_text(Duration duration) {
       kTimeUnits, [&](const TimeUnit& candidate) { return duration % candidate.length == 0ns; });
   return formatted("{}{}", duration / unit.length, words_of(unit.spellings).front());
 }
+
+std::string to_text(Count count) { return std::to_string(count.value); }
+
+std::string to_text(Cpus cpus) { return formatted("{}", cpus.value); }
 
 std::string to_rounded_text(Bytes size) {
   auto amount = static_cast<double>(size.count);

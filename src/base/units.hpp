@@ -22,6 +22,17 @@ struct Share {
   bool operator==(const Share&) const = default;
 };
 
+struct Count {
+  std::uint32_t value = 0;
+  auto operator<=>(const Count&) const = default;
+};
+
+/// The time of so many processors; it need not be whole.
+struct Cpus {
+  double value = 0;
+  auto operator<=>(const Cpus&) const = default;
+};
+
 using Quota = std::variant<Bytes, Share>;
 
 using Clock = std::chrono::steady_clock;
@@ -38,12 +49,19 @@ Result<Quota> parse_quota(std::string_view text);
 /// "500ms", "30s", "1h30m"; a bare number is seconds.
 Result<Duration> parse_duration(std::string_view text);
 
+/// A whole number from 1 to `most`.
+Result<Count> parse_count(std::string_view text, std::uint32_t most);
+
+Result<Cpus> parse_cpus(std::string_view text);
+
 Bytes bytes_of(const Quota& quota, Bytes machine_memory);
 
 /// Exact spellings, which parse back to the same value.
 std::string to_text(Bytes size);
 std::string to_text(const Quota& quota);
 std::string to_text(Duration duration);
+std::string to_text(Count count);
+std::string to_text(Cpus cpus);
 
 /// For people: "11.8G".
 std::string to_rounded_text(Bytes size);

@@ -10,8 +10,8 @@
 
 namespace sandtrap {
 
-constexpr Flag kHelpFlag{"--help", "", "Show this help", "-h"};
-constexpr Flag kJsonFlag{"--json", "", "Print one JSON object"};
+inline constexpr Flag kHelpFlag{"--help", "", "Show this help", "-h"};
+inline constexpr Flag kJsonFlag{"--json", "", "Print one JSON object"};
 
 struct Arguments {
   struct Use {

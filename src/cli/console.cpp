@@ -5,7 +5,6 @@
 #include "app/documents.hpp"
 #include "base/encoding.hpp"
 #include "base/json.hpp"
-#include "cli/arguments.hpp"
 #include "sys/fd.hpp"
 
 namespace sandtrap {
@@ -45,8 +44,11 @@ int print_and_finish(std::string_view text) {
   return printed ? 0 : report_failure(printed.error(), false);
 }
 
-int print_help(std::string_view usage, std::span<const Flag* const> flags) {
-  return print_and_finish(formatted("{}Options:\n{}", usage, describe_flags(flags)));
+Result<int> answer(const Context& context, const Value::Table& fields, std::string_view text) {
+  Value::Table document{{"version", kDocumentVersion}};
+  document.insert(document.end(), fields.begin(), fields.end());
+  TRY(context.wants_json() ? print(to_json(document)) : print(text));
+  return 0;
 }
 
 }  // namespace sandtrap

@@ -1,11 +1,11 @@
 // All that sandtrap itself prints goes through here.
 #pragma once
 
-#include <span>
 #include <string_view>
 
 #include "base/result.hpp"
-#include "policy/options.hpp"
+#include "base/value.hpp"
+#include "cli/verbs.hpp"
 
 namespace sandtrap {
 
@@ -25,6 +25,7 @@ int report_failure(const Error& error, bool as_json);
 /// For a verb whose whole work is to print `text`. Returns the exit status.
 int print_and_finish(std::string_view text);
 
-int print_help(std::string_view usage, std::span<const Flag* const> flags);
+/// Prints `text`, or with --json a document of `fields`. Returns the exit status of success.
+Result<int> answer(const Context& context, const Value::Table& fields, std::string_view text);
 
 }  // namespace sandtrap

@@ -1,5 +1,4 @@
-#include <array>
-
+#include "cli/completion.hpp"
 #include "cli/console.hpp"
 #include "cli/verbs.hpp"
 #include "sys/fd.hpp"
@@ -7,28 +6,26 @@
 namespace sandtrap {
 namespace {
 
-struct Verb {
-  std::string_view name;
-  std::string_view summary;
-  int (*function)(const Strings&);
-};
-
-constexpr auto kVerbs = std::to_array<Verb>({
-    {"run", "Run a command in a sandbox", run_verb},
-    {"profile", "List, show and check profiles", profile_verb},
-});
-
 std::string usage() {
   std::string text = "Usage: sandtrap COMMAND [OPTION...]\n\n";
-  for (const Verb& verb : kVerbs) text += formatted("  {:9} {}\n", verb.name, verb.summary);
+  for (const Verb& verb : all_verbs()) text += formatted("  {:9} {}\n", verb.name, verb.summary);
   return text +
          "\nFor example: sandtrap run -- python3 script.py\n"
          "See `sandtrap COMMAND --help`, `sandtrap --version` and sandtrap(1).\n";
 }
 
+Error unknown_verb(const std::string& word) {
+  std::vector<std::string_view> names;
+  for (const Verb& verb : all_verbs()) names.push_back(verb.name);
+  return {ErrorCode::usage, formatted("unknown command '{}'", word),
+          formatted("choose one of {}; options and programs go after `sandtrap run`",
+                    join(names, ", "))};
+}
+
 int dispatch(Strings arguments) {
-  if (auto filled = sys::fill_standard_streams(); !filled)
+  if (auto filled = sys::fill_standard_streams(); !filled) {
     return report_failure(filled.error(), false);
+  }
   if (arguments.empty()) {
     return report_failure({ErrorCode::usage, "no command given",
                            "try `sandtrap run -- python3 script.py`, or `sandtrap --help`"},
@@ -37,17 +34,11 @@ int dispatch(Strings arguments) {
   if (arguments.size() == 2 && arguments[0] == "help") arguments = {arguments[1], "--help"};
   const std::string first = arguments.front();
   arguments.erase(arguments.begin());
+  if (const auto verb = find_verb(first)) return perform(*verb, arguments);
   if (first == "--help" || first == "-h" || first == "help") return print_and_finish(usage());
   if (first == "--version") return print_and_finish("sandtrap " SANDTRAP_VERSION "\n");
-
-  std::vector<std::string_view> names;
-  for (const Verb& verb : kVerbs) {
-    if (verb.name == first) return verb.function(arguments);
-    names.push_back(verb.name);
-  }
-  return report_failure({ErrorCode::usage, formatted("unknown command '{}'", first),
-                         formatted("choose one of {}; options and programs go after `sandtrap run`",
-                                   join(names, ", "))},
+  if (first == "__complete") return print_and_finish(complete(arguments));
+  return report_failure(unknown_verb(first),
                         first == "--json" || std::ranges::count(arguments, "--json") > 0);
 }
 

@@ -9,49 +9,26 @@
 #include "cli/arguments.hpp"
 #include "cli/console.hpp"
 #include "cli/plan_text.hpp"
+#include "cli/policy_flags.hpp"
 #include "cli/verbs.hpp"
 #include "sys/signals.hpp"
 
 namespace sandtrap {
 namespace {
 
-constexpr Flag kProfile{"--profile", "NAME|FILE", "Start from a profile; repeatable", "-p"};
 constexpr Flag kJson{"--json", "", "Capture the output and print the result as one JSON object"};
 constexpr Flag kResult{"--result", "FILE", "Write the result to FILE and leave the streams alone"};
 constexpr Flag kDryRun{"--dry-run", "", "Print the plan and run nothing"};
 constexpr Flag kQuiet{"--quiet", "", "Print no notices or hints, only errors", "-q"};
 constexpr Flag kVerbose{"--verbose", "", "Print the plan and the usage on standard error", "-v"};
 
-constexpr std::string_view kUsage = R"(Usage: sandtrap run [OPTION...] [--] [COMMAND [ARG...]]
-
-Run COMMAND in a sandbox; with none, on a terminal, run a shell. The command sees the
+constexpr std::string_view kDetails =
+    R"(Run COMMAND in a sandbox; with none, on a terminal, run a shell. The command sees the
 system, the toolchains on PATH and the current project. It has no network, and its
 writes are thrown away.
 
-Exit status: the command's; 128+N after signal N; 124 on a timeout; 125 if sandtrap
-failed; 126 if COMMAND cannot be run; 127 if it is not found.
-
-)";
-
-std::vector<const Flag*> all_flags() {
-  std::vector<const Flag*> flags{&kProfile};
-  for (const Option& option : options()) {
-    if (!option.flag.name.empty()) flags.push_back(&option.flag);
-  }
-  flags.insert(flags.end(), {&kJson, &kResult, &kDryRun, &kQuiet, &kVerbose, &kHelpFlag});
-  return flags;
-}
-
-PolicyRequest policy_request(const Arguments& arguments) {
-  PolicyRequest request;
-  for (const auto& [flag, operands] : arguments.flags) {
-    if (flag == &kProfile) request.profiles.push_back(operands.front());
-    for (const Option& option : options()) {
-      if (flag == &option.flag) request.flags.push_back({&option, operands});
-    }
-  }
-  return request;
-}
+Exit status: the command's; 128+N after signal N; 124 on a timeout; 137 if another limit
+ended it; 125 if sandtrap failed; 126 if COMMAND cannot be run; 127 if it is not found.)";
 
 /// Where a failed request left no survey, the workspace is still not to be trusted.
 UntrustedPlaces default_untrusted_places(const Caller& caller) {
@@ -150,8 +127,9 @@ class RunVerb {
                        outcome.usage.cpu / std::chrono::milliseconds(1),
                        to_rounded_text(outcome.usage.peak_memory)));
     }
+    if (!outcome.denied.empty() && may_advise()) notify(summarise(outcome.denied));
     if (outcome.limit) {
-      if (failed || may_advise()) notify(explain_limit(run.plan, outcome, *outcome.limit));
+      if (failed || may_advise()) notify(explain_limit(run.plan.limits, *outcome.limit));
     } else if (failed && outcome.exit_code && may_advise()) {
       if (const auto hint = hint_for_arguments(run)) notify(*hint);
     }
@@ -172,11 +150,13 @@ class RunVerb {
 
 }  // namespace
 
-int run_verb(const Strings& arguments) {
-  const auto flags = all_flags();
-  Arguments parsed = parse_arguments("run", flags, arguments, FlagsEnd::at_first_word);
-  if (parsed.has(kHelpFlag)) return print_help(kUsage, flags);
-  return RunVerb(std::move(parsed)).execute();
+Verb run_verb() {
+  return {.name = "run",
+          .summary = "Run a command in a sandbox",
+          .operands = "[--] [COMMAND [ARG...]]",
+          .details = kDetails,
+          .flags = policy_flags({&kJson, &kResult, &kDryRun, &kQuiet, &kVerbose}),
+          .launcher = [](Arguments arguments) { return RunVerb(std::move(arguments)).execute(); }};
 }
 
 }  // namespace sandtrap

@@ -1,11 +1,50 @@
-// Each verb takes the arguments after its name, and returns the exit status.
+// What each verb takes. Parsing, --help and completion all work from these descriptions.
 #pragma once
 
-#include "base/text.hpp"
+#include <functional>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "cli/arguments.hpp"
+#include "host/caller.hpp"
 
 namespace sandtrap {
 
-int run_verb(const Strings& arguments);
-int profile_verb(const Strings& arguments);
+struct Context {
+  const Caller& caller;
+  const Arguments& arguments;
+  Strings operands;
+
+  [[nodiscard]] bool wants_json() const { return arguments.has(kJsonFlag); }
+};
+
+struct Verb {
+  std::string_view name;
+  std::string_view summary;
+  std::string_view operands = {};       ///< Such as "KEY [VALUE]" or "[PATH...]".
+  std::string_view details = {};        ///< For --help.
+  std::vector<const Flag*> flags = {};  ///< Besides --json and --help, and those of the parent.
+
+  // One of these three. The first two return the exit status.
+  Result<int> (*action)(const Context&) = nullptr;
+  /// For a verb whose operands are a command. It reports even wrong usage itself, as a result.
+  int (*launcher)(Arguments) = nullptr;
+  std::vector<Verb> subverbs = {};
+
+  /// All that it takes, its subverbs' included.
+  [[nodiscard]] std::vector<const Flag*> all_flags() const;
+  [[nodiscard]] const Verb* subverb(std::string_view word) const;
+};
+
+Verb run_verb();
+Verb profile_verb();
+Verb doctor_verb();
+
+std::vector<Verb> all_verbs();
+std::optional<Verb> find_verb(std::string_view name);
+
+/// Parses the `arguments` after the verb's name, and acts. Returns the exit status.
+int perform(const Verb& verb, const Strings& arguments);
 
 }  // namespace sandtrap

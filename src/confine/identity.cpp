@@ -32,8 +32,7 @@ Result<> become(const Identity& identity) {
   return {};
 }
 
-Result<> forbid_new_privileges() {
-  TRY(checked(::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "set no_new_privs"));
+Result<> empty_bounding_set() {
   for (cap_value_t capability = 0; capability < ::cap_max_bits(); ++capability) {
     TRY(checked(::cap_drop_bound(capability), "empty the bounding set"));
   }
@@ -41,6 +40,7 @@ Result<> forbid_new_privileges() {
 }
 
 Result<> drop_privileges() {
+  TRY(checked(::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "set no_new_privs"));
   const std::unique_ptr<std::remove_pointer_t<cap_t>, int (*)(void*)> none(::cap_init(),
                                                                            ::cap_free);
   TRY(checked(::cap_set_proc(none.get()), "drop capabilities"));

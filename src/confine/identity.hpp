@@ -16,10 +16,10 @@ Result<> leave_supplementary_groups();
 /// Takes on the mapped ids. The capabilities stay, because uid 0 has no meaning in the namespace.
 Result<> become(const Identity& identity);
 
-/// Sees to it that no exec can grant a privilege, here or in any descendant.
-Result<> forbid_new_privileges();
+/// For a process that will execute a program.
+Result<> empty_bounding_set();
 
-/// Gives up every capability.
+/// Gives up every capability, and sees to it that no exec can grant one, here or in any descendant.
 Result<> drop_privileges();
 
 }  // namespace sandtrap

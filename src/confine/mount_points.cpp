@@ -26,24 +26,36 @@ Result<Fd> MountPoints::open(const SandboxPath& path) const {
   return sys::open_in_root(root_, path, O_PATH);
 }
 
-Result<MountPoints::Directory> MountPoints::open_directory(const SandboxPath& path) {
-  auto opened = sys::open_in_root(root_, path, O_PATH | O_DIRECTORY);
-  if (!opened && opened.error().errno_value == ENOENT && !path.is_root()) {
-    const Directory parent = TRY(open_directory(path.parent()));
-    if (!parent.is_own) return missing_on_host(path);
-    TRY(checked(::mkdirat(parent.fd.get(), path.name().c_str(), kDirectoryMode), "create {}",
-                path));
-    opened = sys::open_in_root(root_, path, O_PATH | O_DIRECTORY);
-  }
-  Fd fd = TRY(std::move(opened));
+Result<MountPoints::Directory> MountPoints::open_directory(const SandboxPath& path) const {
+  Fd fd = TRY(sys::open_in_root(root_, path, O_PATH | O_DIRECTORY));
   const dev_t device = TRY(sys::status_of(fd.get())).st_dev;
   return Directory{path, std::move(fd), std::ranges::count(own_devices_, device) > 0};
 }
 
+Result<MountPoints::Directory> MountPoints::open_entry(const Directory& parent,
+                                                       const SandboxPath& path) const {
+  const std::string name = path.name();
+  if (parent.is_own) {
+    if (::mkdirat(parent.fd.get(), name.c_str(), kDirectoryMode) == 0) {
+      return Directory{path, TRY(sys::open_at(parent.fd.get(), name, O_PATH | O_NOFOLLOW)), true};
+    }
+    if (errno != EEXIST) return fail_with_errno(errno, "create " + path.str());
+  }
+  auto opened = open_directory(path);
+  if (!opened && opened.error().errno_value == ENOENT) return missing_on_host(path);
+  return opened;
+}
+
 Result<MountPoints::Directory*> MountPoints::parent_of(const SandboxPath& dest) {
   const SandboxPath parent = dest.parent();
-  if (!last_parent_.fd || last_parent_.path != parent) last_parent_ = TRY(open_directory(parent));
-  return &last_parent_;
+  while (!way_.empty() && !way_.back().path.contains(parent)) way_.pop_back();
+  if (way_.empty()) way_.push_back(TRY(open_directory(SandboxPath())));
+  while (way_.back().path != parent) {
+    const std::string rest = parent.relative_to(way_.back().path);
+    const SandboxPath next = way_.back().path / rest.substr(0, rest.find('/'));
+    way_.push_back(TRY(open_entry(way_.back(), next)));
+  }
+  return &way_.back();
 }
 
 Result<int> MountPoints::parent_for(const SandboxPath& dest) {
@@ -64,14 +76,14 @@ Result<bool> MountPoints::create(const SandboxPath& dest, Kind kind) {
 
 Result<> MountPoints::bind(const HostPath& source, const SandboxPath& dest, Kind kind) {
   if (TRY(create(dest, kind))) {
-    TRY(checked(::fchdir(last_parent_.fd.get()), "enter {}", dest.parent()));
+    TRY(checked(::fchdir(way_.back().fd.get()), "enter {}", dest.parent()));
     return sys::bind_by_path(source.str(), dest.name());
   }
   return attach(TRY(sys::clone_tree(AT_FDCWD, source.c_str())).get(), dest, kind);
 }
 
 Result<> MountPoints::attach(int tree, const SandboxPath& dest, Kind kind) {
-  if (TRY(create(dest, kind))) return sys::attach(tree, last_parent_.fd.get(), dest.name().c_str());
+  if (TRY(create(dest, kind))) return sys::attach(tree, way_.back().fd.get(), dest.name().c_str());
   auto covered = cover(tree, dest);
   if (!covered && covered.error().errno_value == ENOENT) return missing_on_host(dest);
   return covered;
@@ -89,8 +101,8 @@ Result<> MountPoints::cover(int tree, const SandboxPath& dest) {
   if (sys::same_file(status, TRY(sys::status_of(root_)))) {
     return fail(ErrorCode::invalid_path, "it is a link to /", "choose another mount point");
   }
-  // Through a link, `dest` may be the very directory that is remembered.
-  last_parent_ = {};
+  // Through a link, `dest` may be a directory that is remembered.
+  way_.clear();
   return sys::attach(tree, place.get());
 }
 

@@ -40,14 +40,16 @@ class MountPoints {
     bool is_own = false;
   };
 
-  Result<Directory> open_directory(const SandboxPath& path);
   Result<Directory*> parent_of(const SandboxPath& dest);
+  Result<Directory> open_entry(const Directory& parent, const SandboxPath& path) const;
+  [[nodiscard]] Result<Directory> open_directory(const SandboxPath& path) const;
   /// False if the place is there already, or in a host directory.
   Result<bool> create(const SandboxPath& dest, Kind kind);
 
   int root_;
   std::vector<dev_t> own_devices_;
-  Directory last_parent_;  ///< Neighbours come in runs.
+  std::vector<Directory>
+      way_;  ///< From the root to the last parent, since neighbours come in runs.
 };
 
 }  // namespace sandtrap

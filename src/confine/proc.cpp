@@ -1,5 +1,6 @@
 #include "confine/proc.hpp"
 
+#include "confine/scratch.hpp"
 #include "sys/file.hpp"
 #include "sys/mount.hpp"
 
@@ -7,8 +8,7 @@ namespace sandtrap {
 
 Result<Fd> new_proc() { return sys::new_mount("proc", {}, {.write = true}); }
 
-Result<> guard_proc(int proc, const Identity& identity,
-                    const std::function<Result<Fd>(bool directory)>& make_mask) {
+Result<> guard_proc(int proc, int scratch, const Identity& identity) {
   // Root owns every entry, needs no capability to read its own files, and a chmod of one changes
   // it for the whole machine. For anyone else the kernel's own modes do most of the work.
   const Strings names = identity.host_uid == 0
@@ -31,7 +31,8 @@ Result<> guard_proc(int proc, const Identity& identity,
     } else if (masked_file != nullptr && !S_ISDIR(mode)) {
       TRY(sys::bind_by_path(*masked_file, name));
     } else {
-      TRY(sys::attach(TRY(make_mask(S_ISDIR(mode))).get(), proc, name.c_str()));
+      const Fd mask = TRY(make_mask(scratch, {S_ISDIR(mode), step::Mask::Look::unreadable}));
+      TRY(sys::attach(mask.get(), proc, name.c_str()));
       if (!S_ISDIR(mode)) masked_file = &name;
     }
   }

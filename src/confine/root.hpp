@@ -1,41 +1,59 @@
 // Building the root file system: one loop over the plan's steps.
 #pragma once
 
-#include <vector>
+#include <functional>
 
-#include "plan/plan.hpp"
-#include "sys/fd.hpp"
+#include "confine/mount_points.hpp"
+#include "confine/scratch.hpp"
+#include "confine/sources.hpp"
 
 namespace sandtrap {
 
-/// The host paths of a plan, each opened once.
-class Sources {
+class NewRoot {
  public:
-  explicit Sources(const Plan& plan);
+  /// An empty root, but for a /proc that is not guarded yet. For root that takes as many mounts as
+  /// all the rest, so another process does it meanwhile. The `sources` must be open.
+  static Result<NewRoot> stage(const Plan& plan, Sources sources);
 
-  /// Opens all that is not open yet, and reports the first failure. Root acting as another user
-  /// calls this as each of the two, since either may be the only one with access.
-  Result<> open();
+  /// Applies the steps. `await_proc` must return only once /proc is guarded.
+  Result<> populate(const std::function<Result<>()>& await_proc);
 
-  /// The sandbox's devpts, from which a terminal is needed before there is a root.
-  Result<int> devpts();
+  /// Makes it the caller's root, and lets go of the host's.
+  [[nodiscard]] Result<> enter() const;
 
-  Fd take(std::size_t step_index) { return std::move(opened_.at(step_index)); }
-  Fd take_disk_layer() { return std::move(disk_layer_); }
+  [[nodiscard]] int scratch() const { return scratch_.fd(); }
+
+  /// -1 if the sandbox has none.
+  [[nodiscard]] int proc() const { return proc_.get(); }
+
+  /// Differs from the plan's where an overlay fell back.
+  [[nodiscard]] WorkspaceMode workspace_mode() const { return workspace_mode_; }
 
  private:
+  NewRoot(const Plan& plan, Sources sources, ScratchSpace scratch, Fd root);
+
+  Result<> mount_proc();
+
+  Result<> apply(const SandboxPath& dest, const step::Bind& bind);
+  Result<> apply(const SandboxPath& dest, const step::SystemBind& bind);
+  Result<> apply(const SandboxPath& dest, const step::Overlay& overlay);
+  Result<> apply(const SandboxPath& dest, const step::Copy& copy);
+  Result<> apply(const SandboxPath& dest, const step::Scratch& scratch);
+  Result<> apply(const SandboxPath& dest, const step::File& file);
+  Result<> apply(const SandboxPath& dest, const step::Symlink& link);
+  static Result<> apply(const SandboxPath& dest, const step::Proc& proc);
+  Result<> apply(const SandboxPath& dest, const step::Devpts& devpts);
+  Result<> apply(const SandboxPath& dest, const step::Mask& mask);
+  Result<> apply(const SandboxPath& dest, const step::Pin& pin);
+
   const Plan& plan_;
-  std::vector<Fd> opened_;  ///< One for each step: a detached tree for a bind, else a directory.
-  Fd disk_layer_;
-  Fd devpts_;
+  Sources sources_;
+  ScratchSpace scratch_;
+  Fd root_;
+  MountPoints points_;
+  Fd proc_;
+  Fd source_;  ///< Of the step at hand.
+  WorkspaceMode workspace_mode_;
 };
-
-struct Root {
-  Fd scratch;
-  WorkspaceMode workspace_mode;  ///< Differs from the plan's where an overlay fell back.
-};
-
-/// Builds the root, makes it the caller's, and lets go of the host's.
-Result<Root> enter_new_root(const Plan& plan, Sources sources);
 
 }  // namespace sandtrap

@@ -74,4 +74,16 @@ Result<Fd> ScratchSpace::copy_of(int source, const Strings& left_empty) {
   return Failure(copied.error());
 }
 
+Result<Fd> make_mask(int scratch, const step::Mask& mask) {
+  const bool readable = mask.look == step::Mask::Look::empty;
+  const std::string name = formatted("mask-{}-{}", mask.directory, readable);
+  const int made = mask.directory
+                       ? ::mkdirat(scratch, name.c_str(), readable ? 0555 : 0)
+                       : ::mknodat(scratch, name.c_str(), S_IFREG | (readable ? 0444 : 0), 0);
+  if (made != 0 && errno != EEXIST) return fail_with_errno(errno, "create a mask");
+  Fd tree = TRY(sys::clone_tree(scratch, name.c_str()));
+  TRY(sys::set_read_only(tree.get(), true));
+  return tree;
+}
+
 }  // namespace sandtrap

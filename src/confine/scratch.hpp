@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <string>
 
 #include "plan/plan.hpp"
@@ -20,7 +19,6 @@ class ScratchSpace {
   Result<Fd> copy_of(int source, const Strings& left_empty);
 
   [[nodiscard]] int fd() const { return tmpfs_.get(); }
-  Fd release() && { return std::move(tmpfs_); }
 
  private:
   ScratchSpace(Fd tmpfs, Fd disk_layer)
@@ -32,5 +30,8 @@ class ScratchSpace {
   Fd disk_layer_;
   int names_used_ = 0;
 };
+
+/// A detached mount, cut from `scratch`. It is read-only, so that its owner cannot change its mode.
+Result<Fd> make_mask(int scratch, const step::Mask& mask);
 
 }  // namespace sandtrap

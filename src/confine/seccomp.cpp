@@ -10,6 +10,8 @@
 #include <cstddef>
 #include <span>
 
+#include "host/diagnosis.hpp"
+
 namespace sandtrap {
 namespace {
 
@@ -67,6 +69,12 @@ void emit_search(Filter& filter, std::span<const Run> runs) {
   emit_search(filter, upper);
 }
 
+long install(const Filter& filter, unsigned flags) {
+  const sock_fprog program{static_cast<unsigned short>(filter.size()),
+                           const_cast<sock_filter*>(filter.data())};
+  return ::syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program);
+}
+
 }  // namespace
 
 Filter compile_filter(const std::vector<SyscallRule>& rules) {
@@ -86,11 +94,19 @@ Filter compile_filter(const std::vector<SyscallRule>& rules) {
 }
 
 Result<> load_filter(const Filter& filter) {
-  const sock_fprog program{static_cast<unsigned short>(filter.size()),
-                           const_cast<sock_filter*>(filter.data())};
-  TRY(checked(::syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &program),
-              "load the seccomp filter"));
+  TRY(about(facility::kSeccomp, checked(install(filter, 0), "load the seccomp filter")));
   return {};
+}
+
+Result<Fd> filter_syscalls(const SyscallPlan& plan) {
+  // Without sendmsg, the listener could not be handed over.
+  if (std::ranges::count(plan.deny, "sendmsg") == 0) {
+    const Filter reporting = compile_filter(with_refusals_reported(syscall_rules(plan)));
+    const long listener = install(reporting, SECCOMP_FILTER_FLAG_NEW_LISTENER);
+    if (listener >= 0) return Fd(static_cast<int>(listener));
+  }
+  TRY(load_filter(compile_filter(syscall_rules(plan))));
+  return Fd();
 }
 
 }  // namespace sandtrap

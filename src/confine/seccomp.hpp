@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "confine/syscall_rules.hpp"
+#include "sys/fd.hpp"
 
 namespace sandtrap {
 
@@ -16,5 +17,9 @@ using Filter = std::vector<sock_filter>;
 Filter compile_filter(const std::vector<SyscallRule>& rules);
 
 Result<> load_filter(const Filter& filter);
+
+/// Puts the caller under the plan's rules. Returns the listener for what they refuse, or nothing
+/// where none can be had: the calls are then refused all the same.
+Result<Fd> filter_syscalls(const SyscallPlan& plan);
 
 }  // namespace sandtrap

@@ -2,12 +2,14 @@
 
 #include <fcntl.h>
 #include <linux/netlink.h>
-#include <linux/seccomp.h>
 #include <sched.h>
 #include <seccomp.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+
+#include <cstdlib>
+#include <memory>
 
 namespace sandtrap {
 namespace {
@@ -144,7 +146,65 @@ void forbid_privileged_files(RuleTable& table, bool nested) {
   if (nested) table.set("fsetxattr lsetxattr setxattr", error(EOPNOTSUPP));
 }
 
+Verdict decide(const std::vector<SyscallRule>& rules, const seccomp_data& call) {
+  const SyscallRule& rule =
+      rules[std::min<std::size_t>(static_cast<unsigned>(call.nr), rules.size() - 1)];
+  const auto holds = [&](const ArgumentTest& test) {
+    const auto argument = static_cast<std::uint32_t>(call.args[test.argument]);
+    return test.kind == ArgumentTest::Kind::equals ? argument == test.value
+                                                   : (argument & test.value) != 0;
+  };
+  for (const auto& [tests, verdict] : rule.cases) {
+    if (std::ranges::all_of(tests, holds)) return verdict;
+  }
+  return rule.otherwise;
+}
+
+/// Tries the flags on the rules, so that a hint cannot name one that would not help.
+std::string hint_for(const std::string& name, const SyscallPlan& plan, const seccomp_data& call) {
+  const auto would_allow = [&](const SyscallPlan& other) {
+    return decide(syscall_rules(other), call) == kAllow;
+  };
+  SyscallPlan changed = plan;
+  changed.nested = true;
+  if (would_allow(changed)) return "--nested";
+  changed = plan;
+  changed.allow.push_back(name);
+  std::erase(changed.deny, name);
+  if (would_allow(changed)) return "--allow-syscall " + name;
+  if (name == "ioctl") return "nothing allows typing into a terminal";
+  if (name == "sched_setaffinity") return "--cpus none";
+  return "root's sandbox may not make privileged files where it can write to the host";
+}
+
 }  // namespace
+
+std::vector<SyscallRule> with_refusals_reported(std::vector<SyscallRule> rules) {
+  const auto report = [](Verdict& verdict) {
+    if (verdict != kAllow && verdict != error(ENOSYS)) verdict = SECCOMP_RET_USER_NOTIF;
+  };
+  for (SyscallRule& rule : rules) {
+    report(rule.otherwise);
+    for (SyscallRule::Case& each : rule.cases) report(each.verdict);
+  }
+  // The kernel refuses a second listener only while the first is open. After that, one of the
+  // command's own would outrank these rules, and could let the calls through.
+  rules.at(SCMP_SYS(seccomp))
+      .cases.push_back({{has_any(1, SECCOMP_FILTER_FLAG_NEW_LISTENER)}, error(EBUSY)});
+  return rules;
+}
+
+Refusal explain_refusal(const SyscallPlan& plan, const seccomp_data& call) {
+  const std::unique_ptr<char, void (*)(void*)> known(
+      ::seccomp_syscall_resolve_num_arch(SCMP_ARCH_NATIVE, call.nr), std::free);
+  const std::string name = known ? known.get() : std::to_string(call.nr);
+  return {name, hint_for(name, plan, call)};
+}
+
+int errno_for(const std::vector<SyscallRule>& rules, const seccomp_data& call) {
+  const Verdict verdict = decide(rules, call);
+  return verdict == kAllow ? EPERM : static_cast<int>(verdict & SECCOMP_RET_DATA);
+}
 
 std::vector<SyscallRule> syscall_rules(const SyscallPlan& plan) {
   RuleTable table;
@@ -153,7 +213,8 @@ std::vector<SyscallRule> syscall_rules(const SyscallPlan& plan) {
   restrict_namespaces(table, plan.nested);
   restrict_sockets(table);
   for (const std::string& name : plan.allow) table.set(name, kAllow);
-  // These two guard the host, and no allowance lifts them.
+  // These guard the host, and no allowance lifts them.
+  if (plan.pin_affinity) table.set("sched_setaffinity", kRefuse);
   forbid_terminal_injection(table);
   if (plan.forbid_privileged_files) forbid_privileged_files(table, plan.nested);
   for (const std::string& name : plan.deny) table.set(name, kRefuse);

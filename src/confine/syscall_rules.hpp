@@ -1,7 +1,10 @@
 // Which system calls a command may make.
 #pragma once
 
+#include <linux/seccomp.h>
+
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "plan/plan.hpp"
@@ -40,5 +43,20 @@ struct SyscallRule {
 /// Indexed by this architecture's call numbers. The last rule stands for every higher number, and
 /// for the calls of foreign ABIs.
 std::vector<SyscallRule> syscall_rules(const SyscallPlan& plan);
+
+/// The same rules, but what they refuse goes to a listener. ENOSYS does not: libraries probe for
+/// new calls as a matter of course.
+std::vector<SyscallRule> with_refusals_reported(std::vector<SyscallRule> rules);
+
+struct Refusal {
+  std::string name;
+  std::string hint;
+};
+
+/// For a call that reached the listener. It takes a while.
+Refusal explain_refusal(const SyscallPlan& plan, const seccomp_data& call);
+
+/// What the listener must answer. `rules` are those from before with_refusals_reported().
+int errno_for(const std::vector<SyscallRule>& rules, const seccomp_data& call);
 
 }  // namespace sandtrap

@@ -35,12 +35,19 @@ struct LayerStore {
   [[nodiscard]] bool exists() const { return on_tmpfs || on_disk; }
 };
 
+/// The cgroup that was made for the sandbox.
+struct CgroupFacts {
+  HostPath path;
+  bool controls_cpu = false;
+};
+
 struct HostFacts {
   Caller caller;
   Actor actor;
   std::optional<Resolved> home;
   Bytes memory;
   LayerStore layers;
+  std::optional<CgroupFacts> cgroup;
 
   std::vector<Resolved> system_paths;
   std::vector<Resolved> devices;

@@ -1,6 +1,7 @@
 #include "host/system_view.hpp"
 
 #include <array>
+#include <optional>
 #include <span>
 
 #include "base/text.hpp"
@@ -14,11 +15,11 @@ constexpr auto kTrees = std::to_array<std::string_view>(
 
 constexpr auto kSmallerPaths = std::to_array<std::string_view>({
     "/run/current-system",  // The system profile of NixOS and Guix.
-    "/sys/devices/system/cpu",
-    "/sys/devices/system/node",
     "/sys/kernel/mm/transparent_hugepage",
     "/var/lib/texmf",
 });
+
+constexpr auto kTopology = std::to_array<std::string_view>({"cpu", "node"});
 
 // An allowlist, because a root caller owns /etc/shadow, and tokens sit in pip.conf, npmrc and
 // maven/settings.xml. The host's ssh files stay out too: ssh rejects them as owned by nobody.
@@ -39,22 +40,28 @@ constexpr auto kEtcPaths = std::to_array<std::string_view>({
 });
 // clang-format on
 
-constexpr auto kDevices = std::to_array<std::string_view>(
-    {"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"});
+constexpr auto kDevices =
+    std::to_array<std::string_view>({"null", "zero", "full", "random", "urandom", "tty"});
 
-void add_if_present(std::vector<Resolved>& found, const HostPath& path) {
-  auto resolved = sys::resolve(path);
+void add_if_present(std::vector<Resolved>& found, Result<Resolved> resolved) {
   if (resolved && resolved->exists()) found.push_back(std::move(*resolved));
 }
 
-void add_etc(std::vector<Resolved>& found) {
-  const HostPath etc("/etc");
-  const Strings names = sys::list_directory(AT_FDCWD, etc.str()).value_or(Strings());
-  for (const std::string_view pattern : kEtcPaths) {
-    const std::string_view first = pattern.substr(0, pattern.find('/'));
-    for (const std::string& name : names) {
-      if (!matches_wildcard(first, name)) continue;
-      add_if_present(found, etc / (name + std::string(pattern.substr(first.size()))));
+void add_beneath(std::vector<Resolved>& found, std::string_view directory,
+                 std::span<const std::string_view> patterns) {
+  const auto base = sys::resolve(HostPath(directory));
+  if (!base) return;
+  std::optional<Strings> names;
+  for (const std::string_view pattern : patterns) {
+    if (!pattern.ends_with('*')) {
+      add_if_present(found, sys::resolve_beneath(*base, pattern));
+      continue;
+    }
+    if (!names) names = sys::list_directory(AT_FDCWD, base->path.str()).value_or(Strings());
+    for (const std::string& name : *names) {
+      if (name.starts_with(pattern.substr(0, pattern.size() - 1))) {
+        add_if_present(found, sys::resolve_beneath(*base, name));
+      }
     }
   }
 }
@@ -63,16 +70,19 @@ void add_etc(std::vector<Resolved>& found) {
 
 std::vector<Resolved> find_system_paths() {
   std::vector<Resolved> found;
-  found.reserve(kTrees.size() + kSmallerPaths.size() + kEtcPaths.size());
-  for (const std::string_view path : kTrees) add_if_present(found, HostPath(path));
-  for (const std::string_view path : kSmallerPaths) add_if_present(found, HostPath(path));
-  add_etc(found);
+  found.reserve(kTrees.size() + kSmallerPaths.size() + kTopology.size() + kEtcPaths.size());
+  for (const std::string_view path : kTrees) add_if_present(found, sys::resolve(HostPath(path)));
+  for (const std::string_view path : kSmallerPaths)
+    add_if_present(found, sys::resolve(HostPath(path)));
+  add_beneath(found, "/sys/devices/system", kTopology);
+  add_beneath(found, "/etc", kEtcPaths);
   return found;
 }
 
 std::vector<Resolved> find_devices() {
   std::vector<Resolved> found;
-  for (const std::string_view path : kDevices) add_if_present(found, HostPath(path));
+  found.reserve(kDevices.size());
+  add_beneath(found, "/dev", kDevices);
   return found;
 }
 

@@ -3,11 +3,15 @@
 #include <tuple>
 
 #include "confine/identity.hpp"
+#include "confine/limits.hpp"
 #include "confine/namespaces.hpp"
+#include "confine/proc.hpp"
 #include "confine/seccomp.hpp"
+#include "host/diagnosis.hpp"
 #include "launch/messages.hpp"
 #include "launch/outcome.hpp"
 #include "launch/program.hpp"
+#include "sys/cpu_set.hpp"
 #include "sys/process.hpp"
 
 namespace sandtrap {
@@ -42,10 +46,15 @@ class CommandProcess {
   Result<> run() {
     // A policy may deny any call, also one that is still needed here.
     const bool filter_must_wait = !plan_.syscalls.deny.empty();
-    const Fd network = plan_.network == NetworkMode::none ? TRY(make_network()) : Fd();
+    const Fd network = plan_.network == NetworkMode::none
+                           ? TRY(about(facility::kPrivilege, make_network()))
+                           : Fd();
+    TRY(guard_proc_when_staged());
+    TRY(init_.send("prepared", network ? std::vector{network.get()} : std::vector<int>()));
+    TRY(limit_self(plan_.limits));
+    TRY(empty_bounding_set());
     TRY(drop_privileges());
     if (!filter_must_wait) TRY(install_filter());
-    TRY(init_.send("confined", network ? std::vector{network.get()} : std::vector<int>()));
 
     if (!TRY(init_.receive())) return {};
     TRY(install_streams(settings_.streams, settings_.terminal));
@@ -58,8 +67,21 @@ class CommandProcess {
   }
 
  private:
+  [[nodiscard]] Result<> guard_proc_when_staged() const {
+    const auto staged = TRY(init_.receive());
+    if (!staged) return fail_with_errno(ESRCH, "reach init");
+    if (staged->descriptors.empty()) return {};
+    shrink_pid_space(staged->descriptors.at(0).get(), plan_);
+    auto guarded = guard_proc(staged->descriptors.at(0).get(), staged->descriptors.at(1).get(),
+                              plan_.identity);
+    if (!guarded) return within("at /proc", guarded.error());
+    return {};
+  }
+
   [[nodiscard]] Result<> install_filter() const {
-    return load_filter(compile_filter(syscall_rules(plan_.syscalls)));
+    const Fd listener = TRY(filter_syscalls(plan_.syscalls));
+    if (!listener) return {};
+    return send(settings_.supervisor, {Report::Kind::listener}, {listener.get()});
   }
 
   /// Returns the reason for its failure.
@@ -84,6 +106,7 @@ class CommandProcess {
 
 Result<PendingCommand> PendingCommand::start(const CommandSettings& settings) {
   auto ends = TRY(sys::Channel::make_pair());
+  const sys::CpuSet cpus = TRY(sys::CpuSet::of_self());
   const pid_t pid = TRY(sys::fork_and_run([&] {
     ends.first.close();
     if (const auto failed = CommandProcess(settings, ends.second).run(); !failed) {
@@ -91,19 +114,32 @@ Result<PendingCommand> PendingCommand::start(const CommandSettings& settings) {
     }
     return exit_status::kNotExecutable;
   }));
+  // A scheduler that sees little load keeps both on one processor, where they would take turns.
+  std::optional<sys::CpuSet> final_cpus;
+  if (cpus.without_current().apply_to(pid)) final_cpus = cpus;
+  if (const auto count = settings.plan.limits.affinity; count && *count < cpus.size()) {
+    final_cpus = cpus.narrowed_to(*count);
+  }
   TRY(checked(::setpgid(pid, pid), "create a process group"));
   if (settings.terminal >= 0) {
     TRY(checked(::tcsetpgrp(settings.terminal, pid), "give the command the terminal"));
   }
-  return PendingCommand(pid, std::move(ends.first));
+  return PendingCommand(pid, std::move(ends.first), std::move(final_cpus));
 }
 
-Result<bool> PendingCommand::await_confinement() const {
+Result<> PendingCommand::have_proc_guarded(int proc, int scratch) const {
+  return channel_.send("staged", proc < 0 ? std::vector<int>() : std::vector{proc, scratch});
+}
+
+Result<> PendingCommand::await_preparation() {
+  if (prepared_) return {};
   const auto packet = TRY(channel_.receive());
-  if (!packet) return false;
+  if (!packet) return fail_with_errno(ESRCH, "confine the command");
   // Or /proc/1/net would show the host's connections.
   for (const Fd& network : packet->descriptors) TRY(enter_network(network.get()));
-  return true;
+  if (cpus_) TRY(cpus_->apply_to(pid_));
+  prepared_ = true;
+  return {};
 }
 
 Result<> PendingCommand::release() const { return channel_.send("go"); }

@@ -1,13 +1,16 @@
 // The command's process before it executes the program. Init forks it early, so that the slow parts
-// of its confinement, the network namespace and the filter, are ready when the mounts are.
+// of its confinement, the network namespace, /proc's guards and the filter, are ready with the
+// mounts.
 #pragma once
 
 #include <array>
 #include <csignal>
+#include <optional>
 
 #include "launch/stdio.hpp"
 #include "plan/plan.hpp"
 #include "sys/channel.hpp"
+#include "sys/cpu_set.hpp"
 
 namespace sandtrap {
 
@@ -24,9 +27,12 @@ class PendingCommand {
  public:
   static Result<PendingCommand> start(const CommandSettings& settings);
 
-  /// Waits until the process is confined, and joins its network namespace if it made one. False if
-  /// it failed, which it has told the supervisor itself.
-  [[nodiscard]] Result<bool> await_confinement() const;
+  /// `proc` is -1 if the sandbox has none.
+  [[nodiscard]] Result<> have_proc_guarded(int proc, int scratch) const;
+
+  /// Waits until /proc is guarded, and joins the process's network namespace if it made one. If it
+  /// failed, it has already told the supervisor why.
+  Result<> await_preparation();
 
   /// Lets it execute the program. The root must be in place.
   [[nodiscard]] Result<> release() const;
@@ -34,10 +40,13 @@ class PendingCommand {
   [[nodiscard]] pid_t pid() const { return pid_; }
 
  private:
-  PendingCommand(pid_t pid, sys::Channel channel) : pid_(pid), channel_(std::move(channel)) {}
+  PendingCommand(pid_t pid, sys::Channel channel, std::optional<sys::CpuSet> cpus)
+      : pid_(pid), channel_(std::move(channel)), cpus_(std::move(cpus)) {}
 
   pid_t pid_;
   sys::Channel channel_;
+  bool prepared_ = false;
+  std::optional<sys::CpuSet> cpus_;  ///< Where the program may run, if that is still to be set.
 };
 
 }  // namespace sandtrap

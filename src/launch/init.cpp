@@ -8,9 +8,11 @@
 #include "confine/identity.hpp"
 #include "confine/namespaces.hpp"
 #include "confine/root.hpp"
+#include "host/diagnosis.hpp"
 #include "launch/command.hpp"
 #include "launch/messages.hpp"
 #include "launch/reaper.hpp"
+#include "sys/file.hpp"
 #include "sys/mount.hpp"
 
 namespace sandtrap {
@@ -58,40 +60,45 @@ class Init {
     // Out of the caller's session, the caller's terminal is out of reach.
     TRY(checked(::setsid(), "start a session"));
     Sources sources(plan_);
-    TRY(take_identity(sources));
-    TRY(enter_cgroup_namespace());
-    TRY(forbid_new_privileges());
+    if (plan_.needs_supervisors_hand()) TRY(receive_request(channel_));
+    TRY(about(facility::kPrivilege, take_identity(sources)));
+    TRY(about(facility::kNamespaces, enter_cgroup_namespace()));
     TRY(open_streams(sources));
     Reaper reaper = TRY(Reaper::create(channel_, terminal_.get()));
-    const PendingCommand command = TRY(PendingCommand::start(
+    PendingCommand command = TRY(PendingCommand::start(
         {plan_, streams_, terminal_.get(), settings_.callers_signal_mask, channel_}));
     close_streams();
 
     TRY(set_host_name());
-    const WorkspaceMode mode = TRY(build_root(std::move(sources)));
-    if (!TRY(command.await_confinement())) return {};
+    TRY(build_root(std::move(sources), command));
     TRY(drop_privileges());
     TRY(forget_the_caller());
 
-    TRY(send(channel_, {Report::Kind::ready, static_cast<int>(mode)}));
     TRY(command.release());
     return reaper.serve(command.pid());
   }
 
  private:
-  Result<WorkspaceMode> build_root(Sources sources) {
+  Result<> build_root(Sources sources, PendingCommand& command) {
     TRY(sources.open());
-    const Root root = TRY(enter_new_root(plan_, std::move(sources)));
-    TRY(send(channel_, {Report::Kind::scratch}, root.scratch.get()));
-    return root.workspace_mode;
+    NewRoot root = TRY(about(facility::kPrivilege, NewRoot::stage(plan_, std::move(sources))));
+    TRY(command.have_proc_guarded(root.proc(), root.scratch()));
+    TRY(root.populate([&] { return command.await_preparation(); }));
+    TRY(about(facility::kPrivilege, root.enter()));
+    return report_ready(root);
+  }
+
+  [[nodiscard]] Result<> report_ready(const NewRoot& root) const {
+    std::vector gauges{root.scratch()};
+    if (root.proc() >= 0) gauges.push_back(root.proc());
+    // It shows the segments of whoever opened it.
+    const auto segments = sys::open_at(root.proc(), "sysvipc/shm", O_RDONLY);
+    if (segments) gauges.push_back(segments->get());
+    return send(channel_, {Report::Kind::ready, static_cast<int>(root.workspace_mode())}, gauges);
   }
 
   Result<> take_identity(Sources& sources) {
-    if (plan_.identity.differs_from_caller) {
-      TRY(receive_request(channel_));
-    } else {
-      TRY(write_id_maps("self", plan_.identity));
-    }
+    if (!plan_.identity.differs_from_caller) TRY(write_id_maps("self", plan_.identity));
     TRY(sys::make_all_private());
     if (const auto& path = settings_.stdio.input_path) {
       if (auto view = open_input_view(*path)) input_view_ = std::move(*view);
@@ -105,12 +112,12 @@ class Init {
 
   Result<> open_streams(Sources& sources) {
     if (input_view_) {
-      TRY(send(channel_, {Report::Kind::input_view}, input_view_.get()));
+      TRY(send(channel_, {Report::Kind::input_view}, {input_view_.get()}));
       streams_[STDIN_FILENO].fd = input_view_.get();
     }
     if (const auto& wanted = settings_.stdio.terminal) {
       Pty pty = TRY(open_pty(TRY(sources.devpts()), *wanted));
-      TRY(send(channel_, {Report::Kind::terminal}, pty.master.get()));
+      TRY(send(channel_, {Report::Kind::terminal}, {pty.master.get()}));
       terminal_ = std::move(pty.slave);
     }
     return {};

@@ -1,12 +1,13 @@
 #pragma once
 
+#include "host/cgroup.hpp"
 #include "launch/outcome.hpp"
 #include "plan/plan.hpp"
 
 namespace sandtrap {
 
 /// Carries out `plan` on this process's standard streams. When it returns, nothing of the sandbox
-/// is left.
-Outcome launch(const Plan& plan);
+/// is left. `cgroup` may be null.
+Outcome launch(const Plan& plan, const Cgroup* cgroup);
 
 }  // namespace sandtrap

@@ -20,6 +20,14 @@ std::string field(const std::string& text) {
   return text.substr(0, std::min(kLongestField, text.find('\0')));
 }
 
+Failure garbled() { return fail_with_errno(EBADMSG, "understand the other side of the sandbox"); }
+
+template <typename Choice>
+Result<Choice> choice_up_to(Choice last, int number) {
+  if (number < 0 || number > static_cast<int>(last)) return garbled();
+  return static_cast<Choice>(number);
+}
+
 /// The fields of a packet: `kNumbers` numbers, then `kTexts` texts.
 template <std::size_t kNumbers, std::size_t kTexts>
 Result<std::pair<std::array<int, kNumbers>, Strings>> decode(std::string_view bytes) {
@@ -28,7 +36,7 @@ Result<std::pair<std::array<int, kNumbers>, Strings>> decode(std::string_view by
   for (std::size_t i = 0; i < kNumbers; ++i) {
     const auto number =
         fields.size() == kNumbers + kTexts ? parse_number<int>(fields[i]) : std::nullopt;
-    if (!number) return fail_with_errno(EBADMSG, "understand the other side of the sandbox");
+    if (!number) return garbled();
     numbers.at(i) = *number;
   }
   return std::pair(numbers, Strings(fields.begin() + kNumbers, fields.end()));
@@ -40,30 +48,31 @@ Result<> send(const sys::Channel& channel, const Request& request) {
   return channel.send(join(Strings{field(request.kind), field(request.signal)}, kSeparator));
 }
 
-Result<> send(const sys::Channel& channel, const Report& report, int descriptor) {
+Result<> send(const sys::Channel& channel, const Report& report,
+              const std::vector<int>& descriptors) {
   const Error& error = report.error;
   const Strings fields{field(report.kind),       field(report.value),  field(error.code),
                        field(error.errno_value), field(error.message), field(error.hint),
                        field(error.subject)};
-  return channel.send(join(fields, kSeparator),
-                      descriptor < 0 ? std::vector<int>() : std::vector{descriptor});
+  return channel.send(join(fields, kSeparator), descriptors);
 }
 
 Result<std::optional<Request>> receive_request(const sys::Channel& channel) {
   const auto packet = TRY(channel.receive());
   if (!packet) return std::optional<Request>();
   const auto numbers = TRY(decode<2, 0>(packet->bytes)).first;
-  return std::optional(Request{static_cast<Request::Kind>(numbers[0]), numbers[1]});
+  return std::optional(Request{TRY(choice_up_to(Request::Kind::unpark, numbers[0])), numbers[1]});
 }
 
 Result<std::optional<ReceivedReport>> receive_report(const sys::Channel& channel) {
   auto packet = TRY(channel.receive());
   if (!packet) return std::optional<ReceivedReport>();
   const auto [numbers, texts] = TRY(decode<4, 3>(packet->bytes));
-  return std::optional(ReceivedReport{
-      {static_cast<Report::Kind>(numbers[0]), numbers[1],
-       Error{static_cast<ErrorCode>(numbers[2]), texts[0], texts[1], numbers[3], texts[2]}},
-      packet->descriptors.empty() ? Fd() : std::move(packet->descriptors.front())});
+  const auto kind = TRY(choice_up_to(Report::Kind::leftovers, numbers[0]));
+  const auto code = TRY(choice_up_to(ErrorCode::io_error, numbers[2]));
+  return std::optional(
+      ReceivedReport{{kind, numbers[1], Error{code, texts[0], texts[1], numbers[3], texts[2]}},
+                     std::move(packet->descriptors)});
 }
 
 }  // namespace sandtrap

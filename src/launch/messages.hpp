@@ -13,7 +13,7 @@ namespace sandtrap {
 /// From the supervisor to init.
 struct Request {
   enum class Kind : std::uint8_t {
-    ids_mapped,         ///< Only where init cannot write its own id maps.
+    proceed,            ///< Only where the plan needs the supervisor's hand.
     signal_command,     ///< `signal` to the command's first process.
     signal_foreground,  ///< `signal` to the group that a key on the terminal would reach.
     signal_all,         ///< `signal` to every process.
@@ -28,15 +28,18 @@ struct Request {
 /// From init to the supervisor.
 struct Report {
   enum class Kind : std::uint8_t {
-    scratch,      ///< A descriptor of the scratch tmpfs.
-    terminal,     ///< A descriptor of the pty's master.
-    input_view,   ///< A descriptor of the file that stands in for standard input.
-    ready,        ///< The command is about to start; `value` is the WorkspaceMode in effect.
+    terminal,    ///< A descriptor of the pty's master.
+    input_view,  ///< A descriptor of the file that stands in for standard input.
+    /// The command is about to start. `value` is the WorkspaceMode in effect. The descriptors are
+    /// the scratch tmpfs, /proc and /proc/sysvipc/shm, as far as the sandbox has them.
+    ready,
+    listener,     ///< A descriptor of the seccomp listener.
     not_started,  ///< `error`, from the command's process. It takes `ready` back.
     failed,       ///< `error`
     stopped,      ///< `value` is the signal.
     parked,
-    ended,  ///< `value` is the command's wait status.
+    ended,      ///< `value` is the command's wait status.
+    leftovers,  ///< `value` is how many processes the command left behind.
   };
 
   Kind kind;
@@ -46,11 +49,14 @@ struct Report {
 
 struct ReceivedReport {
   Report report;
-  Fd descriptor;
+  std::vector<Fd> descriptors;
+
+  Fd take_descriptor() { return descriptors.empty() ? Fd() : std::move(descriptors.front()); }
 };
 
 Result<> send(const sys::Channel& channel, const Request& request);
-Result<> send(const sys::Channel& channel, const Report& report, int descriptor = -1);
+Result<> send(const sys::Channel& channel, const Report& report,
+              const std::vector<int>& descriptors = {});
 
 /// Nothing means that the other side is gone.
 Result<std::optional<Request>> receive_request(const sys::Channel& channel);

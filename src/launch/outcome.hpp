@@ -1,24 +1,28 @@
 // How a run went.
 #pragma once
 
+#include <sys/resource.h>
+
 #include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
 
+#include "launch/denials.hpp"
 #include "policy/policy.hpp"
 
 namespace sandtrap {
 
-enum class LimitKind : std::uint8_t { timeout, disk };
+enum class LimitKind : std::uint8_t { timeout, cpu_time, memory, disk, processes };
 
 /// The limits' profile keys.
 constexpr auto names_of(LimitKind /*any*/) {
-  return std::to_array<std::string_view>({"timeout", "disk"});
+  return std::to_array<std::string_view>({"timeout", "cpu_time", "memory", "disk", "processes"});
 }
 
 /// As env(1) and timeout(1) have them.
 namespace exit_status {
+constexpr int kRefusal = 1;  ///< Of the verbs that run no command.
 constexpr int kTimeout = 124;
 constexpr int kOwnFailure = 125;
 constexpr int kNotExecutable = 126;
@@ -31,6 +35,8 @@ struct Usage {
   Duration cpu{};
   Bytes peak_memory;
 };
+
+Usage usage_of(const rusage& accounted);
 
 struct Outcome {
   struct Output {
@@ -51,6 +57,11 @@ struct Outcome {
   std::array<Output, 2> output;  ///< Standard output, then standard error.
   Usage usage;
   std::optional<WorkspaceMode> workspace_mode;
+  std::vector<Denial> denied;
+  bool denials_were_observed = false;
+
+  /// Of a run that failed before it had a sandbox.
+  static Outcome of_failure(Error error);
 
   /// The status that stands for the command, whatever befell sandtrap after it.
   [[nodiscard]] int command_status() const;

@@ -13,14 +13,15 @@ void signal_all(int signal) {
 }
 
 /// The kernel would end them with init, but would then not count the time that they used.
-void end_leftovers() {
-  if (::waitpid(-1, nullptr, WNOHANG | __WALL) < 0) return;
-  do {
+/// Returns how many there were.
+int end_leftovers() {
+  int count = 0;
+  for (pid_t reaped = 0; (reaped = ::waitpid(-1, nullptr, WNOHANG | __WALL)) >= 0; ++count) {
+    if (reaped > 0) continue;
     signal_all(SIGKILL);
-    if (::waitpid(-1, nullptr, __WALL) < 0) return;
-    while (::waitpid(-1, nullptr, WNOHANG | __WALL) > 0) {
-    }
-  } while (true);
+    ::waitpid(-1, nullptr, __WALL);
+  }
+  return count;
 }
 
 }  // namespace
@@ -42,8 +43,8 @@ Result<> Reaper::serve(pid_t command) {
     TRY(obeyed);
   }
   TRY(send(channel_, {Report::Kind::ended, *command_status_}));
-  end_leftovers();
-  return {};
+  const int leftovers = end_leftovers();
+  return leftovers == 0 ? Result<>() : send(channel_, {Report::Kind::leftovers, leftovers});
 }
 
 Result<> Reaper::reap() {
@@ -85,7 +86,7 @@ Result<> Reaper::take_request() {
       if (::tcgetpgrp(terminal_) == ::getpgrp()) ::tcsetpgrp(terminal_, foreground_group());
       parked_group_.reset();
       break;
-    case Request::Kind::ids_mapped: break;
+    case Request::Kind::proceed: break;
   }
   return {};
 }

@@ -10,8 +10,7 @@ Result<Fd> open_input_view(const std::string& path) {
   if (!sys::same_file(TRY(sys::status_of(place.get())), TRY(sys::status_of(STDIN_FILENO)))) {
     return fail_with_errno(ESTALE, "open " + path);
   }
-  const Fd mount = TRY(sys::clone_tree(place.get()));
-  TRY(sys::restrict_tree(mount.get(), {}));
+  const Fd mount = TRY(sys::restricted_clone(place.get(), {}));
   Fd view = TRY(sys::open_at(AT_FDCWD, sys::path_through_proc(mount.get()), O_RDONLY));
   const off_t offset = TRY(checked(::lseek(STDIN_FILENO, 0, SEEK_CUR), "seek in {}", path));
   TRY(checked(::lseek(view.get(), offset, SEEK_SET), "seek in {}", path));

@@ -112,7 +112,7 @@ Result<> Streams::prepare_input(const Description& stream) {
   StreamSource& source = stdio_.sources[STDIN_FILENO];
   const int access = ::fcntl(STDIN_FILENO, F_GETFL) & (O_ACCMODE | O_PATH);
   const bool readable = access == O_RDONLY || access == O_RDWR;
-  if (stream.kind == Description::Kind::null_device || !readable) {
+  if (stream.kind == Description::Kind::null_device || !readable || !plan_->reads_input) {
     source = {StreamSource::Kind::null_device};
     return {};
   }

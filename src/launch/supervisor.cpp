@@ -14,10 +14,6 @@ constexpr Duration kPatienceWithInit = 500ms;
 // After a timeout, how long a reader has to take what is left.
 constexpr Duration kPatienceWithReader = 1s;
 
-Duration duration_of(timeval time) {
-  return std::chrono::seconds(time.tv_sec) + std::chrono::microseconds(time.tv_usec);
-}
-
 bool is_ignored(int signal) {
   struct sigaction action {};
   return ::sigaction(signal, nullptr, &action) == 0 && action.sa_handler == SIG_IGN;
@@ -30,42 +26,50 @@ bool asks_to_end(int signal) {
 
 }  // namespace
 
+Result<sys::SignalQueue> Supervisor::take_over_signals() {
+  return sys::SignalQueue::open({SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGTSTP,
+                                 SIGCONT, SIGWINCH, SIGTTIN, SIGTTOU, SIGPIPE, SIGXFSZ});
+}
+
 Supervisor::Supervisor(const Parts& parts)
     : plan_(parts.plan),
-      init_(parts.init),
-      channel_(parts.channel),
+      enclosure_(parts.enclosure),
+      channel_(enclosure_.channel()),
       signals_(parts.signals),
       streams_(parts.streams),
       start_(parts.start),
-      limits_(plan_, start_, [this](LimitKind limit) { end_by_limit(limit); }) {}
+      deadline_(start_, plan_.limits.timeout) {}
 
 Outcome Supervisor::run() && {
   for (const auto stage :
-       {&Supervisor::supervise, &Supervisor::collect_init, &Supervisor::deliver_output}) {
+       {&Supervisor::supervise, &Supervisor::collect, &Supervisor::deliver_output}) {
     if (auto done = (this->*stage)(); !done) abort_with(done.error());
   }
   streams_.conclude(outcome_);
   if (terminal_ && terminal_->truncated()) outcome_.output[0].truncated = true;
+  outcome_.denied = denials_.list();
   return std::move(outcome_);
 }
 
 Result<> Supervisor::supervise() {
-  for (bool init_alive = true; init_alive;) {
+  while (!enclosure_.has_ended()) {
     sys::Poller poller;
     if (channel_open_) poller.when_readable(channel_.fd(), [&] { take_reports(); });
-    poller.when_readable(init_.pidfd(), [&] { init_alive = false; });
+    enclosure_.watch(poller, [this](LimitKind limit) { end_by_limit(limit); });
     poller.when_readable(signals_.fd(), [&] {
       while (const auto arrival = signals_.take()) on_signal(*arrival);
     });
     streams_.watch(poller);
     if (terminal_) terminal_->watch(poller);
+    if (listener_)
+      listener_->watch(poller, [this](Denial denial) { denials_.add(std::move(denial)); });
     if (kill_init_at_) {
       poller.at(*kill_init_at_, [&] {
-        init_.kill();
+        enclosure_.kill();
         kill_init_at_ = Clock::now() + kPatienceWithInit;
       });
-    } else if (!command_ended_) {
-      limits_.watch(poller);
+    } else if (const auto due = deadline_.due(); due && !command_ended_) {
+      poller.at(*due, [this] { end_by_limit(LimitKind::timeout); });
     }
     TRY(poller.wait());
   }
@@ -73,14 +77,20 @@ Result<> Supervisor::supervise() {
   return {};
 }
 
-Result<> Supervisor::collect_init() {
-  const auto [wait_status, usage] = TRY(init_.reap());
-  outcome_.usage = {Clock::now() - start_,
-                    duration_of(usage.ru_utime) + duration_of(usage.ru_stime),
-                    Bytes{static_cast<std::uint64_t>(usage.ru_maxrss) * 1024}};
-  if (!outcome_.limit && outcome_.started) outcome_.limit = limits_.outlived_limit();
+Result<> Supervisor::collect() {
+  Enclosure::Summary summary = TRY(enclosure_.collect());
+  outcome_.usage = summary.usage;
+  outcome_.usage.wall = Clock::now() - start_;
+  for (Denial& denial : summary.denied) denials_.add(std::move(denial));
+  if (summary.fatal_limit && !outcome_.ended_by_limit) {
+    outcome_.limit = summary.fatal_limit;
+    outcome_.ended_by_limit = !outcome_.exit_code;
+    // Whatever failed in setting up failed for that reason.
+    if (!outcome_.started) outcome_.error.reset();
+  }
+  if (!outcome_.limit && outcome_.started) outcome_.limit = summary.outlived_limit;
   if (command_ended_ || outcome_.signal || outcome_.error) return {};
-  if (!WIFSIGNALED(wait_status) || !(outcome_.started || outcome_.ended_by_limit)) {
+  if (!outcome_.ended_by_limit && !(summary.was_killed && outcome_.started)) {
     return fail(ErrorCode::setup_failed, "the sandbox's init ended unexpectedly",
                 "check the kernel's log for an out-of-memory kill");
   }
@@ -92,10 +102,12 @@ Result<> Supervisor::collect_init() {
 Result<> Supervisor::deliver_output() {
   streams_.wind_down();
   if (terminal_) terminal_->wind_down();
-  const auto deadline = limits_.deadline();
+  const auto deadline = deadline_.due();
   const Instant give_up = std::max(deadline.value_or(start_), Clock::now() + kPatienceWithReader);
-  for (bool waiting = true;
-       waiting && !(streams_.finished() && (!terminal_ || terminal_->finished()));) {
+  const auto is_delivered = [&] {
+    return streams_.finished() && (!terminal_ || terminal_->finished());
+  };
+  for (bool waiting = true; waiting && !is_delivered();) {
     sys::Poller poller;
     streams_.watch(poller);
     if (terminal_) terminal_->watch(poller);
@@ -134,13 +146,17 @@ void Supervisor::take_reports() {
 Result<> Supervisor::on_report(ReceivedReport received) {
   const Report& report = received.report;
   switch (report.kind) {
-    case Report::Kind::scratch: limits_.use_scratch(std::move(received.descriptor)); break;
-    case Report::Kind::terminal: return attach_terminal(std::move(received.descriptor));
-    case Report::Kind::input_view: streams_.use_input_view(std::move(received.descriptor)); break;
+    case Report::Kind::terminal: return attach_terminal(received.take_descriptor());
+    case Report::Kind::input_view: streams_.use_input_view(received.take_descriptor()); break;
     case Report::Kind::ready:
-      outcome_.started = true;
+      outcome_.started = !outcome_.error;
       outcome_.workspace_mode = static_cast<WorkspaceMode>(report.value);
       streams_.start_input();
+      return enclosure_.take(std::move(received));
+    case Report::Kind::leftovers: return enclosure_.take(std::move(received));
+    case Report::Kind::listener:
+      listener_.emplace(received.take_descriptor(), plan_.syscalls);
+      outcome_.denials_were_observed = true;
       break;
     case Report::Kind::not_started: outcome_.started = false; return Failure(report.error);
     case Report::Kind::failed: return Failure(report.error);
@@ -162,7 +178,6 @@ Result<> Supervisor::attach_terminal(Fd master) {
        .modes = stdio.terminal->modes,
        .is_output = stdio.sources[STDOUT_FILENO].kind == StreamSource::Kind::terminal,
        .max_output = plan_.limits.max_output,
-       .init = init_.pid(),
        .ask_init = [this](Request request) { ask_init(request); },
        .stop_for_terminal = [this] { suspend(SIGTTIN, sys::Recipients::self); }},
       std::move(master)));
@@ -175,6 +190,8 @@ void Supervisor::record_end(int wait_status) {
     outcome_.signal = WTERMSIG(wait_status);
   } else {
     outcome_.exit_code = WEXITSTATUS(wait_status);
+    // It ended by itself before the limit could end it.
+    outcome_.ended_by_limit = outcome_.ended_by_limit && outcome_.limit == LimitKind::timeout;
   }
 }
 
@@ -202,8 +219,12 @@ void Supervisor::on_signal(sys::SignalQueue::Arrival arrival) {
       if (terminal_) terminal_->release();
       ask_init({Request::Kind::signal_foreground, signal});
       return;
-    default: break;
+    default: forward(arrival);
   }
+}
+
+void Supervisor::forward(sys::SignalQueue::Arrival arrival) {
+  const auto [signal, from_terminal] = arrival;
   if (outcome_.started) {
     ask_init(
         {from_terminal ? Request::Kind::signal_foreground : Request::Kind::signal_command, signal});
@@ -213,7 +234,7 @@ void Supervisor::on_signal(sys::SignalQueue::Arrival arrival) {
     }
   } else if (!is_ignored(signal)) {
     outcome_.signal = signal;
-    init_.kill();
+    enclosure_.kill();
   }
 }
 
@@ -236,9 +257,9 @@ void Supervisor::suspend(int signal, sys::Recipients recipients) {
     terminal_->release();
   }
   // Nothing may run on while nobody is watching the limits.
-  ask_init({Request::Kind::signal_all, SIGSTOP});
+  enclosure_.signal_all(SIGSTOP);
   sys::suffer_signal(signal, recipients);
-  ask_init({Request::Kind::signal_all, SIGCONT});
+  enclosure_.signal_all(SIGCONT);
 }
 
 void Supervisor::ask_init(const Request& request) const {
@@ -250,13 +271,13 @@ void Supervisor::end_by_limit(LimitKind limit) {
   if (command_ended_ || kill_init_at_) return;
   outcome_.limit = limit;
   outcome_.ended_by_limit = true;
-  ask_init({Request::Kind::signal_all, SIGKILL});
+  enclosure_.signal_all(SIGKILL);
   kill_init_at_ = Clock::now() + (outcome_.started ? kPatienceWithInit : 0s);
 }
 
 void Supervisor::abort_with(Error error) {
   if (!outcome_.error) outcome_.error = std::move(error);
-  init_.kill();
+  enclosure_.kill();
 }
 
 }  // namespace sandtrap

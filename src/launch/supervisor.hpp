@@ -4,12 +4,13 @@
 #include <memory>
 #include <optional>
 
-#include "launch/limit_watch.hpp"
+#include "launch/deadline.hpp"
+#include "launch/enclosure.hpp"
 #include "launch/messages.hpp"
 #include "launch/outcome.hpp"
 #include "launch/streams.hpp"
+#include "launch/syscall_listener.hpp"
 #include "launch/terminal.hpp"
-#include "sys/process.hpp"
 #include "sys/signals.hpp"
 
 namespace sandtrap {
@@ -18,21 +19,23 @@ class Supervisor {
  public:
   struct Parts {
     const Plan& plan;
-    sys::Child& init;
-    const sys::Channel& channel;
+    Enclosure& enclosure;
     sys::SignalQueue& signals;
     Streams& streams;
     Instant start;
   };
 
+  /// Must be called before the sandbox starts, so that no signal can fall between the two.
+  static Result<sys::SignalQueue> take_over_signals();
+
   explicit Supervisor(const Parts& parts);
 
-  /// Returns once init is reaped and the output is delivered.
+  /// Returns once the enclosure has ended and the output is delivered.
   Outcome run() &&;
 
  private:
   Result<> supervise();
-  Result<> collect_init();
+  Result<> collect();
   Result<> deliver_output();
 
   void take_reports();
@@ -40,6 +43,7 @@ class Supervisor {
   Result<> attach_terminal(Fd master);
   void on_stopped(int signal);
   void on_signal(sys::SignalQueue::Arrival arrival);
+  void forward(sys::SignalQueue::Arrival arrival);
   void suspend(int signal, sys::Recipients recipients);
 
   void ask_init(const Request& request) const;
@@ -48,12 +52,14 @@ class Supervisor {
   void record_end(int wait_status);
 
   const Plan& plan_;
-  sys::Child& init_;
+  Enclosure& enclosure_;
   const sys::Channel& channel_;
   sys::SignalQueue& signals_;
   Streams& streams_;
   Instant start_;
-  LimitWatch limits_;
+  Deadline deadline_;
+  std::optional<SyscallListener> listener_;
+  Denials denials_;
   std::unique_ptr<Terminal> terminal_;
 
   Outcome outcome_;

@@ -96,7 +96,8 @@ bool Terminal::reader_is_waiting() const {
 
 bool Terminal::uses_job_control() {
   const pid_t foreground = ::tcgetpgrp(master_.get());
-  if (foreground > 0 && foreground != settings_.init) {
+  // The session's leader has the foreground only while the command is parked.
+  if (foreground > 0 && foreground != ::tcgetsid(master_.get())) {
     if (!first_foreground_) first_foreground_ = foreground;
     job_control_ = job_control_ || foreground != *first_foreground_;
   }

@@ -25,7 +25,6 @@ class Terminal {
     termios modes;   ///< Those that the pty started with.
     bool is_output;  ///< False where the command's output goes down a pipeline or to a file.
     Limit<Bytes> max_output;
-    pid_t init;
     std::function<void(Request)> ask_init;
     /// The command wants the terminal while sandtrap is a background job.
     std::function<void()> stop_for_terminal;

@@ -49,6 +49,11 @@ void add_system(View& view, const Policy& policy, const HostFacts& facts) {
   for (const Resolved& device : facts.devices) {
     show_read_only(view, device, Access::read_only_devices, Role::system);
   }
+  // Java and Node size themselves from it.
+  if (facts.cgroup) {
+    view.add({SandboxPath("/sys/fs/cgroup"), step::Bind{facts.cgroup->path, Access::read_only}},
+             Role::system);
+  }
   const auto link = [&](const char* at, const char* target) {
     view.add_unless_covered({SandboxPath(at), step::Symlink{target}});
   };

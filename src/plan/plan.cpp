@@ -1,5 +1,7 @@
 #include "plan/plan.hpp"
 
+#include <cmath>
+
 #include "host/facts.hpp"
 #include "plan/guards.hpp"
 #include "plan/layout.hpp"
@@ -19,16 +21,26 @@ SandboxPath starting_directory(const Policy& policy, const HostFacts& facts, con
   return policy.chdir ? start / *policy.chdir : start;
 }
 
+}  // namespace
+
 LimitPlan plan_limits(const Policy& policy, const HostFacts& facts, const Invocation& invocation) {
   LimitPlan limits;
   limits.timeout = policy.timeout;
+  limits.cpu_time = policy.cpu_time;
+  if (policy.memory) limits.memory = bytes_of(*policy.memory, facts.memory);
   if (policy.disk) limits.disk = bytes_of(*policy.disk, facts.memory);
+  limits.processes = policy.processes;
+  limits.cpus = policy.cpus;
+  limits.cpu_weight = policy.cpu_weight;
   if (invocation.captures_output) limits.max_output = kCapturedOutput;
   if (policy.max_output) limits.max_output = *policy.max_output;
+
+  if (facts.cgroup) limits.cgroup = facts.cgroup->path;
+  if (policy.cpus && !(facts.cgroup && facts.cgroup->controls_cpu)) {
+    limits.affinity = static_cast<std::size_t>(std::ceil(policy.cpus->value));
+  }
   return limits;
 }
-
-}  // namespace
 
 const Step* Plan::step_at(const SandboxPath& path) const {
   const Step* found = nullptr;
@@ -62,7 +74,9 @@ Result<Plan> make_plan(const Policy& policy, const HostFacts& facts, const Invoc
                    (facts.actor.uid == 0 || facts.caller.uid == 0) &&
                        std::ranges::any_of(plan.steps, &Step::writes_to_host)};
   plan.limits = plan_limits(policy, facts, invocation);
+  plan.syscalls.pin_affinity = plan.limits.affinity.has_value();
   plan.captures_output = invocation.captures_output;
+  plan.reads_input = invocation.reads_input;
   return plan;
 }
 

@@ -32,6 +32,7 @@ struct SyscallPlan {
   bool nested = false;
   /// Root's sandbox can write to the host, and must not leave a privileged program there.
   bool forbid_privileged_files = false;
+  bool pin_affinity = false;
 };
 
 struct WorkspacePlan {
@@ -41,8 +42,20 @@ struct WorkspacePlan {
 
 struct LimitPlan {
   Limit<Duration> timeout;
+  Limit<Duration> cpu_time;
+  Limit<Bytes> memory;
   Limit<Bytes> disk;
+  Limit<Count> processes;
+  Limit<Cpus> cpus;
+  Limit<Count> cpu_weight;
   Limit<Bytes> max_output;
+  std::optional<HostPath> cgroup;
+  std::optional<std::size_t> affinity;  ///< How many whole CPUs stand in for `cpus`.
+
+  /// The processes and init.
+  [[nodiscard]] Limit<Count> tasks() const {
+    return processes ? Limit<Count>(Count{processes->value + 1}) : std::nullopt;
+  }
 };
 
 struct Plan {
@@ -57,6 +70,12 @@ struct Plan {
   SyscallPlan syscalls;
   LimitPlan limits;
   bool captures_output = false;
+  bool reads_input = true;
+
+  /// Whether init must wait while the supervisor maps its ids or moves it into the cgroup.
+  [[nodiscard]] bool needs_supervisors_hand() const {
+    return identity.differs_from_caller || limits.cgroup;
+  }
 
   /// The step that decides what is at `path`; null if none does.
   [[nodiscard]] const Step* step_at(const SandboxPath& path) const;
@@ -65,7 +84,10 @@ struct Plan {
 struct Invocation {
   Strings command;  ///< Empty for a shell.
   bool captures_output = false;
+  bool reads_input = true;
 };
+
+LimitPlan plan_limits(const Policy& policy, const HostFacts& facts, const Invocation& invocation);
 
 Result<Plan> make_plan(const Policy& policy, const HostFacts& facts, const Invocation& invocation);
 

@@ -21,18 +21,27 @@ constexpr Field switch_field() {
 
 template <auto kMember>
 constexpr Field choice_field() {
+  using Choice = std::remove_reference_t<decltype(std::declval<Policy>().*kMember)>;
   return {Shape::scalar,
           [](Policy& policy, const Value& value, const Origin&) -> Result<> {
-            using Choice = std::remove_reference_t<decltype(policy.*kMember)>;
             policy.*kMember = TRY(read_choice<Choice>(value));
             return {};
           },
-          [](const Policy& policy) { return Value(name_of(policy.*kMember)); }, nullptr};
+          [](const Policy& policy) { return Value(name_of(policy.*kMember)); }, nullptr,
+          [] {
+            constexpr auto kNames = names_of(Choice{});
+            return std::vector(kNames.begin(), kNames.end());
+          }};
 }
 
 template <typename Amount>
 Value write_limit(const Limit<Amount>& limit) {
-  return limit ? to_text(*limit) : "none";
+  if (!limit) return "none";
+  if constexpr (requires { limit->value; }) {
+    return limit->value;
+  } else {
+    return to_text(*limit);
+  }
 }
 
 template <typename Amount>
@@ -52,6 +61,13 @@ constexpr Field limit_field() {
           },
           [](const Policy& policy) { return write_limit(policy.*kMember); }, nullptr};
 }
+
+Result<Count> parse_processes(std::string_view text) {
+  constexpr std::uint32_t kMostInAnyKernel = 4'000'000;
+  return parse_count(text, kMostInAnyKernel);
+}
+
+Result<Count> parse_cpu_weight(std::string_view text) { return parse_count(text, 10'000); }
 
 template <auto kMember, auto kRead>
 constexpr Field list_field() {
@@ -230,7 +246,13 @@ constexpr Field kEnvSet{Shape::table, read_env_set, write_env_set,
 constexpr Field kNetwork = choice_field<&Policy::network>();
 
 constexpr Field kTimeout = limit_field<&Policy::timeout, parse_duration>();
+constexpr Field kCpuTime = limit_field<&Policy::cpu_time, parse_duration>();
+constexpr Field kMemory = limit_field<&Policy::memory, parse_quota>();
 constexpr Field kDisk = limit_field<&Policy::disk, parse_quota>();
+constexpr Field kProcesses = limit_field<&Policy::processes, parse_processes>();
+constexpr Field kCpus = limit_field<&Policy::cpus, parse_cpus>();
+constexpr Field kCpuWeight = limit_field<&Policy::cpu_weight, parse_cpu_weight>();
+constexpr Field kEnforce = choice_field<&Policy::enforce>();
 constexpr Field kMaxOutput = limit_field<&Policy::max_output, parse_size>();
 
 constexpr Field kAllowSyscalls =

@@ -25,6 +25,8 @@ struct Field {
   Value (*write)(const Policy&);
   /// Null for a scalar.
   void (*reset)(Policy&);
+  /// Null unless the value is one of a few words.
+  std::vector<std::string_view> (*choices)() = nullptr;
 };
 
 namespace fields {
@@ -42,7 +44,13 @@ extern const Field kEnvPass;
 extern const Field kEnvSet;
 extern const Field kNetwork;
 extern const Field kTimeout;
+extern const Field kCpuTime;
+extern const Field kMemory;
 extern const Field kDisk;
+extern const Field kProcesses;
+extern const Field kCpus;
+extern const Field kCpuWeight;
+extern const Field kEnforce;
 extern const Field kMaxOutput;
 extern const Field kAllowSyscalls;
 extern const Field kDenySyscalls;

@@ -17,6 +17,7 @@ namespace sandtrap {
 
 enum class WorkspaceMode : std::uint8_t { overlay, copy, empty, rw, ro };
 enum class NetworkMode : std::uint8_t { none, host };
+enum class Enforce : std::uint8_t { automatic, cgroup, supervisor };
 enum class MountType : std::uint8_t { ro_bind, bind, dev_bind, tmpfs };
 
 /// How users spell the values of an enumeration, in its order.
@@ -25,6 +26,9 @@ constexpr auto names_of(WorkspaceMode /*any*/) {
 }
 constexpr auto names_of(NetworkMode /*any*/) {
   return std::to_array<std::string_view>({"none", "host"});
+}
+constexpr auto names_of(Enforce /*any*/) {
+  return std::to_array<std::string_view>({"auto", "cgroup", "supervisor"});
 }
 constexpr auto names_of(MountType /*any*/) {
   return std::to_array<std::string_view>({"ro-bind", "bind", "dev-bind", "tmpfs"});
@@ -69,7 +73,13 @@ struct Policy {
   NetworkMode network{};
 
   Limit<Duration> timeout;
+  Limit<Duration> cpu_time;
+  Limit<Quota> memory;
   Limit<Quota> disk;
+  Limit<Count> processes;
+  Limit<Cpus> cpus;
+  Limit<Count> cpu_weight;
+  Enforce enforce{};
   std::optional<Limit<Bytes>> max_output;  ///< If unset, it depends on whether output is captured.
 
   Strings allow_syscalls;

@@ -1,5 +1,7 @@
 #include "policy/values.hpp"
 
+#include <array>
+#include <charconv>
 #include <climits>
 
 namespace sandtrap {
@@ -37,7 +39,13 @@ Result<std::string> read_text(const Value& value) {
 
 Result<std::string> read_amount(const Value& value) {
   if (const auto* number = value.as<std::int64_t>()) return formatted("{}", *number);
-  if (const auto* number = value.as<double>()) return formatted("{}", *number);
+  if (const auto* number = value.as<double>()) {
+    // Never with an exponent, which no unit's parser takes.
+    std::array<char, 512> digits{};
+    return std::string(
+        digits.data(),
+        std::to_chars(digits.begin(), digits.end(), *number, std::chars_format::fixed).ptr);
+  }
   if (value.as<std::string>() == nullptr) return wrong_type(value, "a string or a number");
   return read_text(value);
 }

@@ -73,6 +73,7 @@ Result<std::optional<Channel::Packet>> Channel::receive() const {
   if (TRY(checked(size, "receive a message")) == 0) return std::optional<Packet>();
 
   Packet packet{std::string(bytes.data(), static_cast<std::size_t>(size)), descriptors_of(message)};
+  if ((message.msg_flags & MSG_TRUNC) != 0) return fail_with_errno(EMSGSIZE, "receive a message");
   if ((message.msg_flags & MSG_CTRUNC) != 0) return fail_with_errno(EMFILE, "receive descriptors");
   return std::optional(std::move(packet));
 }

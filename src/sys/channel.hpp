@@ -26,7 +26,7 @@ class Channel {
   Result<> send(std::string_view bytes, const std::vector<int>& descriptors = {}) const;
 
   /// Waits for a packet. Nothing means that the other end is gone.
-  Result<std::optional<Packet>> receive() const;
+  [[nodiscard]] Result<std::optional<Packet>> receive() const;
 
   [[nodiscard]] bool has_hung_up() const;
   [[nodiscard]] int fd() const { return socket_.get(); }

@@ -55,6 +55,12 @@ Result<> restrict_tree(int tree, MountRights rights) {
   return set_attributes(tree, attributes_of(rights), 0, AT_RECURSIVE);
 }
 
+Result<Fd> restricted_clone(int place, MountRights rights) {
+  Fd tree = TRY(clone_tree(place));
+  TRY(restrict_tree(tree.get(), rights));
+  return tree;
+}
+
 Result<> set_read_only(int mount, bool read_only) {
   return read_only ? set_attributes(mount, MOUNT_ATTR_RDONLY, 0, 0)
                    : set_attributes(mount, 0, MOUNT_ATTR_RDONLY, 0);

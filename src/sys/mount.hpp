@@ -28,6 +28,9 @@ Result<Fd> clone_tree(int directory, const char* name = "");
 /// Takes away, from a whole tree, whatever `rights` does not allow.
 Result<> restrict_tree(int tree, MountRights rights);
 
+/// Both of the above.
+Result<Fd> restricted_clone(int place, MountRights rights);
+
 /// Leaves the mounts below `mount` as they are.
 Result<> set_read_only(int mount, bool read_only);
 

@@ -28,6 +28,24 @@ Result<Child> Child::start(std::uint64_t namespaces, const std::function<int()>&
   return Child(static_cast<pid_t>(pid), Fd(pidfd));
 }
 
+Result<Child> Child::start(std::uint64_t namespaces, int cgroup, const std::function<int()>& body) {
+  if (cgroup < 0) return start(namespaces, body);
+  std::ignore = std::signal(SIGCHLD, SIG_DFL);
+  int pidfd = -1;
+  clone_args arguments{};
+  arguments.flags = namespaces | CLONE_PIDFD | CLONE_INTO_CGROUP;
+  arguments.pidfd = reinterpret_cast<std::uintptr_t>(&pidfd);
+  arguments.exit_signal = SIGCHLD;
+  arguments.cgroup = static_cast<unsigned>(cgroup);
+  const long pid = ::syscall(SYS_clone3, &arguments, sizeof arguments);
+  if (pid == 0) run_and_exit(body);
+  // The plain way also tells a fault of the namespaces from one of the cgroup.
+  if (pid < 0) return start(namespaces, body);
+  Child child(static_cast<pid_t>(pid), Fd(pidfd));
+  child.born_in_cgroup_ = true;
+  return child;
+}
+
 Result<pid_t> fork_and_run(const std::function<int()>& body) {
   const pid_t pid = TRY(checked(::fork(), "start a process"));
   if (pid == 0) run_and_exit(body);

@@ -23,6 +23,10 @@ class Child {
   /// runs no destructor of the parent's.
   static Result<Child> start(std::uint64_t namespaces, const std::function<int()>& body);
 
+  /// The same, into the cgroup of this descriptor unless it is -1, if the kernel can do that.
+  static Result<Child> start(std::uint64_t namespaces, int cgroup,
+                             const std::function<int()>& body);
+
   Child(Child&&) noexcept = default;
   Child& operator=(Child&&) = delete;
   Child(const Child&) = delete;
@@ -30,6 +34,8 @@ class Child {
   ~Child();
 
   [[nodiscard]] pid_t pid() const { return pid_; }
+
+  [[nodiscard]] bool was_born_in_cgroup() const { return born_in_cgroup_; }
 
   /// Readable once the process has ended.
   [[nodiscard]] int pidfd() const { return pidfd_.get(); }
@@ -42,6 +48,7 @@ class Child {
 
   pid_t pid_;
   Fd pidfd_;
+  bool born_in_cgroup_ = false;
 };
 
 /// A plain fork, whose child exits with what `body` returns. The caller must reap it.

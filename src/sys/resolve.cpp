@@ -58,12 +58,8 @@ void expand_into(std::vector<HostPath>& found, const HostPath& base, std::string
   for (const std::string& entry : *entries) expand_into(found, base / entry, pattern);
 }
 
-}  // namespace
-
-Result<Resolved> resolve(const HostPath& given) {
-  Resolved resolved;
-  resolved.given = given;
-  std::string rest = given.str();
+/// Goes on from `resolved.path` along `rest`.
+Result<Resolved> walk(Resolved resolved, std::string rest) {
   bool examined = false;
   while (!rest.empty() || !examined) {
     const std::string name = take_first_name(rest);
@@ -82,7 +78,7 @@ Result<Resolved> resolve(const HostPath& given) {
     }
     if (resolved.links.size() == kMostLinks) {
       return Failure(Error{ErrorCode::invalid_path,
-                           formatted("{} leads into a loop of symbolic links", given),
+                           formatted("{} leads into a loop of symbolic links", resolved.given),
                            formatted("mend the link {}", next), ELOOP});
     }
     std::string target = TRY(read_link(AT_FDCWD, next.str()));
@@ -92,6 +88,21 @@ Result<Resolved> resolve(const HostPath& given) {
   }
   resolved.deepest_existing = resolved.path;
   return resolved;
+}
+
+}  // namespace
+
+Result<Resolved> resolve(const HostPath& given) {
+  Resolved root;
+  root.given = given;
+  return walk(std::move(root), given.str());
+}
+
+Result<Resolved> resolve_beneath(const Resolved& directory, std::string_view path) {
+  if (!directory.is_directory()) return resolve(directory.given / path);
+  Resolved start = directory;
+  start.given = directory.given / path;
+  return walk(std::move(start), std::string(path));
 }
 
 std::vector<HostPath> expand_wildcards(const HostPath& base, std::string_view pattern) {

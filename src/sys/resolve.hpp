@@ -43,6 +43,9 @@ namespace sys {
 /// Fails on a loop of links, but not on a path that is missing or blocked.
 Result<Resolved> resolve(const HostPath& given);
 
+/// The same for a relative `path`, which spares looking at `directory` again.
+Result<Resolved> resolve_beneath(const Resolved& directory, std::string_view path);
+
 /// What `pattern` names, where `*` matches within one directory; `pattern` itself if it has no
 /// `*`. A directory that cannot be listed is returned in place of its entries.
 std::vector<HostPath> expand_wildcards(const HostPath& base, std::string_view pattern);

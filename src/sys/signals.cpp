@@ -30,6 +30,7 @@ SignalQueue::~SignalQueue() {
   ::sigprocmask(SIG_SETMASK, &previous_mask_, nullptr);
 }
 
+// NOLINTNEXTLINE(readability-make-member-function-const): it consumes a signal
 std::optional<SignalQueue::Arrival> SignalQueue::take() {
   signalfd_siginfo info{};
   if (::read(fd(), &info, sizeof info) != sizeof info) return std::nullopt;

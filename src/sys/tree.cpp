@@ -66,7 +66,7 @@ class TreeCopier {
   Result<> copy_entry(int source, int target, const std::string& name, const std::string& path,
                       int depth) const {
     const FileStatus status = TRY(status_at(source, name));
-    mode_t mode = status.st_mode & (ACCESSPERMS | S_ISVTX);
+    const mode_t mode = status.st_mode & (ACCESSPERMS | S_ISVTX);
     if (S_ISLNK(status.st_mode)) {
       const std::string link = TRY(read_link(source, name));
       TRY(checked(::symlinkat(link.c_str(), target, name.c_str()), "copy {}", path));

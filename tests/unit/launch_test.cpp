@@ -82,7 +82,7 @@ TEST_CASE_FIXTURE(Connection, "a request arrives whole") {
 TEST_CASE_FIXTURE(Connection, "an error crosses between processes whole") {
   const Error sent{ErrorCode::unsafe_path, "two\nlines", "", ELOOP, "/a b"};
   value_of(send(init, Report{Report::Kind::failed, -7, sent}));
-  const auto [report, descriptor] = next_report();
+  const auto [report, descriptors] = next_report();
   CHECK(report.kind == Report::Kind::failed);
   CHECK(report.value == -7);
   CHECK(report.error.code == sent.code);
@@ -90,7 +90,7 @@ TEST_CASE_FIXTURE(Connection, "an error crosses between processes whole") {
   CHECK(report.error.hint == sent.hint);
   CHECK(report.error.errno_value == sent.errno_value);
   CHECK(report.error.subject == sent.subject);
-  CHECK(descriptor.get() == -1);
+  CHECK(descriptors.empty());
 }
 
 TEST_CASE_FIXTURE(Connection, "a text that a packet cannot hold is cut, and the error arrives") {
@@ -104,8 +104,8 @@ TEST_CASE_FIXTURE(Connection, "a text that a packet cannot hold is cut, and the 
 
 TEST_CASE_FIXTURE(Connection, "a descriptor arrives, and will not survive an exec") {
   const sys::Pipe pipe = value_of(sys::make_pipe());
-  value_of(send(init, Report{Report::Kind::scratch}, pipe.read_end.get()));
-  const Fd received = next_report().descriptor;
+  value_of(send(init, Report{Report::Kind::terminal}, {pipe.read_end.get()}));
+  const Fd received = next_report().take_descriptor();
   CHECK(sys::same_file(value_of(sys::status_of(received.get())),
                        value_of(sys::status_of(pipe.read_end.get()))));
   CHECK(::fcntl(received.get(), F_GETFD) == FD_CLOEXEC);

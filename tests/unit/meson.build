@@ -2,6 +2,7 @@
 unit_sources = files(
   'base_test.cpp',
   'bpf.cpp',
+  'diagnosis_test.cpp',
   'host_test.cpp',
   'launch_test.cpp',
   'main.cpp',

@@ -82,6 +82,7 @@ class Caller:
         self.elsewhere = root / "elsewhere"
         self.mkdir(self.workspace)
         self.mkdir(self.elsewhere)
+        self.run_options: list[str] = []
         self.env = {
             "PATH": f"{SYSTEM_PATH}:{binary.parent}",
             "HOME": str(self.home),
@@ -177,10 +178,10 @@ class Caller:
         return self.host(self.binary, *arguments, **how)
 
     def run(self, *arguments: object, **how: Any) -> Outcome:
-        return self.sandtrap("run", *arguments, **how)
+        return self.sandtrap("run", *self.run_options, *arguments, **how)
 
     def start(self, *arguments: object, **popen: Any) -> subprocess.Popen[bytes]:
-        return self.start_on_host(self.binary, "run", *arguments, **popen)
+        return self.start_on_host(self.binary, "run", *self.run_options, *arguments, **popen)
 
     def sh(self, script: str, *options: object, **how: Any) -> Outcome:
         return self.run(*options, "--", "sh", "-ec", _unindent(script), **how)

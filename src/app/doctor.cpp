@@ -1,0 +1,140 @@
+#include "app/doctor.hpp"
+
+#include <cstdlib>
+#include <tuple>
+
+#include "app/run.hpp"
+#include "host/diagnosis.hpp"
+#include "sys/file.hpp"
+#include "sys/tree.hpp"
+
+namespace sandtrap {
+namespace {
+
+// Removing an old directory is what fails where an overlay only seems to work.
+constexpr std::string_view kProbe =
+    R"(echo >new && { rmdir old || ! command -v rmdir; } &&
+       while read -r name value; do [ "$name" != Seccomp: ] || echo "filter $value"; done </proc/self/status)";
+
+/// A throwaway workspace, so that the probe does not depend on the size of the caller's.
+class ProbeWorkspace {
+ public:
+  explicit ProbeWorkspace(const Caller& caller) {
+    std::string path =
+        (caller.environment.path("TMPDIR").value_or(HostPath("/tmp")) / "sandtrap-doctor-XXXXXX")
+            .str();
+    if (::mkdtemp(path.data()) == nullptr) return;
+    path_ = HostPath(path);
+    ::mkdir((*path_ / "old").c_str(), S_IRWXU);
+  }
+  ProbeWorkspace(const ProbeWorkspace&) = delete;
+  ProbeWorkspace& operator=(const ProbeWorkspace&) = delete;
+  ProbeWorkspace(ProbeWorkspace&&) = delete;
+  ProbeWorkspace& operator=(ProbeWorkspace&&) = delete;
+  ~ProbeWorkspace() {
+    if (path_) std::ignore = sys::remove_tree(AT_FDCWD, path_->str());
+  }
+
+  [[nodiscard]] const std::optional<HostPath>& path() const { return path_; }
+
+ private:
+  std::optional<HostPath> path_;
+};
+
+HealthCheck fault(std::string_view name, Health health, const Error& error) {
+  return {name, health, error.message, error.hint};
+}
+
+HealthCheck not_tried(std::string_view name) { return {name, Health::unknown, "not reached"}; }
+
+/// The checks of what a sandbox is built from, in the order of building.
+std::vector<HealthCheck> check_building(const Outcome& outcome) {
+  const std::string subject = outcome.error ? outcome.error->subject : "";
+  std::vector<HealthCheck> checks;
+  bool reached = true;
+  const auto add = [&](std::string_view name, bool is_at_fault, std::string detail) {
+    if (!reached) {
+      checks.push_back(not_tried(name));
+    } else if (is_at_fault && outcome.error) {
+      checks.push_back(fault(name, Health::failed, *outcome.error));
+      reached = false;
+    } else {
+      checks.push_back({name, Health::ok, std::move(detail)});
+    }
+  };
+  const bool is_later = subject == facility::kProc || subject == facility::kSeccomp;
+  add("user_namespaces",
+      !is_later && outcome.error && outcome.error->code == ErrorCode::unsupported_host,
+      "with mounts and a loopback of their own");
+  add("proc", subject == facility::kProc, "a fresh one can be mounted");
+  add("run", subject != facility::kSeccomp, "a command ran in a sandbox");
+  if (subject == facility::kSeccomp) checks.back() = not_tried("run");
+  return checks;
+}
+
+HealthCheck check_seccomp(const Outcome& outcome) {
+  if (outcome.error && outcome.error->subject == facility::kSeccomp) {
+    return fault("seccomp", Health::failed, *outcome.error);
+  }
+  if (!outcome.output[0].bytes.ends_with("filter 2\n")) return not_tried("seccomp");
+  if (outcome.denials_were_observed) {
+    return {"seccomp", Health::ok, "calls are filtered, and refusals are reported"};
+  }
+  return {"seccomp", Health::degraded, "calls are filtered, but refusals cannot be reported",
+          "the kernel allows one seccomp listener; run outside the sandbox that has it"};
+}
+
+HealthCheck check_overlay(const PreparedRun& run, const Outcome& outcome) {
+  if (!outcome.started || !run.plan.workspace.directory) return not_tried("overlay");
+  if (outcome.workspace_mode != WorkspaceMode::overlay) {
+    return {"overlay", Health::degraded, "workspaces are copied, which is slow for large ones",
+            run.facts.layers.exists()
+                ? "load the module: sudo modprobe overlay"
+                : "use Linux 6.6 or later, or put XDG_CACHE_HOME on ext4, XFS or Btrfs"};
+  }
+  if (outcome.status() != 0) {
+    return {"overlay", Health::failed,
+            formatted("it mounts, but writing fails: {}", trim(outcome.output[1].bytes)),
+            "use --workspace-mode copy"};
+  }
+  return {"overlay", Health::ok,
+          run.plan.disk_layer ? "writes go to the cache directory, as they must before Linux 6.6"
+                              : "writes go to a tmpfs"};
+}
+
+HealthCheck check_cgroup(const PreparedRun& run) {
+  if (const auto& cgroup = run.cgroup) {
+    return {"cgroup", Health::ok,
+            formatted("in {} ({})", cgroup->path().parent(), cgroup->origin())};
+  }
+  return {"cgroup", Health::degraded,
+          formatted("{}; the supervisor enforces the limits instead", run.cgroup.error().message),
+          run.cgroup.error().hint};
+}
+
+}  // namespace
+
+Result<Checkup> examine_host(const Caller& caller) {
+  const ProbeWorkspace workspace(caller);
+  PolicyRequest request;
+  request.set("limits.timeout", "30s");
+  if (workspace.path()) {
+    request.set("workspace.dir", workspace.path()->str());
+  } else {
+    request.set("workspace.mode", "empty");
+  }
+  const std::string probe = formatted("{}{}", workspace.path() ? "" : "mkdir old; ", kProbe);
+  const auto run = prepare_run(caller, request, {{"/bin/sh", "-c", probe}, true, false});
+  if (!run) return Checkup{false, {fault("run", Health::failed, run.error())}, {}};
+
+  const Outcome outcome = execute_run(*run);
+  Checkup checkup{outcome.status() == 0, check_building(outcome), run->facts.toolchains.found};
+  checkup.checks.insert(checkup.checks.end() - 1,
+                        {check_seccomp(outcome), check_overlay(*run, outcome), check_cgroup(*run)});
+  std::erase_if(checkup.toolchains, [](const Toolchain& toolchain) {
+    return toolchain.writable.empty() && toolchain.readable.empty();
+  });
+  return checkup;
+}
+
+}  // namespace sandtrap

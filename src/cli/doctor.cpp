@@ -1,0 +1,65 @@
+#include "app/doctor.hpp"
+
+#include "base/encoding.hpp"
+#include "cli/console.hpp"
+#include "cli/verbs.hpp"
+#include "launch/outcome.hpp"
+
+namespace sandtrap {
+namespace {
+
+Strings paths_of(const Toolchain& toolchain) {
+  Strings paths;
+  for (const auto* parts : {&toolchain.writable, &toolchain.readable}) {
+    for (const Resolved& part : *parts) paths.push_back(part.path.str());
+  }
+  return paths;
+}
+
+Value::Table as_fields(const Checkup& checkup) {
+  Value::Table checks;
+  for (const auto& [name, health, detail, remedy] : checkup.checks) {
+    checks.push_back(
+        {std::string(name), Value::Table{{"status", name_of(health)},
+                                         {"detail", detail},
+                                         {"hint", remedy.empty() ? Value() : remedy}}});
+  }
+  Value::List toolchains;
+  for (const Toolchain& toolchain : checkup.toolchains) {
+    toolchains.emplace_back(Value::Table{{"name", toolchain.name}, {"paths", paths_of(toolchain)}});
+  }
+  return {{"ok", checkup.run_works}, {"checks", checks}, {"toolchains", toolchains}};
+}
+
+std::string as_text(const Checkup& checkup) {
+  std::string text;
+  const auto row = [&](std::string_view name, std::string_view status, std::string_view detail) {
+    text += formatted("{:16} {:9} {}\n", name, status, printable(detail));
+  };
+  for (const auto& [name, health, detail, remedy] : checkup.checks) {
+    row(name, name_of(health), detail);
+    if (!remedy.empty()) row("", "", "hint: " + remedy);
+  }
+  text += checkup.toolchains.empty() ? "\nNo toolchains on PATH besides the system's.\n"
+                                     : "\nToolchains on PATH:\n";
+  for (const Toolchain& toolchain : checkup.toolchains) {
+    text += formatted("  {:17} {}\n", toolchain.name, printable(join(paths_of(toolchain), " ")));
+  }
+  return text;
+}
+
+Result<int> doctor(const Context& context) {
+  const Checkup checkup = TRY(examine_host(context.caller));
+  TRY(answer(context, as_fields(checkup), as_text(checkup)));
+  return checkup.run_works ? 0 : exit_status::kRefusal;
+}
+
+}  // namespace
+
+Verb doctor_verb() {
+  return {.name = "doctor",
+          .summary = "Start a sandbox, and say what works on this machine and how to mend the rest",
+          .action = doctor};
+}
+
+}  // namespace sandtrap

@@ -1,0 +1,16 @@
+// What the kernel can enforce without a cgroup.
+#pragma once
+
+#include "plan/plan.hpp"
+
+namespace sandtrap {
+
+/// Binds the caller and its descendants. It must be in the sandbox's user namespace, where the
+/// bound on processes counts that namespace alone.
+Result<> limit_self(const LimitPlan& limits);
+
+/// Root is exempt from that bound, but cannot outgrow its pid namespace. `proc` is that
+/// namespace's. Where the kernel offers no way, the supervisor's sampling has to do.
+void shrink_pid_space(int proc, const Plan& plan);
+
+}  // namespace sandtrap

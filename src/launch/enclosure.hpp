@@ -1,0 +1,49 @@
+#pragma once
+
+#include <optional>
+
+#include "launch/messages.hpp"
+#include "launch/outcome.hpp"
+#include "launch/resource_watch.hpp"
+#include "sys/poller.hpp"
+
+namespace sandtrap {
+
+/// What a supervised command runs in: a sandbox of its own, or a session's.
+class Enclosure {
+ public:
+  struct Summary {
+    bool was_killed = false;  ///< As opposed to ending when its command did.
+    Usage usage;
+    std::optional<LimitKind> fatal_limit;
+    std::optional<LimitKind> outlived_limit;
+    std::vector<Denial> denied;
+  };
+
+  Enclosure() = default;
+  Enclosure(const Enclosure&) = delete;
+  Enclosure& operator=(const Enclosure&) = delete;
+  Enclosure(Enclosure&&) = delete;
+  Enclosure& operator=(Enclosure&&) = delete;
+  virtual ~Enclosure() = default;
+
+  /// Leads to the command's parent.
+  [[nodiscard]] virtual const sys::Channel& channel() const = 0;
+
+  /// For the reports that concern the sandbox and not the command.
+  virtual Result<> take(ReceivedReport received) = 0;
+
+  virtual void watch(sys::Poller& poller, const EndRun& end_run) = 0;
+  [[nodiscard]] virtual bool has_ended() const = 0;
+
+  /// To every process of the command.
+  virtual void signal_all(int signal) = 0;
+
+  /// Ends them without their parent's help.
+  virtual void kill() = 0;
+
+  /// Waits for the end.
+  virtual Result<Summary> collect() = 0;
+};
+
+}  // namespace sandtrap

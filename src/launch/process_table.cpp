@@ -1,0 +1,103 @@
+#include "launch/process_table.hpp"
+
+#include <sys/syscall.h>
+
+#include <map>
+
+#include "sys/file.hpp"
+
+namespace sandtrap {
+namespace {
+
+/// Numbered as in proc(5).
+enum StatField : std::size_t {
+  kState = 3,
+  kParent = 4,
+  kFlags = 9,
+  kMinorFaults = 10,
+  kMajorFaults = 12,
+  kUserTime = 14,
+  kSystemTime = 15,
+  kReapedUserTime = 16,
+  kReapedSystemTime = 17,
+  kThreads = 20,
+  kStartTime = 22,
+};
+
+constexpr std::uint64_t kForkedWithoutExec = 0x40;  // PF_FORKNOEXEC
+
+Duration from_ticks(std::uint64_t ticks) {
+  return Duration(std::chrono::seconds(1)) / ::sysconf(_SC_CLK_TCK) * static_cast<long>(ticks);
+}
+
+std::string read_entry(int directory, const std::string& path) {
+  constexpr std::size_t kEnough = 16384;
+  const auto file = sys::open_at(directory, path, O_RDONLY);
+  return file ? sys::read_up_to(file->get(), kEnough).value_or("") : "";
+}
+
+}  // namespace
+
+std::optional<ProcessSample> parse_process_stat(std::string_view text) {
+  const std::size_t name_end = text.rfind(") ");
+  const auto pid = parse_number<pid_t>(text.substr(0, text.find(' ')));
+  if (name_end == std::string_view::npos || !pid) return std::nullopt;
+  const auto fields = split(text.substr(name_end + 2), ' ');
+  if (fields.size() <= kStartTime - kState) return std::nullopt;
+  const auto field = [&](StatField number) {
+    return parse_number<std::uint64_t>(fields[number - kState]).value_or(0);
+  };
+  return ProcessSample{.pid = *pid,
+                       .parent = static_cast<pid_t>(field(kParent)),
+                       .has_executed = (field(kFlags) & kForkedWithoutExec) == 0,
+                       .threads = static_cast<std::uint32_t>(field(kThreads)),
+                       .page_faults = field(kMinorFaults) + field(kMajorFaults),
+                       .own_cpu = from_ticks(field(kUserTime) + field(kSystemTime)),
+                       .reaped_cpu = from_ticks(field(kReapedUserTime) + field(kReapedSystemTime)),
+                       .started = from_ticks(field(kStartTime))};
+}
+
+Result<ProcessTable> ProcessTable::beneath(pid_t root) {
+  return ProcessTable(TRY(sys::open_at(AT_FDCWD, "/proc", O_PATH | O_DIRECTORY)), root);
+}
+
+std::string ProcessTable::read(pid_t process, std::string_view file) const {
+  return read_entry(proc(), formatted("{}/{}", process, file));
+}
+
+std::vector<ProcessSample> ProcessTable::sample() const {
+  std::vector<ProcessSample> found;
+  std::multimap<pid_t, ProcessSample> by_parent;
+  for (const std::string& name : sys::list_directory(proc()).value_or(Strings())) {
+    const auto pid = parse_number<pid_t>(name);
+    const auto process = pid ? parse_process_stat(read(*pid, "stat")) : std::nullopt;
+    if (!process) continue;
+    // In the sandbox's own /proc, all belong, even one whose parent ended during the listing.
+    if (root_ == 1 || process->pid == root_) {
+      found.push_back(*process);
+    } else {
+      by_parent.emplace(process->parent, *process);
+    }
+  }
+  // hidepid keeps a non-dumpable root out of the listing, but not its children.
+  if (found.empty()) found.push_back({.pid = root_});
+  for (std::size_t next = 0; next < found.size(); ++next) {
+    while (auto child = by_parent.extract(found[next].pid)) found.push_back(child.mapped());
+  }
+  return found;
+}
+
+bool ProcessTable::signal_descendants(int signal) const {
+  bool any = false;
+  for (const ProcessSample& process : sample()) {
+    if (process.pid == root_) continue;
+    // The directory stays bound to one process, so a pid that was reused meanwhile is left alone.
+    const auto handle = sys::open_at(proc(), std::to_string(process.pid), O_RDONLY | O_DIRECTORY);
+    const auto now = handle ? parse_process_stat(read_entry(handle->get(), "stat")) : std::nullopt;
+    if (!now || now->started != process.started) continue;
+    any = ::syscall(SYS_pidfd_send_signal, handle->get(), signal, nullptr, 0) == 0 || any;
+  }
+  return any;
+}
+
+}  // namespace sandtrap

@@ -1,0 +1,56 @@
+// The processes of a sandbox, as a /proc shows them from outside.
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/units.hpp"
+#include "sys/fd.hpp"
+
+namespace sandtrap {
+
+struct ProcessSample {
+  pid_t pid = 0;
+  pid_t parent = 0;
+  bool has_executed = false;
+  std::uint32_t threads = 0;
+  std::uint64_t page_faults = 0;
+  Duration own_cpu{};
+  Duration reaped_cpu{};  ///< Of the children that it has waited for.
+  Duration started{};     ///< Since the machine booted.
+};
+
+/// From the text of /proc/PID/stat, in which the name is the process's own choice.
+std::optional<ProcessSample> parse_process_stat(std::string_view text);
+
+/// One process and its descendants.
+class ProcessTable {
+ public:
+  /// `proc` is the sandbox's own /proc, in which init is 1.
+  static ProcessTable of_sandbox(Fd proc) { return {std::move(proc), 1}; }
+
+  /// Slower, since it looks at every process of the machine.
+  static Result<ProcessTable> beneath(pid_t root);
+
+  [[nodiscard]] std::vector<ProcessSample> sample() const;
+  [[nodiscard]] pid_t root() const { return root_; }
+  [[nodiscard]] int proc() const { return proc_.get(); }
+
+  /// Empty if the process has gone.
+  [[nodiscard]] std::string read(pid_t process, std::string_view file) const;
+
+  /// Signals all but the root. False if there were none.
+  bool signal_descendants(int signal) const;  // NOLINT(modernize-use-nodiscard)
+
+ private:
+  ProcessTable(Fd proc, pid_t root) : proc_(std::move(proc)), root_(root) {}
+
+  Fd proc_;
+  pid_t root_;
+};
+
+}  // namespace sandtrap

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "host/cgroup.hpp"
+#include "launch/cpu_meter.hpp"
+#include "launch/memory_meter.hpp"
+#include "launch/outcome.hpp"
+#include "plan/plan.hpp"
+#include "sys/poller.hpp"
+
+namespace sandtrap {
+
+using EndRun = std::function<void(LimitKind)>;
+
+/// Measures what a whole sandbox uses, wherever the kernel does not enforce a limit by itself.
+class ResourceWatch {
+ public:
+  /// The descriptors through which a sandbox is measured from outside.
+  struct Gauges {
+    Fd scratch;
+    ProcessTable processes;
+    Fd segments;
+  };
+
+  /// `cgroup` may be null.
+  ResourceWatch(const Plan& plan, const Cgroup* cgroup, Gauges gauges);
+  ResourceWatch(const ResourceWatch&) = delete;
+  ResourceWatch& operator=(const ResourceWatch&) = delete;
+  ResourceWatch(ResourceWatch&&) = delete;
+  ResourceWatch& operator=(ResourceWatch&&) = delete;
+  ~ResourceWatch() = default;
+
+  void watch(sys::Poller& poller, const EndRun& end_run);
+
+  /// Notes that this many of the command's processes were alive at once.
+  void count_processes(std::uint64_t count);
+
+  /// A limit that was reached since this was last asked, and that left the command running.
+  std::optional<LimitKind> take_outlived_limit();
+
+  /// Adds what the accounting of reaped processes misses.
+  void complete(Usage& usage) const;
+
+  [[nodiscard]] const ProcessTable& processes() const { return table_; }
+
+ private:
+  void sample_disk(const EndRun& end_run);
+  void sample_processes(const EndRun& end_run);
+  Duration check_memory(std::span<const ProcessSample> processes, const EndRun& end_run);
+  Duration check_count(std::span<const ProcessSample> processes, const EndRun& end_run);
+  Duration check_cpu(std::span<const ProcessSample> processes, const EndRun& end_run);
+  [[nodiscard]] Bytes in_scratch() const;
+
+  const Plan& plan_;
+  const LimitPlan& limits_;
+  const Cgroup* cgroup_;
+  Fd scratch_;
+  ProcessTable table_;
+  std::optional<MemoryMeter> memory_;
+  CpuMeter cpu_meter_;
+
+  Instant next_disk_sample_;
+  Instant next_process_sample_;
+  Duration count_interval_;
+  std::uint64_t last_count_ = 0;
+  std::uint64_t forks_refused_ = 0;
+  Duration cpu_{};
+  bool disk_was_full_ = false;
+  bool processes_were_full_ = false;
+};
+
+}  // namespace sandtrap

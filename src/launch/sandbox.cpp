@@ -1,0 +1,76 @@
+#include "launch/sandbox.hpp"
+
+#include <sys/wait.h>
+
+#include <tuple>
+
+#include "confine/identity.hpp"
+#include "confine/namespaces.hpp"
+#include "host/diagnosis.hpp"
+
+namespace sandtrap {
+
+Result<std::unique_ptr<Sandbox>> Sandbox::start(const Plan& plan, const Cgroup* cgroup,
+                                                const InitBody& body) {
+  auto channels = TRY(sys::Channel::make_pair());
+  sys::Channel& to_init = channels.first;
+  // Init must be able to wait for us, but never we for init.
+  TRY(sys::set_nonblocking(to_init.fd()));
+  if (plan.identity.differs_from_caller) TRY(leave_supplementary_groups());
+
+  sys::Child init =
+      TRY(about(facility::kNamespaces,
+                sys::Child::start(namespaces_of_init(), cgroup != nullptr ? cgroup->fd() : -1,
+                                  [&] { return body(channels.second); })));
+  if (cgroup != nullptr && !init.was_born_in_cgroup()) TRY(cgroup->admit(init.pid()));
+  if (plan.identity.differs_from_caller) {
+    TRY(about(facility::kPrivilege, write_id_maps(std::to_string(init.pid()), plan.identity)));
+  }
+  if (plan.needs_supervisors_hand()) TRY(send(to_init, Request{Request::Kind::proceed}));
+  return std::make_unique<Sandbox>(plan, cgroup, std::move(init), std::move(to_init));
+}
+
+Result<> Sandbox::take(ReceivedReport received) {
+  if (received.report.kind == Report::Kind::ready) {
+    return start_measuring(std::move(received.descriptors));
+  }
+  if (received.report.kind == Report::Kind::leftovers && resources_) {
+    resources_->count_processes(static_cast<std::uint64_t>(received.report.value) + 1);
+  }
+  return {};
+}
+
+Result<> Sandbox::start_measuring(std::vector<Fd> gauges) {
+  gauges.resize(3);
+  ProcessTable processes = gauges[1] ? ProcessTable::of_sandbox(std::move(gauges[1]))
+                                     : TRY(ProcessTable::beneath(init_.pid()));
+  resources_.emplace(
+      plan_, cgroup_,
+      ResourceWatch::Gauges{std::move(gauges[0]), std::move(processes), std::move(gauges[2])});
+  return {};
+}
+
+void Sandbox::watch(sys::Poller& poller, const EndRun& end_run) {
+  poller.when_readable(init_.pidfd(), [this] { has_ended_ = true; });
+  if (resources_) resources_->watch(poller, end_run);
+}
+
+void Sandbox::signal_all(int signal) {
+  // If init is gone, its pidfd is about to say so.
+  std::ignore = send(channel_, Request{Request::Kind::signal_all, signal});
+}
+
+Result<Enclosure::Summary> Sandbox::collect() {
+  const auto [wait_status, usage] = TRY(init_.reap());
+  Summary summary;
+  summary.was_killed = WIFSIGNALED(wait_status);
+  summary.usage = usage_of(usage);
+  if (cgroup_ != nullptr && cgroup_->ran_out_of_memory()) summary.fatal_limit = LimitKind::memory;
+  if (resources_) {
+    summary.outlived_limit = resources_->take_outlived_limit();
+    resources_->complete(summary.usage);
+  }
+  return summary;
+}
+
+}  // namespace sandtrap

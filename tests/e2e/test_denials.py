@@ -1,0 +1,79 @@
+"""`denied` in the result, and its summary on a terminal."""
+
+import errno
+import platform
+
+import pytest
+
+CALL = "import ctypes; libc = ctypes.CDLL(None, use_errno=True)\n"
+MOUNT = CALL + "libc.mount(b'x', b'/tmp', b'tmpfs', 0, None); print(ctypes.get_errno())"
+
+
+def denied(caller, program, *options):
+    return caller.python(program, "--json", *options).json["denied"]
+
+
+@pytest.mark.core
+def test_refused_call_is_listed_and_still_fails(caller):
+    result = caller.python(MOUNT, "--json").json
+    assert result["stdout"] == f"{errno.EPERM}\n"
+    assert result["denied"] == [{"kind": "syscall", "target": "mount", "hint": "--nested"}]
+    assert denied(caller, MOUNT, "--nested") == []
+
+
+@pytest.mark.parametrize(
+    ("program", "options", "target", "hint"),
+    [
+        (CALL + "libc.unshare(0x10000000)", [], "unshare", "--nested"),
+        (CALL + "libc.swapoff(b'/no/such')", [], "swapoff", "--allow-syscall swapoff"),
+        ("import os; os.times()", ["--deny-syscall", "times"], "times", "--allow-syscall times"),
+        (CALL + "libc.socket(17, 3, 0)", [], "socket", "--allow-syscall socket"),
+        (
+            CALL + "libc.sched_setaffinity(0, 1, b'\\1')",
+            ["--enforce=supervisor", "--cpus=1"],
+            "sched_setaffinity",
+            "--cpus none",
+        ),
+    ],
+)
+def test_hint_names_a_flag_that_allows_the_call(caller, program, options, target, hint):
+    assert denied(caller, program, *options) == [
+        {"kind": "syscall", "target": target, "hint": hint}
+    ]
+    assert denied(caller, program, *options, *hint.split()) == []
+
+
+def test_probes_that_get_enosys_are_not_listed(caller):
+    program = CALL + "import threading; threading.Thread().start(); libc.syscall(425, 0, 0)"
+    assert denied(caller, program) == []
+
+
+def test_flood_is_listed_once(caller):
+    program = CALL + "for _ in range(20000): assert libc.chroot(b'/') == -1"
+    assert [each["target"] for each in denied(caller, program)] == ["chroot"]
+
+
+def test_flood_does_not_hold_up_the_timeout(caller):
+    program = (
+        CALL + "import time\nend = time.time() + 20\nwhile time.time() < end: libc.chroot(b'/')"
+    )
+    assert caller.python(program, "--timeout", "300ms").status == 124
+
+
+def test_without_a_listener_calls_are_still_refused(caller):
+    inner = ["sandtrap", "run", "--no-proc", "--json", "--", "python3", "-c", MOUNT]
+    result = caller.run("--nested", "--ro", caller.binary.parent, "--", *inner).json
+    assert (result["stdout"], result["denied"]) == (f"{errno.EPERM}\n", [])
+
+
+def test_command_cannot_install_a_listener_of_its_own(caller):
+    seccomp = {"x86_64": 317, "aarch64": 277}[platform.machine()]
+    assert caller.attempt(f"syscall({seccomp}, 1, 8, 0)") == "EBUSY"
+    assert caller.attempt(f"syscall({seccomp}, 1, 0, 0)") == "EFAULT"
+
+
+def test_summary_appears_only_on_a_terminal(caller, terminal):
+    caller.write("mount.py", MOUNT)
+    assert caller.run("--", "python3", "mount.py").stderr == ""
+    terminal.enter("sandtrap run -- python3 mount.py")
+    terminal.expect("sandtrap: refused: mount (--nested)")
