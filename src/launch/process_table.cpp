@@ -3,6 +3,7 @@
 #include <sys/syscall.h>
 
 #include <map>
+#include <set>
 
 #include "sys/file.hpp"
 
@@ -87,17 +88,50 @@ std::vector<ProcessSample> ProcessTable::sample() const {
   return found;
 }
 
-bool ProcessTable::signal_descendants(int signal) const {
-  bool any = false;
+bool ProcessTable::has_more_than(std::size_t count) const {
+  constexpr std::size_t kOtherEntries = 128;
+  if (root_ != 1) return false;
+  const Strings names = sys::list_directory(proc(), ".", count + kOtherEntries).value_or(Strings());
+  const auto is_pid = [](const std::string& name) { return parse_number<pid_t>(name).has_value(); };
+  return static_cast<std::size_t>(std::ranges::count_if(names, is_pid)) > count;
+}
+
+Result<ProcessTable> ProcessTable::beneath_child(pid_t pid_inside) const {
+  if (root_ == 1) return ProcessTable(TRY(sys::duplicate(proc())), pid_inside);
   for (const ProcessSample& process : sample()) {
-    if (process.pid == root_) continue;
-    // The directory stays bound to one process, so a pid that was reused meanwhile is left alone.
-    const auto handle = sys::open_at(proc(), std::to_string(process.pid), O_RDONLY | O_DIRECTORY);
-    const auto now = handle ? parse_process_stat(read_entry(handle->get(), "stat")) : std::nullopt;
-    if (!now || now->started != process.started) continue;
-    any = ::syscall(SYS_pidfd_send_signal, handle->get(), signal, nullptr, 0) == 0 || any;
+    const std::string status = process.parent == root_ ? read(process.pid, "status") : "";
+    for (const std::string_view line : split(status, '\n')) {
+      if (line.starts_with("NSpid:") && parse_number<pid_t>(words_of(line).back()) == pid_inside) {
+        return beneath(process.pid);
+      }
+    }
   }
-  return any;
+  return fail_with_errno(ESRCH, "find the command");
+}
+
+void ProcessTable::signal_one(const ProcessSample& process, int signal) const {
+  // The directory stays bound to one process, so a pid that was reused meanwhile is left alone.
+  const auto handle = sys::open_at(proc(), std::to_string(process.pid), O_RDONLY | O_DIRECTORY);
+  const auto now = handle ? parse_process_stat(read_entry(handle->get(), "stat")) : std::nullopt;
+  if (now && now->started == process.started) {
+    ::syscall(SYS_pidfd_send_signal, handle->get(), signal, nullptr, 0);
+  }
+}
+
+void ProcessTable::signal_root(int signal) const {
+  if (const auto root = parse_process_stat(read(root_, "stat"))) signal_one(*root, signal);
+}
+
+void ProcessTable::signal_descendants(int signal) const {
+  constexpr int kMostRounds = 64;
+  std::set<pid_t> signalled{root_};
+  std::size_t before = 0;
+  for (int round = 0; round < kMostRounds && signalled.size() > before; ++round) {
+    before = signalled.size();
+    for (const ProcessSample& process : sample()) {
+      if (signalled.insert(process.pid).second) signal_one(process, signal);
+    }
+  }
 }
 
 }  // namespace sandtrap

@@ -37,17 +37,27 @@ class ProcessTable {
   static Result<ProcessTable> beneath(pid_t root);
 
   [[nodiscard]] std::vector<ProcessSample> sample() const;
+
+  /// A quick look, which a fork bomb cannot outrun as it does a sample. It leaves threads out.
+  [[nodiscard]] bool has_more_than(std::size_t count) const;
+
+  /// The part beneath the process that has this pid inside the sandbox, a child of the root.
+  [[nodiscard]] Result<ProcessTable> beneath_child(pid_t pid_inside) const;
+
   [[nodiscard]] pid_t root() const { return root_; }
   [[nodiscard]] int proc() const { return proc_.get(); }
 
   /// Empty if the process has gone.
   [[nodiscard]] std::string read(pid_t process, std::string_view file) const;
 
-  /// Signals all but the root. False if there were none.
-  bool signal_descendants(int signal) const;  // NOLINT(modernize-use-nodiscard)
+  /// Signals all but the root, also those that are forked meanwhile.
+  void signal_descendants(int signal) const;
+  void signal_root(int signal) const;
 
  private:
   ProcessTable(Fd proc, pid_t root) : proc_(std::move(proc)), root_(root) {}
+
+  void signal_one(const ProcessSample& process, int signal) const;
 
   Fd proc_;
   pid_t root_;

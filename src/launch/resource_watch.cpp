@@ -68,6 +68,11 @@ void ResourceWatch::sample_disk(const EndRun& end_run) {
 
 void ResourceWatch::sample_processes(const EndRun& end_run) {
   const Instant begun = Clock::now();
+  if (const auto tasks = limits_.tasks(); tasks && cgroup_ == nullptr && table_.has_more_than(tasks->value)) {
+    end_run(LimitKind::processes);
+    next_process_sample_ = begun + kUsualInterval;
+    return;
+  }
   const auto processes = cgroup_ == nullptr ? table_.sample() : std::vector<ProcessSample>();
   const Duration wait = std::min({check_memory(processes, end_run), check_count(processes, end_run),
                                   check_cpu(processes, end_run)});

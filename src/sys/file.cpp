@@ -110,11 +110,11 @@ Result<FileStatus> status_at(int directory, const std::string& path) {
 
 bool exists(const HostPath& path) { return ::access(path.c_str(), F_OK) == 0; }
 
-Result<Strings> list_directory(int directory, const std::string& path) {
+Result<Strings> list_directory(int directory, const std::string& path, std::size_t enough) {
   const Fd opened = TRY(open_at(directory, path, O_RDONLY | O_DIRECTORY));
   Strings names;
   alignas(dirent64) std::array<char, 8192> records;
-  while (true) {
+  while (names.size() < enough) {
     const ssize_t size =
         TRY(checked(::getdents64(opened.get(), records.data(), records.size()), "list {}", path));
     if (size == 0) return names;
@@ -125,6 +125,7 @@ Result<Strings> list_directory(int directory, const std::string& path) {
       at += record->d_reclen;
     }
   }
+  return names;
 }
 
 }  // namespace sandtrap::sys

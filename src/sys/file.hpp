@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -47,7 +48,8 @@ Result<FileStatus> status_at(int directory, const std::string& path);
 
 bool exists(const HostPath& path);
 
-/// The names in a directory, in its own order, without "." and "..".
-Result<Strings> list_directory(int directory, const std::string& path = ".");
+/// The names in a directory, in its own order, without "." and "..". It stops soon after `enough`.
+Result<Strings> list_directory(int directory, const std::string& path = ".",
+                               std::size_t enough = SIZE_MAX);
 
 }  // namespace sandtrap::sys
