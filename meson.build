@@ -22,18 +22,30 @@ if get_option('optimization') not in ['0', 'plain']
   add_project_arguments('-U_FORTIFY_SOURCE', '-D_FORTIFY_SOURCE=2', language: 'cpp')
 endif
 
+if get_option('fuzz')
+  add_project_arguments('-fsanitize=fuzzer-no-link', language: 'cpp')
+endif
+
 static = get_option('static').require(
   get_option('b_sanitize') == 'none' and cpp.links(
     'int main() {}', name: 'static libraries',
-    args: ['-fPIE', '-static-pie', '-Wl,--no-as-needed', '-lseccomp', '-lcap']),
-  error_message: 'needs static libseccomp, libcap and libstdc++, and no sanitizer',
+    args: ['-fPIE', '-static-pie', '-Wl,--no-as-needed', '-lseccomp', '-lcap', '-lcares']),
+  error_message: 'needs static libseccomp, libcap, c-ares and libstdc++, and no sanitizer',
 ).allowed()
 
 libraries = [
   dependency('libseccomp', static: static),
   dependency('libcap', static: static),
+  dependency('libcares', static: static),
   dependency('threads'),
 ]
+if static
+  # Parts of c-ares that sandtrap never calls refer to these, which would link glibc's NSS loader.
+  foreach name : ['getservbyname', 'getservbyport_r']
+    libraries += declare_dependency(
+      link_args: '-Wl,--wrap=@0@,--defsym=__wrap_@0@=abort'.format(name))
+  endforeach
+endif
 # These are used as headers only, and tl::expected installs no pkg-config file.
 foreach header : ['CLI/App.hpp', 'fmt/core.h', 'nlohmann/json.hpp', 'tl/expected.hpp', 'toml++/toml.h']
   cpp.has_header(header, required: true)

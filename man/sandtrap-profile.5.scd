@@ -97,6 +97,21 @@ the option that is given with each.
 
 *network.mode* = "none" | "host"
 	A private loopback, or the host's network (*--net*). The default is "none".
+	The rules below are exceptions to "none"; to drop inherited ones, use *reset*.
+
+*network.allow* = _list of rules_
+	Hosts that may be reached, as "HOST" or "HOST:PORT" (*--allow-host*).
+
+*network.hosts* = _list of mappings_
+	Where allowed names lead, as "NAME:ADDRESS" (*--add-host*). A later address
+	replaces the name's earlier one of the same family.
+
+*network.publish* = _list of ports_
+	Ports to offer on the host's loopback, as a number or "HOSTPORT:PORT"
+	(*--publish*). A later entry for a port of the host replaces the earlier.
+
+*network.host_ports* = _list of ports_
+	Ports of the host's loopback to offer inside (*--host-port*).
 
 ## limits
 
@@ -158,8 +173,8 @@ it has a unit), or "none".
 	toolchains, and no ptrace or other access to another process's memory and descriptors.
 
 *permissive*
-	For programs that make sandboxes of their own, such as browsers: nested
-	namespaces, and 75% of memory.
+	Any public host on ports 80 and 443, 75% of memory, and nested namespaces for
+	programs that make sandboxes of their own, such as browsers.
 
 *ci*
 	For CI steps: writes reach the workspace, and CI and the non-secret variables

@@ -103,8 +103,29 @@ place, the later wins.
 	\* matches any characters.
 
 *--net* _MODE_
-	*none* (the default) gives a private loopback interface only. *host* gives
-	the host's network, with its local services and abstract sockets.
+	*none* (the default) gives a private loopback interface only, and drops the
+	network rules of profiles and earlier options. *host* gives the host's
+	network, with its local services and abstract sockets. Beside it, any of the
+	next four options is an error, except a rule for any public host.
+
+*--allow-host* _HOST_[:_PORT_]
+	Let any TCP client reach _HOST_, on ports 80 and 443 or else on _PORT_. _HOST_
+	is a name, \*.example.com for the names below one, or \* for any public host.
+	Other names do not resolve, and a connection whose first TLS or HTTP message
+	names one is reset. Only an exact name may lead to a private address, and none
+	to a loopback or link-local one or to the host itself. The command cannot
+	listen on an allowed port.
+
+*--add-host* _NAME_:_ADDRESS_
+	Have _NAME_ lead to _ADDRESS_, whatever that is, with no DNS and no proxy. The
+	name must also be allowed. It can have one IPv4 and one IPv6 address.
+
+*--publish* [_HOSTPORT_:]_PORT_
+	Offer TCP port _PORT_ of the sandbox's loopback on the host's loopback, at
+	_HOSTPORT_ or at the same number.
+
+*--host-port* _PORT_
+	Offer TCP port _PORT_ of the host's loopback on the sandbox's.
 
 ## Limits
 
@@ -397,8 +418,9 @@ fields.
 
 *denied*
 	What the command was refused, each once and at most 32 of a kind: objects of
-	*kind* (*syscall*), *target* (its name) and a *hint*, which is the option that
-	would allow it if there is one. A terminal gets a summary.
+	*kind* (*syscall* or *network*), *target* (the call's name, or the host with
+	its port where known) and a *hint*, which is the option that would allow it if
+	there is one. A terminal gets a summary.
 
 	Not observed are calls that get ENOSYS, files that are absent, hidden or
 	read-only, and connections that have no network. Nor is any call where the
@@ -450,6 +472,11 @@ any variables passed. With *--json* it is one object:
 
 *version*, *command*, *directory*, *environment*, *network*
 	1; the command's words; where it starts; its variables; the network mode.
+
+*broker*
+	Null without a network rule. Otherwise *allow*, *hosts*, *publish* and
+	*host_ports* as in a profile; the caller's *proxy* without its password, and
+	*no_proxy*; and the *resolvers* of *SANDTRAP_DNS*.
 
 *user*
 	*name*, *uid* and *gid* inside; *host_uid* and *host_gid* outside.
@@ -533,6 +560,13 @@ sandtrap itself reads *PATH* and the toolchains' variables to find toolchains,
 *GIT_CONFIG_GLOBAL* to find your name, and *HOME* and the XDG variables to find
 its files. *SANDTRAP_CGROUP* names a delegated cgroup that holds no process, by
 its directory or by its path beneath /sys/fs/cgroup.
+
+With *--allow-host* it also reads:
+
+- *https_proxy* or *HTTPS_PROXY*, an http:// proxy to tunnel allowed connections
+  through, and *no_proxy* or *NO_PROXY*, the domains that go direct.
+- *SANDTRAP_DNS*, DNS servers to ask in place of those in /etc/resolv.conf, as
+  _ADDRESS_[:_PORT_] with commas between.
 
 # FILES
 

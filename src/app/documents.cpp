@@ -104,6 +104,23 @@ Value limit_document(const Limit<Amount>& limit) {
   return limit ? to_text(*limit) : "none";
 }
 
+Value broker_document(const std::optional<BrokerPlan>& broker) {
+  if (!broker) return {};
+  const auto texts = [](const auto& items) {
+    Value::List list;
+    for (const auto& item : items) list.emplace_back(to_text(item));
+    return list;
+  };
+  const auto& [rules, proxy, resolvers] = *broker;
+  return Table{{"allow", texts(rules.allow)},
+               {"hosts", texts(rules.hosts)},
+               {"publish", texts(rules.publish)},
+               {"host_ports", Value::List(rules.host_ports.begin(), rules.host_ports.end())},
+               {"proxy", proxy ? Value(formatted("{}:{}", proxy->host, proxy->port)) : Value()},
+               {"no_proxy", proxy ? proxy->bypass : Strings()},
+               {"resolvers", texts(resolvers)}};
+}
+
 std::string filter_in_base64(const SyscallPlan& syscalls) {
   const Filter filter = compile_filter(syscall_rules(syscalls));
   return base64({reinterpret_cast<const char*>(filter.data()), filter.size() * sizeof filter[0]});
@@ -169,6 +186,7 @@ Value plan_document(const Plan& plan) {
       {"workspace", Table{{"mode", name_of(plan.workspace.mode)},
                           {"dir", workspace ? Value(workspace->str()) : Value()}}},
       {"network", name_of(plan.network)},
+      {"broker", broker_document(plan.broker)},
       {"limits", Table{{"timeout", limit_document(plan.limits.timeout)},
                        {"cpu_time", limit_document(plan.limits.cpu_time)},
                        {"memory", limit_document(plan.limits.memory)},

@@ -4,6 +4,7 @@
 #include <sys/capability.h>
 #include <sys/prctl.h>
 
+#include <cstring>
 #include <memory>
 
 #include "sys/file.hpp"
@@ -44,6 +45,18 @@ Result<> drop_privileges() {
   const std::unique_ptr<std::remove_pointer_t<cap_t>, int (*)(void*)> none(::cap_init(),
                                                                            ::cap_free);
   TRY(checked(::cap_set_proc(none.get()), "drop capabilities"));
+  return {};
+}
+
+Result<> forget_the_caller() {
+  TRY(checked(::prctl(PR_SET_DUMPABLE, 0), "become non-dumpable"));
+  // On the initial stack, argv's array ends just before environ's, which sandtrap never changes.
+  for (char** argument = environ - 2; *argument != program_invocation_name; --argument) {
+    ::explicit_bzero(*argument, std::strlen(*argument));
+  }
+  for (char** variable = environ; *variable != nullptr; ++variable) {
+    ::explicit_bzero(*variable, std::strlen(*variable));
+  }
   return {};
 }
 

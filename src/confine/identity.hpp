@@ -22,4 +22,8 @@ Result<> empty_bounding_set();
 /// Gives up every capability, and sees to it that no exec can grant one, here or in any descendant.
 Result<> drop_privileges();
 
+/// For a copy of the supervisor: wipes the arguments and the environment. Being non-dumpable keeps
+/// others out of its memory, but /proc/PID/cmdline is public.
+Result<> forget_the_caller();
+
 }  // namespace sandtrap

@@ -5,6 +5,7 @@
 #include <sched.h>
 #include <seccomp.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
@@ -72,6 +73,11 @@ constexpr std::string_view kRefused =
     "acct add_key bpf clock_settime delete_module fanotify_init finit_module init_module ioperm "
     "iopl kexec_file_load kexec_load keyctl open_by_handle_at perf_event_open quotactl quotactl_fd "
     "reboot request_key settimeofday swapoff swapon syslog userfaultfd vhangup";
+
+constexpr std::string_view kAllowedToBroker =
+    "accept4 brk clock_gettime close connect exit_group getrandom getsockname getsockopt "
+    "gettimeofday mremap munmap ppoll recvfrom recvmsg restart_syscall sendmsg sendto setsockopt "
+    "shutdown writev";
 
 constexpr Verdict kAllow = SECCOMP_RET_ALLOW;
 constexpr Verdict error(int errno_value) {
@@ -218,6 +224,22 @@ std::vector<SyscallRule> syscall_rules(const SyscallPlan& plan) {
   forbid_terminal_injection(table);
   if (plan.forbid_privileged_files) forbid_privileged_files(table, plan.nested);
   for (const std::string& name : plan.deny) table.set(name, kRefuse);
+  return std::move(table).finish();
+}
+
+std::vector<SyscallRule> broker_syscall_rules() {
+  RuleTable table;
+  table.set(kAllowedToBroker, kAllow);
+  table.set("mmap", {kAllow, {{{has_any(2, PROT_EXEC)}, kRefuse}}});
+  // Other uses of these two reach other processes.
+  table.set("prlimit64", {kRefuse, {{{equals(0, 0)}, kAllow}}});
+  table.set("fcntl", {kRefuse,
+                      {{{equals(1, F_GETFL)}, kAllow},
+                       {{equals(1, F_SETFL)}, kAllow},
+                       {{equals(1, F_SETFD)}, kAllow}}});
+  // No unix sockets: the host's abstract ones are in the broker's network namespace.
+  table.set("socket", {error(EAFNOSUPPORT),
+                       {{{equals(0, AF_INET)}, kAllow}, {{equals(0, AF_INET6)}, kAllow}}});
   return std::move(table).finish();
 }
 

@@ -44,6 +44,9 @@ struct SyscallRule {
 /// for the calls of foreign ABIs.
 std::vector<SyscallRule> syscall_rules(const SyscallPlan& plan);
 
+/// The same for the network broker, which can open no file and start no process.
+std::vector<SyscallRule> broker_syscall_rules();
+
 /// The same rules, but what they refuse goes to a listener. ENOSYS does not: libraries probe for
 /// new calls as a matter of course.
 std::vector<SyscallRule> with_refusals_reported(std::vector<SyscallRule> rules);

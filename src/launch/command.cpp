@@ -11,6 +11,7 @@
 #include "launch/messages.hpp"
 #include "launch/outcome.hpp"
 #include "launch/program.hpp"
+#include "network/broker.hpp"
 #include "sys/cpu_set.hpp"
 #include "sys/process.hpp"
 
@@ -49,6 +50,7 @@ class CommandProcess {
     const Fd network = plan_.network == NetworkMode::none
                            ? TRY(about(facility::kPrivilege, make_network()))
                            : Fd();
+    if (plan_.broker) TRY(listen_in_sandbox(*plan_.broker, network.get(), *settings_.broker));
     TRY(guard_proc_when_staged());
     TRY(init_.send("prepared", network ? std::vector{network.get()} : std::vector<int>()));
     TRY(limit_self(plan_.limits));
@@ -56,6 +58,7 @@ class CommandProcess {
     TRY(drop_privileges());
     if (!filter_must_wait) TRY(install_filter());
 
+    if (plan_.broker) TRY(await_broker(*settings_.broker));
     if (!TRY(init_.receive())) return {};
     TRY(install_streams(settings_.streams, settings_.terminal));
     TRY(enter_directory(plan_.directory));

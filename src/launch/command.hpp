@@ -20,6 +20,7 @@ struct CommandSettings {
   int terminal;  ///< The sandbox's pty, or -1.
   const sigset_t& signal_mask;
   const sys::Channel& supervisor;
+  const sys::Channel* broker;  ///< Null if the plan has none.
 };
 
 /// Init's handle on that process.

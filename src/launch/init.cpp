@@ -2,7 +2,6 @@
 
 #include <sys/prctl.h>
 
-#include <cstring>
 #include <tuple>
 
 #include "confine/identity.hpp"
@@ -28,22 +27,9 @@ Result<> die_with_supervisor(const sys::Channel& channel) {
 
 Result<> close_inherited_descriptors(const InitSettings& settings) {
   std::vector<int> kept{settings.channel.fd()};
+  if (settings.broker != nullptr) kept.push_back(settings.broker->fd());
   for (const StreamSource& source : settings.stdio.sources) kept.push_back(source.fd);
   return sys::close_all_but(std::move(kept));
-}
-
-/// Init is a copy of the supervisor. Being non-dumpable keeps others out of its memory, but
-/// /proc/1/cmdline is public.
-Result<> forget_the_caller() {
-  TRY(checked(::prctl(PR_SET_DUMPABLE, 0), "make init non-dumpable"));
-  // On the initial stack, argv's array ends just before environ's, which sandtrap never changes.
-  for (char** argument = environ - 2; *argument != program_invocation_name; --argument) {
-    ::explicit_bzero(*argument, std::strlen(*argument));
-  }
-  for (char** variable = environ; *variable != nullptr; ++variable) {
-    ::explicit_bzero(*variable, std::strlen(*variable));
-  }
-  return {};
 }
 
 class Init {
@@ -65,8 +51,10 @@ class Init {
     TRY(about(facility::kNamespaces, enter_cgroup_namespace()));
     TRY(open_streams(sources));
     Reaper reaper = TRY(Reaper::create(channel_, terminal_.get()));
-    PendingCommand command = TRY(PendingCommand::start(
-        {plan_, streams_, terminal_.get(), settings_.callers_signal_mask, channel_}));
+    PendingCommand command =
+        TRY(PendingCommand::start({plan_, streams_, terminal_.get(), settings_.callers_signal_mask,
+                                   channel_, settings_.broker}));
+    if (settings_.broker != nullptr) settings_.broker->close();
     close_streams();
 
     TRY(set_host_name());

@@ -14,6 +14,7 @@ struct InitSettings {
   const Stdio& stdio;
   const sigset_t& callers_signal_mask;
   const sys::Channel& channel;
+  sys::Channel* broker;  ///< Null if the plan has none.
 };
 
 /// Runs in a child that has just been cloned into new namespaces. All that matters goes over the

@@ -11,9 +11,10 @@ Result<Outcome> start_and_supervise(const Plan& plan, const Cgroup* cgroup) {
   const Instant start = Clock::now();
   Streams streams = TRY(Streams::prepare(plan));
   sys::SignalQueue signals = TRY(Supervisor::take_over_signals());
-  const auto sandbox = TRY(Sandbox::start(plan, cgroup, [&](const sys::Channel& supervisor) {
-    return run_init({plan, streams.for_init(), signals.previous_mask(), supervisor});
-  }));
+  const auto sandbox =
+      TRY(Sandbox::start(plan, cgroup, [&](const sys::Channel& supervisor, sys::Channel* broker) {
+        return run_init({plan, streams.for_init(), signals.previous_mask(), supervisor, broker});
+      }));
   streams.close_command_ends();
   return Supervisor({plan, *sandbox, signals, streams, start}).run();
 }

@@ -5,22 +5,29 @@
 #include <optional>
 
 #include "launch/enclosure.hpp"
+#include "network/broker.hpp"
 #include "sys/process.hpp"
 
 namespace sandtrap {
 
-/// The outside of a sandbox: its init, the channel to it, and the watch on its limits. Nothing of
-/// it outlives this object.
+/// The outside of a sandbox: its init, the channel to it, its network broker and the watch on its
+/// limits. Nothing of it outlives this object.
 class Sandbox final : public Enclosure {
  public:
-  using InitBody = std::function<int(const sys::Channel& supervisor)>;
+  /// `broker` is null if the plan has none.
+  using InitBody = std::function<int(const sys::Channel& supervisor, sys::Channel* broker)>;
 
   /// Clones init, which runs `body`. `cgroup` may be null.
   static Result<std::unique_ptr<Sandbox>> start(const Plan& plan, const Cgroup* cgroup,
                                                 const InitBody& body);
 
-  Sandbox(const Plan& plan, const Cgroup* cgroup, sys::Child init, sys::Channel channel)
-      : plan_(plan), cgroup_(cgroup), init_(std::move(init)), channel_(std::move(channel)) {}
+  Sandbox(const Plan& plan, const Cgroup* cgroup, sys::Child init, sys::Channel channel,
+          std::optional<Broker> broker)
+      : plan_(plan),
+        cgroup_(cgroup),
+        init_(std::move(init)),
+        channel_(std::move(channel)),
+        broker_(std::move(broker)) {}
 
   [[nodiscard]] const sys::Channel& channel() const override { return channel_; }
   Result<> take(ReceivedReport received) override;
@@ -35,15 +42,23 @@ class Sandbox final : public Enclosure {
   /// Null until the sandbox is ready.
   ResourceWatch* resources() { return resources_ ? &*resources_ : nullptr; }
 
+  /// What the broker has refused since the last call, with everything that a client has seen.
+  std::vector<Denial> take_denials();
+
  private:
   Result<> start_measuring(std::vector<Fd> gauges);
+  Broker::Handlers broker_handlers();
 
   const Plan& plan_;
   const Cgroup* cgroup_;
   sys::Child init_;
   sys::Channel channel_;
+  std::optional<Broker> broker_;
+  std::optional<Error> broker_failure_;
+  Denials denials_;
   std::optional<ResourceWatch> resources_;
   bool has_ended_ = false;
+  bool cut_short_ = false;
 };
 
 }  // namespace sandtrap

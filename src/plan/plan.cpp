@@ -70,6 +70,7 @@ Result<Plan> make_plan(const Policy& policy, const HostFacts& facts, const Invoc
   plan.steps.insert(plan.steps.end(), guards.begin(), guards.end());
   plan.disk_layer = facts.layers.on_disk;
   plan.network = policy.network;
+  plan.broker = TRY(plan_broker(policy, facts.caller.environment));
   plan.syscalls = {policy.allow_syscalls, policy.deny_syscalls, policy.nested,
                    (facts.actor.uid == 0 || facts.caller.uid == 0) &&
                        std::ranges::any_of(plan.steps, &Step::writes_to_host)};

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "plan/broker_plan.hpp"
 #include "plan/step.hpp"
 #include "policy/policy.hpp"
 
@@ -67,6 +68,7 @@ struct Plan {
   std::vector<Step> steps;             ///< In the order in which they are applied.
   std::optional<HostPath> disk_layer;  ///< Where overlays keep their writes, if not on tmpfs.
   NetworkMode network = NetworkMode::none;
+  std::optional<BrokerPlan> broker;
   SyscallPlan syscalls;
   LimitPlan limits;
   bool captures_output = false;

@@ -108,7 +108,11 @@ std::vector<Step> generated_files(const Policy& policy, const HostFacts& facts, 
   // Java will not start a server unless the host's name resolves.
   add("hosts", formatted("127.0.0.1 localhost {}\n::1 localhost ip6-localhost\n{}", kHostName,
                          facts.hosts_file));
-  if (policy.network == NetworkMode::host) add("resolv.conf", facts.resolver_file);
+  if (policy.network == NetworkMode::host) {
+    add("resolv.conf", facts.resolver_file);
+  } else if (!policy.network_rules.allow.empty()) {
+    add("resolv.conf", formatted("nameserver {}\n", to_text(kNameServer.address)));
+  }
   if (const GitIdentity& git = facts.git_identity; !git.name.empty() || !git.email.empty()) {
     add("gitconfig", git_config_file(git));
   }

@@ -243,8 +243,6 @@ constexpr Field kEnvPass = list_field<&Policy::env_pass, read_env_pass>();
 constexpr Field kEnvSet{Shape::table, read_env_set, write_env_set,
                         [](Policy& policy) { policy.env_set.clear(); }};
 
-constexpr Field kNetwork = choice_field<&Policy::network>();
-
 constexpr Field kTimeout = limit_field<&Policy::timeout, parse_duration>();
 constexpr Field kCpuTime = limit_field<&Policy::cpu_time, parse_duration>();
 constexpr Field kMemory = limit_field<&Policy::memory, parse_quota>();

@@ -72,6 +72,14 @@ constexpr auto kOptions = std::to_array<Option>({
 
     {{"--net", "MODE", "none: a private loopback; host: the host's network and services (none)"},
      "network.mode", &kNetwork, operand},
+    {{"--allow-host", "HOST[:PORT]", "Allow a name, *.DOMAIN, or * for any public host (ports 80 and 443)"},
+     "network.allow", &kAllowHosts, operand},
+    {{"--add-host", "NAME:ADDRESS", "Where an allowed name leads, in place of DNS"},
+     "network.hosts", &kAddHosts, operand},
+    {{"--publish", "[HOSTPORT:]PORT", "Offer a TCP port of the sandbox on the host's loopback"},
+     "network.publish", &kPublish, operand},
+    {{"--host-port", "PORT", "Offer a TCP port of the host's loopback in the sandbox"},
+     "network.host_ports", &kHostPorts, operand},
 
     {{"--timeout", "DURATION", "End the command after this long (none)"},
      "limits.timeout", &kTimeout, operand},

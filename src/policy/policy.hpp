@@ -12,6 +12,7 @@
 #include "base/path.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "policy/network_rules.hpp"
 
 namespace sandtrap {
 
@@ -71,6 +72,7 @@ struct Policy {
   std::map<std::string, std::string> env_set;
 
   NetworkMode network{};
+  NetworkRules network_rules;
 
   Limit<Duration> timeout;
   Limit<Duration> cpu_time;

@@ -19,6 +19,7 @@ class Poller {
 
   void when_readable(int fd, Handler handler) { watch(fd, POLLIN, std::move(handler)); }
   void when_writable(int fd, Handler handler) { watch(fd, POLLOUT, std::move(handler)); }
+  void when_hung_up(int fd, Handler handler) { watch(fd, 0, std::move(handler)); }
   void at(Instant due, Handler handler) { timers_.emplace_back(due, std::move(handler)); }
 
   /// Waits until something is ready, then calls the handlers: descriptors first, in the order

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "network/screen.hpp"
+#include "sys/poller.hpp"
+
+namespace sandtrap {
+
+/// One direction of a connection. It takes from the source only what the sink has accepted, so it
+/// holds no bytes itself and a slow reader slows the writer, as it would without a relay.
+class Flow {
+ public:
+  enum class State : std::uint8_t {
+    reading,
+    writing,
+    ended,        ///< The source closed its side, and the sink knows.
+    sink_gone,    ///< What it sent before it left can still be read.
+    interrupted,  ///< The source was reset, or said something forbidden.
+  };
+
+  Flow(int source, int sink, std::optional<Screen> screen = std::nullopt)
+      : source_(source), sink_(sink), screen_(std::move(screen)) {}
+
+  void watch(sys::Poller& poller, const OnRefusal& refuse);
+
+  /// Notices a sink that is reset while there is nothing to write to it.
+  void watch_sink(sys::Poller& poller);
+
+  [[nodiscard]] State state() const { return state_; }
+  [[nodiscard]] bool is_open() const {
+    return state_ == State::reading || state_ == State::writing;
+  }
+
+ private:
+  State move_some(const OnRefusal& refuse);
+  State pass_on(std::string_view bytes);
+
+  int source_;
+  int sink_;
+  std::optional<Screen> screen_;
+  State state_ = State::reading;
+};
+
+}  // namespace sandtrap

@@ -1,0 +1,64 @@
+#include "network/jail.hpp"
+
+#include <linux/nsfs.h>
+#include <sched.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+
+#include <csignal>
+
+#include "confine/identity.hpp"
+#include "confine/namespaces.hpp"
+#include "confine/seccomp.hpp"
+#include "sys/mount.hpp"
+
+namespace sandtrap {
+namespace {
+
+Result<> die_with(const sys::Channel& owner) {
+  TRY(checked(::prctl(PR_SET_PDEATHSIG, SIGKILL), "tie the broker's life to sandtrap's"));
+  // It may have died before the tie was made.
+  if (owner.has_hung_up()) return fail_with_errno(ESRCH, "reach the broker's owner");
+  return {};
+}
+
+Result<> raise_descriptor_limit() {
+  rlimit descriptors{};
+  TRY(checked(::getrlimit(RLIMIT_NOFILE, &descriptors), "read the limit on descriptors"));
+  descriptors.rlim_cur = descriptors.rlim_max;
+  TRY(checked(::setrlimit(RLIMIT_NOFILE, &descriptors), "raise the limit on descriptors"));
+  return {};
+}
+
+/// A mount that is attached nowhere has no way up.
+Result<> enter_empty_root() {
+  const Fd root = TRY(sys::new_mount("tmpfs", {}, {}));
+  TRY(checked(::fchdir(root.get()), "enter the broker's root"));
+  TRY(checked(::chroot("."), "switch to the broker's root"));
+  return {};
+}
+
+}  // namespace
+
+Result<> join_sandbox_network(int network) {
+  const Fd user = TRY(checked_fd(::ioctl(network, NS_GET_USERNS), "open the user namespace"));
+  TRY(checked(::setns(user.get(), CLONE_NEWUSER), "enter the user namespace"));
+  TRY(enter_network(network));
+  TRY(checked(::unshare(CLONE_NEWNS | CLONE_NEWIPC | CLONE_NEWUTS),
+              "create the broker's namespaces"));
+  return {};
+}
+
+Result<> enter_jail(const sys::Channel& owner) {
+  TRY(die_with(owner));
+  TRY(checked(::setsid(), "start a session"));
+  TRY(checked(::prctl(PR_SET_NAME, "sandtrap-broker"), "name the broker"));
+  TRY(raise_descriptor_limit());
+  TRY(enter_empty_root());
+  TRY(drop_privileges());
+  TRY(forget_the_caller());
+  return load_filter(compile_filter(broker_syscall_rules()));
+}
+
+}  // namespace sandtrap

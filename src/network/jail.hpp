@@ -1,0 +1,16 @@
+// The confinement of the broker's processes, which parse what the sandbox and the network send.
+#pragma once
+
+#include "sys/channel.hpp"
+
+namespace sandtrap {
+
+/// Moves into `network` and the user namespace that owns it, and into mount, IPC and UTS
+/// namespaces of its own.
+Result<> join_sandbox_network(int network);
+
+/// For a process with those namespaces of its own. Afterwards it has an empty root, no capability
+/// and no system call beyond what relaying takes, and it dies with `owner`.
+Result<> enter_jail(const sys::Channel& owner);
+
+}  // namespace sandtrap

@@ -1,0 +1,97 @@
+#include "plan/broker_plan.hpp"
+
+#include <algorithm>
+
+namespace sandtrap {
+namespace {
+
+constexpr std::size_t kMostPorts = 128;
+
+/// A rule would look like a restriction and be none. Only "any public host" asks for no less than
+/// what the host's network gives.
+Result<> refuse_beside_host_network(const NetworkRules& rules) {
+  const auto conflict = [](std::string_view flag, const std::string& value) {
+    return fail(ErrorCode::usage,
+                formatted("{} {} has no effect with --net host, which opens the whole network",
+                          flag, shell_quoted(value)),
+                "leave out one of the two");
+  };
+  for (const HostRule& rule : rules.allow) {
+    if (rule.kind != HostRule::Kind::any) return conflict("--allow-host", to_text(rule));
+  }
+  if (!rules.hosts.empty()) return conflict("--add-host", to_text(rules.hosts.front()));
+  if (!rules.publish.empty()) return conflict("--publish", to_text(rules.publish.front()));
+  if (!rules.host_ports.empty()) {
+    return conflict("--host-port", std::to_string(rules.host_ports.front()));
+  }
+  return {};
+}
+
+Result<> check_ports(const BrokerPlan& plan) {
+  const NetworkRules& rules = plan.rules;
+  std::vector<Port> taken = plan.allowed_ports();
+  taken.insert(taken.end(), rules.host_ports.begin(), rules.host_ports.end());
+  if (taken.size() + rules.publish.size() > kMostPorts) {
+    return fail(ErrorCode::invalid_value,
+                formatted("the network rules name more than {} ports", kMostPorts),
+                "name fewer, or use --net host");
+  }
+  for (const auto& [on_host, inside] : rules.publish) {
+    if (std::ranges::count(taken, inside) == 0) continue;
+    return fail(
+        ErrorCode::invalid_value,
+        formatted("cannot publish port {}: --allow-host or --host-port takes it inside", inside),
+        formatted("let the server use another port, with --publish {}:PORT", on_host));
+  }
+  return {};
+}
+
+Result<std::vector<Endpoint>> plan_resolvers(const Environment& environment) {
+  std::vector<Endpoint> resolvers;
+  const auto list = environment.get("SANDTRAP_DNS");
+  if (!list) return resolvers;
+  for (const std::string_view entry : split(*list, ',')) {
+    const auto [host, port_text] = split_authority(trim(entry));
+    const auto address = parse_address(host);
+    const auto port = port_text ? parse_port(*port_text) : kNameServer.port;
+    if (!address || !port) {
+      return fail(ErrorCode::invalid_value,
+                  formatted("SANDTRAP_DNS: '{}' is not ADDRESS[:PORT]", entry),
+                  "write 192.0.2.1 or [2001:db8::1]:5353, with commas between several");
+    }
+    resolvers.push_back({*address, *port});
+  }
+  return resolvers;
+}
+
+}  // namespace
+
+std::vector<Port> BrokerPlan::allowed_ports() const {
+  std::vector<Port> ports;
+  for (const HostRule& rule : rules.allow) {
+    if (rule.port) ports.push_back(*rule.port);
+    if (!rule.port) ports.insert(ports.end(), kWebPorts.begin(), kWebPorts.end());
+  }
+  std::ranges::sort(ports);
+  ports.erase(std::unique(ports.begin(), ports.end()), ports.end());
+  return ports;
+}
+
+Result<std::optional<BrokerPlan>> plan_broker(const Policy& policy,
+                                              const Environment& environment) {
+  const NetworkRules& rules = policy.network_rules;
+  if (policy.network == NetworkMode::host) TRY(refuse_beside_host_network(rules));
+  if (policy.network == NetworkMode::host ||
+      (rules.allow.empty() && rules.publish.empty() && rules.host_ports.empty())) {
+    return std::optional<BrokerPlan>();
+  }
+  BrokerPlan plan{rules, std::nullopt, {}};
+  TRY(check_ports(plan));
+  if (!rules.allow.empty()) {
+    plan.proxy = TRY(plan_proxy(environment));
+    plan.resolvers = TRY(plan_resolvers(environment));
+  }
+  return std::optional(std::move(plan));
+}
+
+}  // namespace sandtrap

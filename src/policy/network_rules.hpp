@@ -1,0 +1,79 @@
+// What --allow-host, --add-host, --publish and --host-port take.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/ip_address.hpp"
+#include "base/result.hpp"
+
+namespace sandtrap {
+
+/// A well-formed name in lower case, without a trailing dot. Never an address in any spelling.
+class HostName {
+ public:
+  static std::optional<HostName> parse(std::string_view text);
+
+  [[nodiscard]] const std::string& str() const { return text_; }
+
+  /// True of a.example.com and example.com, but not the other way round or of equals.
+  [[nodiscard]] bool is_below(std::string_view domain) const;
+
+  auto operator<=>(const HostName&) const = default;
+
+ private:
+  explicit HostName(std::string text) : text_(std::move(text)) {}
+
+  std::string text_;
+};
+
+constexpr std::array<Port, 2> kWebPorts{80, 443};
+
+struct HostRule {
+  enum class Kind : std::uint8_t { exact, subdomains, any };
+
+  Kind kind;
+  std::string name;          ///< Empty for `any`.
+  std::optional<Port> port;  ///< Without one, kWebPorts.
+
+  [[nodiscard]] bool covers(const HostName& host) const;
+  [[nodiscard]] bool covers(Port wanted) const;
+  bool operator==(const HostRule&) const = default;
+};
+
+struct HostMapping {
+  HostName name;
+  IpAddress address;
+
+  bool operator==(const HostMapping&) const = default;
+};
+
+struct PublishedPort {
+  Port on_host;
+  Port inside;
+
+  bool operator==(const PublishedPort&) const = default;
+};
+
+struct NetworkRules {
+  std::vector<HostRule> allow;
+  std::vector<HostMapping> hosts;
+  std::vector<PublishedPort> publish;
+  std::vector<Port> host_ports;
+};
+
+Result<HostRule> parse_host_rule(std::string_view text);
+Result<HostMapping> parse_host_mapping(std::string_view text);
+Result<PublishedPort> parse_published_port(std::string_view text);
+Result<Port> parse_host_port(std::string_view text);
+
+/// Spellings that parse back to the same value.
+std::string to_text(const HostRule& rule);
+std::string to_text(const HostMapping& mapping);
+std::string to_text(const PublishedPort& port);
+
+}  // namespace sandtrap

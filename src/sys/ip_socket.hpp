@@ -1,0 +1,24 @@
+// IP sockets. All are non-blocking.
+#pragma once
+
+#include "base/ip_address.hpp"
+#include "sys/fd.hpp"
+
+namespace sandtrap::sys {
+
+Result<Fd> listen_tcp(const Endpoint& local);
+Result<Fd> bind_udp(const Endpoint& local);
+
+/// An empty Fd if nobody is waiting.
+Result<Fd> accept_from(int listener);
+
+/// The socket becomes writable when the attempt is over, and `is_connected` then says how it went.
+Result<Fd> start_connecting(const Endpoint& remote);
+bool is_connected(int socket);
+
+Result<Endpoint> local_endpoint(int socket);
+
+/// Closes with a reset, which the peer cannot take for the orderly end of the stream.
+void reset_connection(Fd socket);
+
+}  // namespace sandtrap::sys
