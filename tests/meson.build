@@ -1,3 +1,5 @@
+subdir('fuzz')
+
 if cpp.has_header('doctest/doctest.h', required: get_option('tests'))
   subdir('unit')
 endif

@@ -17,6 +17,7 @@ from pathlib import Path
 
 import bubblewrap
 import footprint
+import network
 import startup
 from launch import BenchmarkError
 from report import figure_table
@@ -53,6 +54,7 @@ def measure_as(uid: int, binary: Path, home: Path, runs: int) -> bool:
     stage = Stage.create(binary, home)
     times, figures = startup.measure(stage, runs)
     figures += footprint.measure(stage)
+    figures += network.measure(stage)
     heading = "### As root" if uid == 0 else "### As an unprivileged user"
     print("", heading, "", times, "", figure_table(figures), sep="\n", flush=True)
     return not any(figure.missed for figure in figures)

@@ -10,9 +10,12 @@ class Figure:
     value: float
     unit: str
     at_most: float | None = None
+    at_least: float | None = None
 
     @property
     def missed(self) -> bool:
+        if self.at_least is not None:
+            return self.value < self.at_least
         return self.at_most is not None and self.value > self.at_most
 
 
@@ -28,7 +31,10 @@ def figure_table(figures: Iterable[Figure]) -> str:
 
 def _figure_row(figure: Figure) -> Sequence[str]:
     measured = f"{figure.value:.3f}{figure.unit}"
-    if figure.at_most is None:
+    if figure.at_least is not None:
+        target = f"at least {figure.at_least:g}{figure.unit}"
+    elif figure.at_most is not None:
+        target = f"at most {figure.at_most:g}{figure.unit}"
+    else:
         return figure.name, measured, "", ""
-    target = f"at most {figure.at_most:g}{figure.unit}"
     return figure.name, measured, target, "**no**" if figure.missed else "yes"

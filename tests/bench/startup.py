@@ -17,6 +17,7 @@ SANDTRAP = "sandtrap"
 SAME_VIEW = "bubblewrap, same view and filter"
 MINIMAL = "bubblewrap, minimal"
 LARGE = f"sandtrap, workspace of {LARGE_WORKSPACE_FILES:,} files"
+BROKER = "sandtrap, one allowed host"
 TOOLCHAINS = "sandtrap, pyenv and cargo on `PATH`"
 
 
@@ -25,6 +26,7 @@ def measure(stage: Stage, runs: int) -> tuple[str, list[Figure]]:
     launches = {
         BARE: stage.launch(COMMAND),
         SANDTRAP: stage.sandtrap("--", COMMAND),
+        BROKER: stage.sandtrap("--allow-host", "bench.test", "--", COMMAND),
         SAME_VIEW: bubblewrap.same_view(stage),
         MINIMAL: bubblewrap.minimal(stage),
         LARGE: stage.with_large_workspace(LARGE_WORKSPACE_FILES).sandtrap("--", COMMAND),
@@ -42,6 +44,7 @@ def measure(stage: Stage, runs: int) -> tuple[str, list[Figure]]:
         Figure("Start-up against the same view", median[SANDTRAP] / median[SAME_VIEW], "×", 0.5),
         Figure("Start-up against the minimal one", median[SANDTRAP] / median[MINIMAL], "×", 0.8),
         Figure("Large workspace against an empty one", median[LARGE] / median[SANDTRAP], "×", 1.1),
+        Figure("One allowed host against none", median[BROKER] / median[SANDTRAP], "×", 1.25),
     ]
 
 

@@ -4,6 +4,7 @@ SANDTRAP_BIN            the binary to test (build/sandtrap)
 SANDTRAP_TEST_PATIENCE  a factor for every deadline, for slow machines (1)
 """
 
+import contextlib
 import itertools
 import os
 import pwd
@@ -19,6 +20,7 @@ pytest.register_assert_rewrite("harness")
 
 from harness import processes  # noqa: E402
 from harness.caller import Caller, require  # noqa: E402
+from harness.network import Network  # noqa: E402
 from harness.terminal import Terminal  # noqa: E402
 
 REPOSITORY = Path(__file__).resolve().parents[2]
@@ -97,6 +99,12 @@ def terminal(caller):
     opened = Terminal(caller)
     yield opened
     opened.close()
+
+
+@pytest.fixture
+def network(caller):
+    with contextlib.ExitStack() as cleanup:
+        yield Network(caller, cleanup)
 
 
 def remove_tree(directory):

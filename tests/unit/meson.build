@@ -6,6 +6,8 @@ unit_sources = files(
   'host_test.cpp',
   'launch_test.cpp',
   'main.cpp',
+  'network_parsers_test.cpp',
+  'network_rules_test.cpp',
   'plan_test.cpp',
   'policy_test.cpp',
   'seccomp_test.cpp',
@@ -13,7 +15,7 @@ unit_sources = files(
 )
 
 unit_tests = executable('unit-tests', unit_sources,
-  dependencies: core,
+  dependencies: [core, invariants],
   # Optimising the tests would take far longer than running them does.
   cpp_args: ['-O0', '-U_FORTIFY_SOURCE', '-DDOCTEST_CONFIG_SUPER_FAST_ASSERTS'],
   build_by_default: false,
