@@ -29,25 +29,33 @@ endif
 static = get_option('static').require(
   get_option('b_sanitize') == 'none' and cpp.links(
     'int main() {}', name: 'static libraries',
-    args: ['-fPIE', '-static-pie', '-Wl,--no-as-needed', '-lseccomp', '-lcap', '-lcares']),
-  error_message: 'needs static libseccomp, libcap, c-ares and libstdc++, and no sanitizer',
+    args: ['-fPIE', '-static-pie', '-Wl,--no-as-needed', '-lseccomp', '-lcap', '-lcares',
+           '-lsqlite3', '-larchive', '-lzstd', '-lz', '-lmd']),
+  error_message: 'needs a static build of every library, and no sanitizer',
 ).allowed()
 
 libraries = [
   dependency('libseccomp', static: static),
   dependency('libcap', static: static),
   dependency('libcares', static: static),
+  dependency('sqlite3', static: static),
+  dependency('libzstd', static: static),
+  dependency('zlib', static: static),
+  dependency('libmd', static: static),
+  # Not by pkg-config, which would add five libraries for the formats that sandtrap does not use.
+  cpp.find_library('archive', static: static, has_headers: 'archive.h'),
   dependency('threads'),
 ]
 if static
-  # Parts of c-ares that sandtrap never calls refer to these, which would link glibc's NSS loader.
-  foreach name : ['getservbyname', 'getservbyport_r']
+  # Parts of c-ares and SQLite that sandtrap never calls refer to these, which would link glibc's
+  # loaders of modules.
+  foreach name : ['getservbyname', 'getservbyport_r', 'dlopen']
     libraries += declare_dependency(
       link_args: '-Wl,--wrap=@0@,--defsym=__wrap_@0@=abort'.format(name))
   endforeach
 endif
 # These are used as headers only, and tl::expected installs no pkg-config file.
-foreach header : ['CLI/App.hpp', 'fmt/core.h', 'nlohmann/json.hpp', 'tl/expected.hpp', 'toml++/toml.h']
+foreach header : ['CLI/App.hpp', 'dtl/dtl.hpp', 'fmt/core.h', 'nlohmann/json.hpp', 'tl/expected.hpp', 'toml++/toml.h']
   cpp.has_header(header, required: true)
 endforeach
 

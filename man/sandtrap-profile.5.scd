@@ -51,6 +51,14 @@ the option that is given with each.
 *workspace.mode* = "overlay" | "copy" | "empty" | "rw" | "ro"
 	What becomes of writes to it (*--workspace-mode*). The default is "overlay".
 
+*workspace.changes* = "keep" | "discard" | "apply"
+	What becomes of a single run's writes (*--changes*). The default is "keep".
+
+*workspace.ignore* = _list of names_
+	Files and directories that never count as changes, at any depth; \* matches any
+	characters. The default is \_\_pycache\_\_, .pytest_cache, .mypy_cache,
+	.ruff_cache, .hypothesis and .eslintcache.
+
 *workspace.chdir* = _path_
 	Where the command starts (*--chdir*). A relative path counts from /workspace,
 	so that the profile means the same from every directory.
@@ -162,15 +170,16 @@ it has a unit), or "none".
 # BUILT-IN PROFILES
 
 *default*
-	The defaults above: a throwaway workspace and no network.
+	The defaults above: changes kept for review, and no network.
 
 *agent*
 	For generated code: 60 seconds, 512M of memory, 256 processes, 256K of each
-	stream, and .env\* hidden at the top of the workspace.
+	stream, changes discarded, and .env\* hidden at the top of the workspace.
 
 *strict*
 	As *agent*, but 10 seconds, 256M, 64 processes, an empty workspace, no
-	toolchains, and no ptrace or other access to another process's memory and descriptors.
+	toolchains, and no ptrace or other access to another process's memory and
+	descriptors.
 
 *permissive*
 	Any public host on ports 80 and 443, 75% of memory, and nested namespaces for

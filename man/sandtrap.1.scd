@@ -7,6 +7,7 @@ sandtrap - run a command in a sandbox
 # SYNOPSIS
 
 *sandtrap run* [_OPTION_...] [*--*] [_COMMAND_ [_ARG_...]]++
+*sandtrap diff*|*apply*|*discard*|*session*|*fs*|*kv* ...++
 *sandtrap profile ls* [*--json*]++
 *sandtrap profile show* [*--json*] _NAME_|_FILE_++
 *sandtrap profile check* [*--json*] _FILE_++
@@ -16,10 +17,13 @@ sandtrap - run a command in a sandbox
 # DESCRIPTION
 
 *sandtrap run* runs _COMMAND_ where it sees the system, the toolchains on *PATH*
-and the current project, and nothing else. It has no network, its writes are
-thrown away, and none of its processes outlives it. If any part of that cannot
+and the current project, and nothing else. It has no network, its writes to the
+project are kept for review, and none of its processes outlives it. If any part of that cannot
 be set up, the command does not start. With no _COMMAND_, on a terminal,
 sandtrap runs *SHELL*, or /bin/sh if the sandbox cannot see that.
+
+Reviewing and applying changes, and sandboxes that last between commands, are in
+*sandtrap-session*(1).
 
 *sandtrap profile* works on profiles, which are named sets of options; see
 *sandtrap-profile*(5). *ls* lists the built-in ones and your own. *show* prints
@@ -44,6 +48,9 @@ it could mean either nothing or no limit.
 	Start from this profile. Repeatable. The argument is a file only if it
 	contains a slash or ends in .toml.
 
+*-s*, *--session* _NAME_
+	Run in this session, and create it on first use.
+
 ## Workspace
 
 *--workspace* _DIR_
@@ -52,6 +59,13 @@ it could mean either nothing or no limit.
 
 *--workspace-mode* _MODE_
 	*overlay* (the default), *copy*, *empty*, *rw* or *ro*. See *THE WORKSPACE*.
+
+*--changes* _WHAT_
+	What becomes of writes to an *overlay* or a *copy*. *keep* (the default) saves
+	them for *sandtrap diff* and *apply*. *discard* throws them away. *apply*
+	applies them after exit status 0, and keeps them otherwise. If they cannot be
+	saved or applied, sandtrap exits with 125. Only where this is not set and there
+	is no usable state directory at all are they discarded with a warning.
 
 *--chdir* _DIR_
 	Where the command starts. A relative _DIR_ counts from the default, which is
@@ -162,8 +176,8 @@ is enforced.
 	Bound all scratch space together: /tmp, the home directory, writes to the
 	workspace and so on. _SIZE_ may be a share of the machine's memory; the
 	default is 25%. The space is a tmpfs, so a write beyond it fails with ENOSPC
-	and the command goes on. Where overlays keep their writes on disk (see
-	*FILES*), those are sampled, and exceeding the limit ends the run. Writes
+	and the command goes on. What is on disk instead (see *FILES*) is
+	sampled, and exceeding the limit ends the run. Writes
 	that reach the host do not count.
 
 *--max-output* _SIZE_
@@ -414,7 +428,9 @@ fields.
 
 *workspace*
 	Null if the sandbox was not built. Otherwise the *mode* in effect; *changes*,
-	which is *discarded*, *written* or *none*; and *changed*, which is null.
+	which is *kept*, *applied*, *discarded*, *written* straight to the host, or
+	*none*; and how many paths have *changed*, or null where they are not counted:
+	in a session, or if they were not to be kept.
 
 *denied*
 	What the command was refused, each once and at most 32 of a kind: objects of
@@ -428,7 +444,7 @@ fields.
 	*sendmsg*(2) is denied. The command cannot have a listener of its own.
 
 *session*
-	Null.
+	The session that the command ran in or that has its changes, or null.
 
 With *--json*, *sandtrap profile* prints *version* and one of *profiles*,
 *policy* or *status*. When it fails, *status* is *error* and *error* is as above.
@@ -463,7 +479,27 @@ With *--json*, *sandtrap profile* prints *version* and one of *profiles*,
 	Another step of building the sandbox failed.
 
 *io_error*
-	The output or the result could not be written.
+	The output, the result, changes or a session could not be written or read.
+
+*policy_mismatch*
+	An option differs from the session's.
+
+*unsupported_format*
+	A later version of sandtrap wrote the session or the snapshot.
+
+The rest are refusals and misses, for which a verb other than *run* exits with 1.
+
+*session_not_found*, *session_exists*, *key_not_found*
+	A name is unknown, or taken.
+
+*file_not_found*, *permission_denied*, *is_directory*
+	A file cannot be used in that way.
+
+*conflict*, *needs_trust*
+	*apply* needs *--force*, or *--trust*.
+
+*disk_limit*, *invalid_snapshot*
+	A file or a snapshot does not fit, or a snapshot is damaged or hostile.
 
 # THE PLAN
 
@@ -505,7 +541,7 @@ any variables passed. With *--json* it is one object:
 	- *bind* shows a *source* with *access* ro, rw, ro-dev or dev.
 	- *overlay* shows a *source* under a layer, or by its *fallback*, copy or ro.
 	- *copy* copies a *source*.
-	- *scratch* is an empty, writable directory.
+	- *scratch* is an empty, writable directory, and *stored* a session's.
 	- *file* has a *content*, and *link* a *target*.
 	- *proc* and *devpts* mount those file systems.
 	- *mask* covers a file or *directory*; its *look* is empty or unreadable.
@@ -543,7 +579,7 @@ way, or *unknown* if an earlier check failed.
 	Signal _N_ ended the command. It is 137 if a limit other than the timeout did.
 
 A command can exit with these too; the result tells the cases apart. The other
-verbs exit with 0, or 125 as above. *doctor* exits with 1 where *run* does not
+verbs exit with 0, with 1 for a refusal or a miss, or with 125 as above. *doctor* exits with 1 where *run* does not
 work.
 
 # ENVIRONMENT
@@ -577,8 +613,11 @@ $XDG_CACHE_HOME/sandtrap/layers/
 	Before Linux 6.6, whose tmpfs is the first that can hold them, the writes to
 	overlays for the length of a run. The variable defaults to ~/.cache.
 
-$XDG_STATE_HOME/sandtrap/, $XDG_RUNTIME_DIR/sandtrap/
-	Reserved, and kept from the command like the two above.
+$XDG_STATE_HOME/sandtrap/sessions/
+	Sessions and kept changes. The variable defaults to ~/.local/state.
+
+$XDG_RUNTIME_DIR/sandtrap/
+	Reserved, and kept from the command like those above.
 
 _PREFIX_/share/sandtrap/profiles/
 	Copies of the built-in profiles, for reference. sandtrap does not read them.
@@ -635,4 +674,4 @@ $ sandtrap run -p agent --json -- python3 -c 'print(6 * 7)' |
 
 # SEE ALSO
 
-*sandtrap-profile*(5), *bwrap*(1), *namespaces*(7), *seccomp*(2)
+*sandtrap-session*(1), *sandtrap-profile*(5), *bwrap*(1), *namespaces*(7), *seccomp*(2)

@@ -118,6 +118,7 @@ Result<Checkup> examine_host(const Caller& caller) {
   const ProbeWorkspace workspace(caller);
   PolicyRequest request;
   request.set("limits.timeout", "30s");
+  request.set("workspace.changes", "discard");
   if (workspace.path()) {
     request.set("workspace.dir", workspace.path()->str());
   } else {

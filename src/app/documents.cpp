@@ -1,5 +1,7 @@
 #include "app/documents.hpp"
 
+#include <ctime>
+
 #include "base/encoding.hpp"
 #include "base/overloaded.hpp"
 #include "confine/seccomp.hpp"
@@ -23,11 +25,9 @@ std::string_view status_of(const Outcome& outcome) {
 
 Value workspace_of(const Outcome& outcome) {
   if (!outcome.workspace_mode) return {};
-  const WorkspaceMode mode = *outcome.workspace_mode;
-  const char* changes = "discarded";
-  if (mode == WorkspaceMode::rw) changes = "written";
-  if (mode == WorkspaceMode::ro) changes = "none";
-  return Table{{"mode", name_of(mode)}, {"changes", changes}, {"changed", {}}};
+  return Table{{"mode", name_of(*outcome.workspace_mode)},
+               {"changes", name_of(outcome.changes)},
+               {"changed", outcome.changed}};
 }
 
 Value enforcement_of(const Plan* plan) {
@@ -36,7 +36,8 @@ Value enforcement_of(const Plan* plan) {
   const LimitPlan& limits = plan->limits;
   const char* kernel_or_us = limits.cgroup ? "cgroup" : "supervisor";
   if (limits.timeout) mechanisms.push_back({"timeout", "supervisor"});
-  if (limits.cpu_time) mechanisms.push_back({"cpu_time", kernel_or_us});
+  if (limits.cpu_time)
+    mechanisms.push_back({"cpu_time", limits.in_session ? "supervisor" : kernel_or_us});
   if (limits.memory) mechanisms.push_back({"memory", kernel_or_us});
   if (limits.disk) mechanisms.push_back({"disk", plan->disk_layer ? "supervisor" : "tmpfs"});
   if (limits.processes) mechanisms.push_back({"processes", kernel_or_us});
@@ -66,37 +67,39 @@ Value step_document(const Step& step) {
     table.insert(table.end(), details.begin(), details.end());
     return table;
   };
-  return std::visit(Overloaded{
-                        [&](const step::Bind& bind) {
-                          return op("bind", {{"access", access_name(bind.access)}});
-                        },
-                        [&](const step::SystemBind&) {
-                          return op("bind", {{"access", "ro"}});
-                        },
-                        [&](const step::Overlay& overlay) {
-                          const bool copies = overlay.fallback == step::Overlay::Fallback::copy;
-                          return op("overlay", {{"fallback", copies ? "copy" : "ro"}});
-                        },
-                        [&](const step::Copy&) { return op("copy"); },
-                        [&](const step::Scratch&) { return op("scratch"); },
-                        [&](const step::File& file) {
-                          return op("file", {{"content", file.content}});
-                        },
-                        [&](const step::Symlink& link) {
-                          return op("link", {{"target", link.target}});
-                        },
-                        [&](const step::Proc&) { return op("proc"); },
-                        [&](const step::Devpts&) { return op("devpts"); },
-                        [&](const step::Mask& mask) {
-                          const bool empty = mask.look == step::Mask::Look::empty;
-                          return op("mask", {{"directory", mask.directory},
-                                             {"look", empty ? "empty" : "unreadable"}});
-                        },
-                        [&](const step::Pin& pin) {
-                          return op("pin", {{"access", pin.read_only ? "ro" : "rw"}});
-                        },
-                    },
-                    step.action);
+  return std::visit(
+      Overloaded{
+          [&](const step::Bind& bind) {
+            return op("bind", {{"access", access_name(bind.access)}});
+          },
+          [&](const step::SystemBind&) {
+            return op("bind", {{"access", "ro"}});
+          },
+          [&](const step::Overlay& overlay) {
+            const bool read_only = overlay.fallback == step::Overlay::Fallback::read_only;
+            return op("overlay", {{"fallback", read_only ? "ro" : "copy"}});
+          },
+          [&](const step::Copy&) { return op("copy"); },
+          [&](const step::Scratch&) { return op("scratch"); },
+          [&](const step::Stored&) { return op("stored"); },
+          [&](const step::File& file) {
+            return op("file", {{"content", file.content}});
+          },
+          [&](const step::Symlink& link) {
+            return op("link", {{"target", link.target}});
+          },
+          [&](const step::Proc&) { return op("proc"); },
+          [&](const step::Devpts&) { return op("devpts"); },
+          [&](const step::Mask& mask) {
+            const bool empty = mask.look == step::Mask::Look::empty;
+            return op("mask",
+                      {{"directory", mask.directory}, {"look", empty ? "empty" : "unreadable"}});
+          },
+          [&](const step::Pin& pin) {
+            return op("pin", {{"access", pin.read_only ? "ro" : "rw"}});
+          },
+      },
+      step.action);
 }
 
 template <typename Amount>
@@ -128,6 +131,38 @@ std::string filter_in_base64(const SyscallPlan& syscalls) {
 
 }  // namespace
 
+Table bytes_fields(const std::string& name, const std::string& bytes) {
+  Table fields{{name, bytes}};
+  if (!is_utf8(bytes)) fields.push_back({name + "_base64", base64(bytes)});
+  return fields;
+}
+
+std::string time_text(std::int64_t milliseconds_since_epoch) {
+  const std::chrono::milliseconds time(milliseconds_since_epoch);
+  const auto whole = std::chrono::floor<std::chrono::seconds>(time);
+  const std::time_t seconds = whole.count();
+  std::tm parts{};
+  ::gmtime_r(&seconds, &parts);
+  return formatted("{}-{:02}-{:02}T{:02}:{:02}:{:02}.{:03}Z", parts.tm_year + 1900,
+                   parts.tm_mon + 1, parts.tm_mday, parts.tm_hour, parts.tm_min, parts.tm_sec,
+                   (time - whole).count());
+}
+
+Value changes_document(const Changes& changes) {
+  std::vector<const Change*> listed;
+  for (const Change& change : changes) {
+    if (change.is_listed) listed.push_back(&change);
+  }
+  std::ranges::stable_sort(listed, {}, &Change::path);
+  Value::List entries;
+  for (const Change* change : listed) {
+    Table entry = bytes_fields("path", change->path);
+    entry.push_back({"kind", name_of(change->kind())});
+    entries.emplace_back(std::move(entry));
+  }
+  return entries;
+}
+
 Value error_document(const Error& error) {
   return Table{{"code", name_of(error.code)},
                {"message", error.message},
@@ -150,8 +185,7 @@ Value result_document(const Outcome& outcome, const Plan* plan, Output output) {
     const std::string name = kStreamNames.at(i);
     truncated.push_back({name, was_truncated});
     if (output == Output::left_out) continue;
-    result.push_back({name, bytes});
-    if (!is_utf8(bytes)) result.push_back({name + "_base64", base64(bytes)});
+    std::ranges::move(bytes_fields(name, bytes), std::back_inserter(result));
   }
   const Table rest{
       {"truncated", truncated},
@@ -161,7 +195,7 @@ Value result_document(const Outcome& outcome, const Plan* plan, Output output) {
       {"enforcement", enforcement_of(plan)},
       {"denied", denials_of(outcome)},
       {"workspace", workspace_of(outcome)},
-      {"session", {}},
+      {"session", outcome.session},
   };
   result.insert(result.end(), rest.begin(), rest.end());
   return result;

@@ -2,12 +2,21 @@
 #pragma once
 
 #include "base/value.hpp"
+#include "changes/layer.hpp"
 #include "launch/outcome.hpp"
 #include "plan/plan.hpp"
 
 namespace sandtrap {
 
 constexpr int kDocumentVersion = 1;
+
+/// The field `name`, and `name`_base64 too if the bytes are not UTF-8.
+Value::Table bytes_fields(const std::string& name, const std::string& bytes);
+
+/// In ISO 8601 and UTC.
+std::string time_text(std::int64_t milliseconds_since_epoch);
+
+Value changes_document(const Changes& changes);
 
 Value error_document(const Error& error);
 

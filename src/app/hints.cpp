@@ -41,7 +41,13 @@ HostPath worth_showing(const HostPath& program, const HostFacts& facts) {
 
 }  // namespace
 
-std::string hint_for_program(const PreparedRun& run, const std::string& name, ErrorCode code) {
+bool wants_program_hint(const Error& error) {
+  return error.hint.empty() &&
+         (error.code == ErrorCode::command_not_found || error.code == ErrorCode::not_executable);
+}
+
+std::string hint_for_program(const Sketch& run, const Error& error) {
+  const std::string& name = error.subject;
   const Caller& caller = run.facts.caller;
   const bool is_path = name.find('/') != std::string::npos;
   const auto path = is_path ? caller.directory / name : caller.find_on_path(name);
@@ -49,7 +55,7 @@ std::string hint_for_program(const PreparedRun& run, const std::string& name, Er
   if (file && visibility_of(run.plan, file->path) == Visibility::hidden) {
     return formatted("{} is hidden by --hide or a profile's filesystem.hide", file->path);
   }
-  if (code == ErrorCode::not_executable) {
+  if (error.code == ErrorCode::not_executable) {
     return name.empty() ? "" : formatted("make it executable: chmod +x {}", shell_quoted(name));
   }
   if (!file) {
@@ -69,7 +75,7 @@ std::string hint_for_program(const PreparedRun& run, const std::string& name, Er
                    shell_quoted(worth_showing(*absent, run.facts).str()));
 }
 
-std::optional<std::string> hint_for_arguments(const PreparedRun& run) {
+std::optional<std::string> hint_for_arguments(const Sketch& run) {
   constexpr std::size_t kMostExamined = 64;
   const Strings& command = run.plan.command;
   for (std::size_t i = 1; i < std::min(command.size(), kMostExamined); ++i) {

@@ -9,10 +9,11 @@
 namespace sandtrap {
 
 /// How to make a program, an interpreter or a loader usable that was not so inside.
-std::string hint_for_program(const PreparedRun& run, const std::string& name, ErrorCode code);
+std::string hint_for_program(const Sketch& run, const Error& error);
+bool wants_program_hint(const Error& error);
 
 /// For a command that failed: an argument that names a host file that the sandbox cannot see.
-std::optional<std::string> hint_for_arguments(const PreparedRun& run);
+std::optional<std::string> hint_for_arguments(const Sketch& run);
 
 /// Which limit was reached, and the flag that raises it.
 std::string explain_limit(const LimitPlan& limits, LimitKind limit);

@@ -42,9 +42,11 @@ std::string describe(const Caller& caller, const std::string& name) {
 
 }  // namespace
 
-Result<LoadedPolicy> load_policy(const Caller& caller, const PolicyRequest& request) {
-  LoadedPolicy loaded = TRY(load_profiles(
-      request.profiles, {caller.directory, caller.home, user_profiles(caller), read_profile}));
+Result<LoadedPolicy> load_policy(const Caller& caller, const PolicyRequest& request,
+                                 const std::optional<Policy>& base) {
+  LoadedPolicy loaded = TRY(
+      load_profiles(request.profiles,
+                    {caller.directory, caller.home, user_profiles(caller), read_profile}, base));
   for (const auto& [option, operands] : request.flags) {
     TRY(apply_flag(loaded.policy, *option, operands, {caller.directory, caller.home}));
   }

@@ -26,7 +26,9 @@ struct PolicyRequest {
   }
 };
 
-Result<LoadedPolicy> load_policy(const Caller& caller, const PolicyRequest& request);
+/// On top of `base`, or else of the default profile.
+Result<LoadedPolicy> load_policy(const Caller& caller, const PolicyRequest& request,
+                                 const std::optional<Policy>& base = std::nullopt);
 
 struct ProfileSummary {
   std::string name;

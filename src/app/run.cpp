@@ -1,18 +1,20 @@
 #include "app/run.hpp"
 
 #include "app/hints.hpp"
+#include "app/keeping.hpp"
 #include "host/diagnosis.hpp"
 #include "launch/launch.hpp"
 
 namespace sandtrap {
 namespace {
 
-Result<Cgroup> acquire_cgroup(const Policy& policy, const HostFacts& facts) {
+Result<Cgroup> acquire_cgroup(const Policy& policy, const HostFacts& facts, bool for_session) {
   if (policy.enforce == Enforce::supervisor) {
     return fail(ErrorCode::invalid_value, "--enforce supervisor rules a cgroup out",
                 "leave it out");
   }
-  const LimitPlan limits = plan_limits(policy, facts, {});
+  LimitPlan limits = plan_limits(policy, facts, {});
+  limits.in_session = for_session;
   return Cgroup::acquire(facts.caller,
                          {limits.memory, limits.tasks(), limits.cpus, limits.cpu_weight});
 }
@@ -36,43 +38,60 @@ Result<> insist_on_cgroup(const Policy& policy, const Caller& caller,
   return {};
 }
 
+Result<HostFacts> survey_for(const Caller& caller, const LoadedPolicy& loaded,
+                             const Invocation& invocation, const LayerStore& layers) {
+  const std::string program = invocation.command.empty()
+                                  ? std::string(caller.environment.get("SHELL").value_or("sh"))
+                                  : invocation.command.front();
+  return survey_host(caller, {loaded.policy, loaded.files, program, layers});
+}
+
 }  // namespace
+
+Result<Sketch> sketch_run(const Caller& caller, const LoadedPolicy& loaded,
+                          const Invocation& invocation) {
+  HostFacts facts = TRY(survey_for(caller, loaded, invocation, {}));
+  Plan plan = TRY(make_plan(loaded.policy, facts, invocation));
+  return Sketch{loaded.policy, std::move(facts), std::move(plan)};
+}
+
+Result<Result<Cgroup>> provide_cgroup(const Policy& policy, HostFacts& facts, bool for_session) {
+  Result<Cgroup> cgroup = acquire_cgroup(policy, facts, for_session);
+  TRY(insist_on_cgroup(policy, facts.caller, cgroup));
+  if (cgroup) facts.cgroup = {cgroup->path(), cgroup->controls_cpu()};
+  return Result<Result<Cgroup>>(tl::in_place, std::move(cgroup));
+}
 
 Result<PreparedRun> prepare_run(const Caller& caller, const PolicyRequest& request,
                                 const Invocation& invocation) {
-  const LoadedPolicy loaded = TRY(load_policy(caller, request));
+  LoadedPolicy loaded = TRY(load_policy(caller, request));
   const Policy& policy = loaded.policy;
 
-  // Before the survey, so that the directory that it may create is masked like the others.
+  // Before the survey, so that the directories that these may create are masked like the others.
+  TRY(check_changes_can_be_kept(policy, caller));
   LayerStore layers{tmpfs_can_hold_overlay(), std::nullopt};
   std::optional<DiskLayer> disk_layer = layers.on_tmpfs ? std::nullopt : DiskLayer::create(caller);
   if (disk_layer) layers.on_disk = disk_layer->path();
 
-  const std::string program = invocation.command.empty()
-                                  ? std::string(caller.environment.get("SHELL").value_or("sh"))
-                                  : invocation.command.front();
-  HostFacts facts = TRY(survey_host(caller, {policy, loaded.files, program, layers}));
-  Result<Cgroup> cgroup = acquire_cgroup(policy, facts);
-  TRY(insist_on_cgroup(policy, caller, cgroup));
-  if (cgroup) facts.cgroup = {cgroup->path(), cgroup->controls_cpu()};
+  HostFacts facts = TRY(survey_for(caller, loaded, invocation, layers));
+  Result<Cgroup> cgroup = TRY(provide_cgroup(policy, facts, false));
   Plan plan = TRY(make_plan(policy, facts, invocation));
   if (disk_layer) TRY(disk_layer->give_to(facts.actor.uid, facts.actor.gid));
-  const bool refused = !facts.workspace && policy.workspace_mode != WorkspaceMode::empty;
-  return PreparedRun{std::move(facts), std::move(plan), refused, std::move(disk_layer),
+  return PreparedRun{{std::move(loaded.policy), std::move(facts), std::move(plan)},
+                     std::move(disk_layer),
                      std::move(cgroup)};
 }
 
 Outcome execute_run(const PreparedRun& run) {
+  const sys::FileTime since = sys::file_time_now();
   Outcome outcome = launch(run.plan, run.cgroup ? &*run.cgroup : nullptr);
   if (outcome.error && may_be_the_hosts_fault(*outcome.error)) {
     outcome.error = diagnose(*outcome.error, read_kernel_facts());
   }
-  if (outcome.error && outcome.error->hint.empty()) {
-    const ErrorCode code = outcome.error->code;
-    if (code == ErrorCode::command_not_found || code == ErrorCode::not_executable) {
-      outcome.error->hint = hint_for_program(run, outcome.error->subject, code);
-    }
-  }
+  if (outcome.error && wants_program_hint(*outcome.error))
+    outcome.error->hint = hint_for_program(run, *outcome.error);
+  settle_changes(run, since, outcome);
+  outcome.scratch.close();
   return outcome;
 }
 

@@ -12,14 +12,31 @@
 
 namespace sandtrap {
 
-/// A run for which everything is decided, and nothing has started.
-struct PreparedRun {
+/// A plan, and what it was made from.
+struct Sketch {
+  Policy policy;
   HostFacts facts;
   Plan plan;
-  bool workspace_was_refused = false;  ///< One was wanted, but the caller is where none may be.
+
+  /// One was wanted, but the caller is where none may be.
+  [[nodiscard]] bool workspace_was_refused() const {
+    return !facts.workspace && policy.workspace_mode != WorkspaceMode::empty;
+  }
+};
+
+/// A run for which everything is decided and acquired, and nothing has started.
+struct PreparedRun : Sketch {
   std::optional<DiskLayer> disk_layer;
   Result<Cgroup> cgroup;  ///< Or why there is none.
 };
+
+/// Plans without acquiring anything.
+Result<Sketch> sketch_run(const Caller& caller, const LoadedPolicy& loaded,
+                          const Invocation& invocation);
+
+/// Gets a cgroup and enters it in `facts`. The inner error says why there is none; the outer one
+/// means that the run cannot do without.
+Result<Result<Cgroup>> provide_cgroup(const Policy& policy, HostFacts& facts, bool for_session);
 
 Result<PreparedRun> prepare_run(const Caller& caller, const PolicyRequest& request,
                                 const Invocation& invocation);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <cstdint>
 #include <optional>
 
@@ -117,6 +118,38 @@ std::string base64(std::string_view bytes) {
     bytes.remove_prefix(taken);
   }
   return text;
+}
+
+std::string percent_encoded(std::string_view bytes) {
+  std::string text;
+  while (!bytes.empty()) {
+    const auto character = first_character(bytes);
+    const std::size_t size = character ? character->size : 1;
+    if (character && bytes[0] != '%') {
+      text += bytes.substr(0, size);
+    } else {
+      text += formatted("%{:02X}", static_cast<unsigned char>(bytes[0]));
+    }
+    bytes.remove_prefix(size);
+  }
+  return text;
+}
+
+std::string percent_decoded(std::string_view text) {
+  std::string bytes;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    auto byte = static_cast<unsigned char>(text[at]);
+    if (byte == '%' && at + 2 < text.size()) {
+      const char* digits = &text[at + 1];
+      if (unsigned char value = 0;
+          std::from_chars(digits, digits + 2, value, 16).ptr == digits + 2) {
+        byte = value;
+        at += 2;
+      }
+    }
+    bytes += static_cast<char>(byte);
+  }
+  return bytes;
 }
 
 }  // namespace sandtrap

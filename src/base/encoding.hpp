@@ -17,4 +17,8 @@ std::string printable(std::string_view bytes);
 
 std::string base64(std::string_view bytes);
 
+/// Spells "%", and each byte that is not UTF-8, as %XX.
+std::string percent_encoded(std::string_view bytes);
+std::string percent_decoded(std::string_view text);
+
 }  // namespace sandtrap

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <optional>
 #include <string>
+#include <string_view>
 
 #include "base/value.hpp"
 
@@ -8,5 +10,9 @@ namespace sandtrap {
 
 /// One line, with its newline. Bytes that are not UTF-8 become U+FFFD.
 std::string to_json(const Value& value);
+
+/// For what sandtrap reads back itself: every string is percent-encoded, so any bytes survive.
+std::string to_exact_json(const Value& value);
+std::optional<Value> parse_exact_json(std::string_view text);
 
 }  // namespace sandtrap

@@ -15,6 +15,18 @@ std::string_view name_of(ErrorCode code) {
     case ErrorCode::not_executable: return "not_executable";
     case ErrorCode::unsupported_host: return "unsupported_host";
     case ErrorCode::io_error: return "io_error";
+    case ErrorCode::policy_mismatch: return "policy_mismatch";
+    case ErrorCode::unsupported_format: return "unsupported_format";
+    case ErrorCode::session_not_found: return "session_not_found";
+    case ErrorCode::session_exists: return "session_exists";
+    case ErrorCode::key_not_found: return "key_not_found";
+    case ErrorCode::file_not_found: return "file_not_found";
+    case ErrorCode::permission_denied: return "permission_denied";
+    case ErrorCode::is_directory: return "is_directory";
+    case ErrorCode::conflict: return "conflict";
+    case ErrorCode::needs_trust: return "needs_trust";
+    case ErrorCode::disk_limit: return "disk_limit";
+    case ErrorCode::invalid_snapshot: return "invalid_snapshot";
     case ErrorCode::setup_failed: break;
   }
   return "setup_failed";

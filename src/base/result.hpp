@@ -26,7 +26,24 @@ enum class ErrorCode : std::uint8_t {
   unsupported_host,
   setup_failed,
   io_error,
+  policy_mismatch,
+  unsupported_format,
+  // Refusals and misses, as opposed to failures.
+  session_not_found,
+  session_exists,
+  key_not_found,
+  file_not_found,
+  permission_denied,
+  is_directory,
+  conflict,
+  needs_trust,
+  disk_limit,
+  invalid_snapshot,
 };
+
+constexpr ErrorCode kLastErrorCode = ErrorCode::invalid_snapshot;
+
+constexpr bool is_refusal(ErrorCode code) { return code >= ErrorCode::session_not_found; }
 
 std::string_view name_of(ErrorCode code);
 

@@ -98,4 +98,8 @@ std::string shell_quoted(std::string_view word) {
   return plain ? std::string(word) : '\'' + join(split(word, '\''), "'\\''") + '\'';
 }
 
+std::string counted(std::size_t count, std::string_view noun) {
+  return std::to_string(count).append(" ").append(noun).append(count == 1 ? "" : "s");
+}
+
 }  // namespace sandtrap

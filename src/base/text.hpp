@@ -54,4 +54,7 @@ std::string_view nearest(std::string_view word, std::span<const std::string_view
 /// `word` as a POSIX shell would need it typed.
 std::string shell_quoted(std::string_view word);
 
+/// "1 file", "2 files".
+std::string counted(std::size_t count, std::string_view noun);
+
 }  // namespace sandtrap

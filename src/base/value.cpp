@@ -35,4 +35,12 @@ std::string_view Value::type_name() const {
   return kNames.at(data_.index());
 }
 
+std::vector<std::string> Value::texts(std::string_view key) const {
+  std::vector<std::string> found;
+  for (const Value& item : get<List>(key)) {
+    if (const auto* text = item.as<std::string>()) found.push_back(*text);
+  }
+  return found;
+}
+
 }  // namespace sandtrap

@@ -58,6 +58,17 @@ class Value {
   /// Null unless this is a table that has `key`.
   [[nodiscard]] const Value* find(std::string_view key) const;
 
+  /// The member `key`, or an empty T where there is none of that type.
+  template <typename T>
+  [[nodiscard]] T get(std::string_view key) const {
+    const Value* member = find(key);
+    const T* content = member == nullptr ? nullptr : member->as<T>();
+    return content == nullptr ? T() : *content;
+  }
+
+  /// The strings of the list `key`.
+  [[nodiscard]] std::vector<std::string> texts(std::string_view key) const;
+
   /// For messages: "a list".
   [[nodiscard]] std::string_view type_name() const;
 

@@ -12,6 +12,7 @@ namespace sandtrap {
 
 inline constexpr Flag kHelpFlag{"--help", "", "Show this help", "-h"};
 inline constexpr Flag kJsonFlag{"--json", "", "Print one JSON object"};
+inline constexpr Flag kSessionFlag{"--session", "SESSION", "The session to use", "-s"};
 
 struct Arguments {
   struct Use {

@@ -5,6 +5,7 @@
 #include "app/profiles.hpp"
 #include "base/encoding.hpp"
 #include "cli/verbs.hpp"
+#include "session/registry.hpp"
 
 namespace sandtrap {
 namespace {
@@ -54,6 +55,8 @@ class Completer {
     if (name == "NAME|FILE") {
       shells_part_ = "profiles";
       for (const auto& profile : list_profiles(*caller)) offer(profile.name, profile.description);
+    } else if (const auto registry = Registry::locate(*caller); registry && name == "SESSION") {
+      for (const std::string& session : registry->names()) offer(session);
     } else if (name == "NAME[=VALUE]") {
       for (const auto& [variable, value] : caller->environment.variables()) offer(variable);
     }

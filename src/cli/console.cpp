@@ -36,7 +36,7 @@ int report_failure(const Error& error, bool as_json) {
   const Value document = Value::Table{
       {"version", kDocumentVersion}, {"status", "error"}, {"error", error_document(error)}};
   if (!as_json || !print(to_json(document))) complain(error);
-  return exit_status::kOwnFailure;
+  return exit_status_for(error);
 }
 
 int print_and_finish(std::string_view text) {

@@ -1,6 +1,8 @@
+#include "app/keeper_main.hpp"
 #include "cli/completion.hpp"
 #include "cli/console.hpp"
 #include "cli/verbs.hpp"
+#include "session/keeper_link.hpp"
 #include "sys/fd.hpp"
 
 namespace sandtrap {
@@ -37,6 +39,7 @@ int dispatch(Strings arguments) {
   if (const auto verb = find_verb(first)) return perform(*verb, arguments);
   if (first == "--help" || first == "-h" || first == "help") return print_and_finish(usage());
   if (first == "--version") return print_and_finish("sandtrap " SANDTRAP_VERSION "\n");
+  if (first == kKeeperVerb && arguments.size() == 1) return keep_session(arguments.front());
   if (first == "__complete") return print_and_finish(complete(arguments));
   return report_failure(unknown_verb(first),
                         first == "--json" || std::ranges::count(arguments, "--json") > 0);

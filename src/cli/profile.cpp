@@ -25,7 +25,7 @@ Result<int> show(const Context& context) {
   const Table policy = to_profile(TRY(load_policy(context.caller, {context.operands, {}})).policy);
   Table profile = policy;
   // When it is loaded, `default` must not add its lists a second time.
-  profile.push_back({"reset", Strings{"env.pass"}});
+  profile.push_back({"reset", Strings{"workspace.ignore", "env.pass"}});
   return answer(context, {{"policy", policy}}, to_toml(profile));
 }
 

@@ -1,10 +1,13 @@
 #include "app/run.hpp"
 
 #include <csignal>
+#include <memory>
 
 #include "app/documents.hpp"
 #include "app/hints.hpp"
-#include "app/result_file.hpp"
+#include "app/output_file.hpp"
+#include "app/session_run.hpp"
+#include "app/sessions.hpp"
 #include "base/json.hpp"
 #include "cli/arguments.hpp"
 #include "cli/console.hpp"
@@ -16,6 +19,8 @@
 namespace sandtrap {
 namespace {
 
+constexpr Flag kSession{"--session", "SESSION",
+                        "Run in this session, which is created on first use", "-s"};
 constexpr Flag kJson{"--json", "", "Capture the output and print the result as one JSON object"};
 constexpr Flag kResult{"--result", "FILE", "Write the result to FILE and leave the streams alone"};
 constexpr Flag kDryRun{"--dry-run", "", "Print the plan and run nothing"};
@@ -25,20 +30,10 @@ constexpr Flag kVerbose{"--verbose", "", "Print the plan and the usage on standa
 constexpr std::string_view kDetails =
     R"(Run COMMAND in a sandbox; with none, on a terminal, run a shell. The command sees the
 system, the toolchains on PATH and the current project. It has no network, and its
-writes are thrown away.
+writes to the project wait for `sandtrap diff` and `sandtrap apply`.
 
 Exit status: the command's; 128+N after signal N; 124 on a timeout; 137 if another limit
 ended it; 125 if sandtrap failed; 126 if COMMAND cannot be run; 127 if it is not found.)";
-
-/// Where a failed request left no survey, the workspace is still not to be trusted.
-UntrustedPlaces default_untrusted_places(const Caller& caller) {
-  Homes homes(caller);
-  UntrustedPlaces untrusted;
-  if (const auto workspace = find_workspace(caller, std::nullopt, homes); workspace && *workspace) {
-    untrusted.add((*workspace)->directory.path);
-  }
-  return untrusted;
-}
 
 class RunVerb {
  public:
@@ -49,14 +44,15 @@ class RunVerb {
     if (auto prepared = prepare(); !prepared) {
       outcome.error = prepared.error();
     } else if (arguments_.has(kDryRun)) {
-      return print_plan(*run_);
+      const Value document = plan_document(*plan());
+      return print_and_finish(arguments_.has(kJson) ? to_json(document) : plan_as_text(document));
     } else {
-      announce(*run_);
-      outcome = execute_run(*run_);
+      announce();
+      outcome = in_session_ ? in_session_->execute() : execute_run(*single_);
     }
     report(outcome);
     const int status = outcome.status();
-    run_.reset();
+    single_.reset();
     pass_on_interrupt(outcome);
     return status;
   }
@@ -64,74 +60,101 @@ class RunVerb {
  private:
   Result<> prepare() {
     const Caller caller = TRY(identify_caller());
-    auto run = plan_run(caller);
+    auto planned = plan_run(caller);
     if (const auto* result = arguments_.last(kResult);
         result != nullptr && !arguments_.has(kDryRun)) {
-      auto file = ResultFile::open(caller.directory / result->operands.front(),
-                                   run ? run->facts.untrusted : default_untrusted_places(caller));
-      if (run || file) result_file_.emplace(TRY(std::move(file)));
+      auto file = OutputFile::open(
+          caller.directory / result->operands.front(),
+          single_ ? single_->facts.untrusted
+                  : untrusted_places(caller, in_session_ ? &in_session_->session : nullptr),
+          "the result");
+      if (planned || file) result_file_.emplace(TRY(std::move(file)));
     }
-    run_.emplace(TRY(std::move(run)));
-    return {};
+    return planned;
   }
 
-  [[nodiscard]] Result<PreparedRun> plan_run(const Caller& caller) const {
+  Result<> plan_run(const Caller& caller) {
     if (arguments_.error) return Failure(*arguments_.error);
-    const bool captures = arguments_.has(kJson);
-    if (arguments_.words.empty() && !arguments_.has(kDryRun) &&
-        (captures || ::isatty(STDIN_FILENO) != 1)) {
+    const Invocation invocation{arguments_.words, arguments_.has(kJson)};
+    if (invocation.command.empty() && !arguments_.has(kDryRun) &&
+        (invocation.captures_output || ::isatty(STDIN_FILENO) != 1)) {
       return fail(ErrorCode::usage, "no command given, and no terminal to run a shell on",
                   "name one, as in: sandtrap run -- python3 script.py");
     }
-    return prepare_run(caller, policy_request(arguments_), {arguments_.words, captures});
+    const PolicyRequest request = policy_request(arguments_);
+    const auto* session = arguments_.last(kSession);
+    if (session == nullptr) {
+      single_ = std::make_unique<PreparedRun>(TRY(prepare_run(caller, request, invocation)));
+    } else if (arguments_.has(kDryRun)) {
+      sketch_ = TRY(sketch_session_run(caller, session->operands.front(), request, invocation));
+    } else {
+      in_session_.emplace(
+          TRY(SessionRun::prepare(caller, session->operands.front(), request, invocation)));
+    }
+    return {};
   }
 
-  [[nodiscard]] int print_plan(const PreparedRun& run) const {
-    const Value plan = plan_document(run.plan);
-    return print_and_finish(arguments_.has(kJson) ? to_json(plan) : plan_as_text(plan));
+  /// Null if the run failed before it had one.
+  [[nodiscard]] const Plan* plan() const {
+    if (single_) return &single_->plan;
+    if (in_session_) return &in_session_->plan;
+    return sketch_ ? &sketch_->plan : nullptr;
   }
 
   [[nodiscard]] bool may_advise() const { return !arguments_.has(kQuiet) && stderr_is_terminal(); }
 
-  void announce(const PreparedRun& run) const {
+  void announce() const {
     if (arguments_.has(kVerbose)) {
-      const std::string plan = plan_as_text(plan_document(run.plan));
-      for (const std::string_view line : split(trim(plan), '\n')) notify(line);
+      const std::string text = plan_as_text(plan_document(*plan()));
+      for (const std::string_view line : split(trim(text), '\n')) notify(line);
     }
-    if (run.workspace_was_refused && may_advise()) {
-      notify(
-          formatted("{} cannot be a workspace, so this one is empty", run.facts.caller.directory));
+    if (single_ && single_->workspace_was_refused() && may_advise()) {
+      notify(formatted("{} cannot be a workspace, so this one is empty",
+                       single_->facts.caller.directory));
     }
   }
 
   void report(Outcome& outcome) const {
-    const Plan* plan = run_ ? &run_->plan : nullptr;
+    if (!outcome.warning.empty() && !arguments_.has(kQuiet)) notify(outcome.warning);
     if (result_file_) {
-      auto written = result_file_->write(to_json(result_document(outcome, plan, Output::left_out)));
+      auto written = result_file_->write([&](int file) {
+        return sys::write_all(file, to_json(result_document(outcome, plan(), Output::left_out)));
+      });
       if (!written && !outcome.error) outcome.error = written.error();
     }
     if (arguments_.has(kJson)) {
-      auto printed = print(to_json(result_document(outcome, plan, Output::included)));
+      auto printed = print(to_json(result_document(outcome, plan(), Output::included)));
       if (printed) return;
       outcome.error = printed.error();
     }
-    if (run_ && !arguments_.has(kQuiet)) explain(*run_, outcome);
+    if (plan() != nullptr && !arguments_.has(kQuiet)) explain(outcome);
     if (outcome.error) complain(*outcome.error);
   }
 
-  void explain(const PreparedRun& run, const Outcome& outcome) const {
-    const bool failed = outcome.status() != 0;
+  void explain(const Outcome& outcome) const {
     if (arguments_.has(kVerbose) && outcome.started) {
       notify(formatted("exit status {} after {} ms, {} ms of CPU, {} of memory", outcome.status(),
                        outcome.usage.wall / std::chrono::milliseconds(1),
                        outcome.usage.cpu / std::chrono::milliseconds(1),
                        to_rounded_text(outcome.usage.peak_memory)));
     }
-    if (!outcome.denied.empty() && may_advise()) notify(summarise(outcome.denied));
-    if (outcome.limit) {
-      if (failed || may_advise()) notify(explain_limit(run.plan.limits, *outcome.limit));
-    } else if (failed && outcome.exit_code && may_advise()) {
-      if (const auto hint = hint_for_arguments(run)) notify(*hint);
+    if (may_advise()) advise(outcome);
+    if (outcome.limit && (outcome.status() != 0 || may_advise()))
+      notify(explain_limit(plan()->limits, *outcome.limit));
+  }
+
+  void advise(const Outcome& outcome) const {
+    if (!outcome.denied.empty()) notify(summarise(outcome.denied));
+    if (outcome.exit_code.value_or(0) != 0 && !outcome.limit) {
+      const auto sketch = in_session_ ? in_session_->sketch() : Result<Sketch>(*single_);
+      if (const auto hint = sketch ? hint_for_arguments(*sketch) : std::nullopt) notify(*hint);
+    }
+    if (outcome.error || outcome.changed.value_or(0) == 0) return;
+    const std::string changes = counted(outcome.changed.value_or(0), "change");
+    if (outcome.changes == ChangesFate::applied) notify("applied " + changes);
+    if (outcome.changes == ChangesFate::kept) {
+      notify(formatted("kept {} as {}; see `sandtrap diff`, then `apply` or `discard`", changes,
+                       outcome.session.value_or("")));
     }
   }
 
@@ -144,8 +167,10 @@ class RunVerb {
   }
 
   Arguments arguments_;
-  std::optional<PreparedRun> run_;
-  std::optional<ResultFile> result_file_;
+  std::unique_ptr<PreparedRun> single_;
+  std::optional<SessionRun> in_session_;
+  std::optional<Sketch> sketch_;  ///< Of a session's command, for --dry-run.
+  std::optional<OutputFile> result_file_;
 };
 
 }  // namespace
@@ -155,7 +180,7 @@ Verb run_verb() {
           .summary = "Run a command in a sandbox",
           .operands = "[--] [COMMAND [ARG...]]",
           .details = kDetails,
-          .flags = policy_flags({&kJson, &kResult, &kDryRun, &kQuiet, &kVerbose}),
+          .flags = policy_flags({&kSession, &kJson, &kResult, &kDryRun, &kQuiet, &kVerbose}),
           .launcher = [](Arguments arguments) { return RunVerb(std::move(arguments)).execute(); }};
 }
 

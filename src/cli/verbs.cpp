@@ -7,7 +7,8 @@
 namespace sandtrap {
 namespace {
 
-constexpr std::array kVerbs{run_verb, profile_verb, doctor_verb};
+constexpr std::array kVerbs{run_verb, diff_verb, apply_verb,   discard_verb, session_verb,
+                            fs_verb,  kv_verb,   profile_verb, doctor_verb};
 
 std::string synopsis(std::string_view parent, const Verb& verb) {
   return std::string(trim(formatted("sandtrap {}{}{} [OPTION...] {}", parent,
@@ -76,6 +77,17 @@ Result<int> act(const Verb& verb, const Arguments& arguments) {
 }
 
 }  // namespace
+
+std::optional<std::string> Context::operand_of(const Flag& flag) const {
+  const auto* use = arguments.last(flag);
+  return use == nullptr ? std::nullopt : std::optional(use->operands.front());
+}
+
+Result<std::string> Context::required_session() const {
+  if (auto name = operand_of(kSessionFlag)) return std::move(*name);
+  return fail(ErrorCode::usage, "no session is named",
+              "add -s NAME; `sandtrap session ls` lists them");
+}
 
 std::vector<const Flag*> Verb::all_flags() const {
   std::vector<const Flag*> all = flags;

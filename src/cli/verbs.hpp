@@ -17,6 +17,8 @@ struct Context {
   Strings operands;
 
   [[nodiscard]] bool wants_json() const { return arguments.has(kJsonFlag); }
+  [[nodiscard]] std::optional<std::string> operand_of(const Flag& flag) const;
+  [[nodiscard]] Result<std::string> required_session() const;
 };
 
 struct Verb {
@@ -38,6 +40,12 @@ struct Verb {
 };
 
 Verb run_verb();
+Verb diff_verb();
+Verb apply_verb();
+Verb discard_verb();
+Verb session_verb();
+Verb fs_verb();
+Verb kv_verb();
 Verb profile_verb();
 Verb doctor_verb();
 

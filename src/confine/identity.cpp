@@ -1,15 +1,21 @@
 #include "confine/identity.hpp"
 
 #include <grp.h>
+#include <sched.h>
 #include <sys/capability.h>
+#include <sys/fsuid.h>
 #include <sys/prctl.h>
 
 #include <cstring>
 #include <memory>
+#include <tuple>
+#include <utility>
 
 #include "sys/file.hpp"
 
 namespace sandtrap {
+
+using Capabilities = std::unique_ptr<std::remove_pointer_t<cap_t>, int (*)(void*)>;
 
 Result<> write_id_maps(const std::string& process, const Identity& identity) {
   const auto write = [&](const char* name, const std::string& content) {
@@ -42,8 +48,7 @@ Result<> empty_bounding_set() {
 
 Result<> drop_privileges() {
   TRY(checked(::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "set no_new_privs"));
-  const std::unique_ptr<std::remove_pointer_t<cap_t>, int (*)(void*)> none(::cap_init(),
-                                                                           ::cap_free);
+  const Capabilities none(::cap_init(), ::cap_free);
   TRY(checked(::cap_set_proc(none.get()), "drop capabilities"));
   return {};
 }
@@ -58,6 +63,34 @@ Result<> forget_the_caller() {
     ::explicit_bzero(*variable, std::strlen(*variable));
   }
   return {};
+}
+
+void gain_access_to_own_files() {
+  static bool has_tried = false;
+  const uid_t uid = ::geteuid();
+  const gid_t gid = ::getegid();
+  if (std::exchange(has_tried, true) || uid == 0 || ::unshare(CLONE_NEWUSER) != 0) return;
+  std::ignore = write_id_maps("self", {"", uid, gid, uid, gid});
+}
+
+Result<> as_the_sandbox(const Identity& identity, const std::function<Result<>()>& work) {
+  if (::geteuid() != 0) return work();
+  if (identity.differs_from_caller) TRY(leave_supplementary_groups());
+  const Capabilities all(::cap_get_proc(), ::cap_free);
+  const Capabilities none(::cap_dup(all.get()), ::cap_free);
+  TRY(checked(::cap_clear_flag(none.get(), CAP_EFFECTIVE), "set capabilities aside"));
+  const auto own_gid = static_cast<gid_t>(::setfsgid(identity.host_gid));
+  ::setfsuid(identity.host_uid);
+  // It reports no failure, but returns the id that was in effect.
+  const bool has_switched =
+      static_cast<uid_t>(::setfsuid(identity.host_uid)) == identity.host_uid &&
+      ::cap_set_proc(none.get()) == 0;
+  auto done = has_switched ? work()
+                           : fail_with_errno(EPERM, formatted("act as user {}", identity.host_uid));
+  ::setfsuid(0);
+  ::setfsgid(own_gid);
+  TRY(checked(::cap_set_proc(all.get()), "take capabilities back"));
+  return done;
 }
 
 }  // namespace sandtrap

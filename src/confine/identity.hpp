@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 
 #include "plan/plan.hpp"
@@ -25,5 +26,13 @@ Result<> drop_privileges();
 /// For a copy of the supervisor: wipes the arguments and the environment. Being non-dumpable keeps
 /// others out of its memory, but /proc/PID/cmdline is public.
 Result<> forget_the_caller();
+
+/// A command can make its files unreadable to their owner. In a user namespace of its own, this
+/// process has capabilities over the caller's files and nothing else. There is no way back, and
+/// where that fails, things stay as they were.
+void gain_access_to_own_files();
+
+/// Does `work` with no more rights over files than the sandbox has. Only root has more.
+Result<> as_the_sandbox(const Identity& identity, const std::function<Result<>()>& work);
 
 }  // namespace sandtrap

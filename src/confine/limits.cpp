@@ -47,9 +47,10 @@ void shrink_pid_space(int proc, const Plan& plan) {
   if (!tasks || plan.limits.cgroup || plan.identity.host_uid != 0 || !pid_max_is_per_namespace()) {
     return;
   }
-  // Once past this number, the kernel never goes back below it. Init and the caller are there.
+  // Once past this number, the kernel never goes back below it. Init is there, and a single
+  // run's command.
   constexpr std::uint32_t kFirstRecycled = 300;
-  const std::uint32_t to_come = std::max(1U, tasks->value - 2);
+  const std::uint32_t to_come = std::max(1U, tasks->value - (plan.limits.in_session ? 1 : 2));
   std::ignore = sys::write_to(proc, "sys/kernel/pid_max", std::to_string(kFirstRecycled + to_come));
   std::ignore = sys::write_to(proc, "sys/kernel/ns_last_pid", std::to_string(kFirstRecycled - 1));
 }

@@ -1,5 +1,7 @@
 #include "confine/mount_points.hpp"
 
+#include <cstdio>
+
 #include "sys/file.hpp"
 #include "sys/mount.hpp"
 
@@ -17,8 +19,8 @@ Failure missing_on_host(const SandboxPath& path) {
 
 }  // namespace
 
-Result<> MountPoints::adopt(int mount) {
-  own_devices_.push_back(TRY(sys::status_of(mount)).st_dev);
+Result<> MountPoints::adopt(int mount, Content content) {
+  own_mounts_[TRY(sys::mount_id_of(mount))] = content;
   return {};
 }
 
@@ -28,16 +30,33 @@ Result<Fd> MountPoints::open(const SandboxPath& path) const {
 
 Result<MountPoints::Directory> MountPoints::open_directory(const SandboxPath& path) const {
   Fd fd = TRY(sys::open_in_root(root_, path, O_PATH | O_DIRECTORY));
-  const dev_t device = TRY(sys::status_of(fd.get())).st_dev;
-  return Directory{path, std::move(fd), std::ranges::count(own_devices_, device) > 0};
+  const auto own = own_mounts_.find(TRY(sys::mount_id_of(fd.get())));
+  return Directory{path, std::move(fd),
+                   own == own_mounts_.end() ? std::nullopt : std::optional(own->second)};
+}
+
+/// An earlier command may have left something else where `type` is needed. A link above all must
+/// not decide where a mount goes.
+Result<> MountPoints::make_room(const Directory& parent, const std::string& name, mode_t type) {
+  if (parent.own != Content::stored) return {};
+  const int directory = parent.fd.get();
+  const auto found = TRY(sys::status_if_present(directory, name));
+  if (!found || ((found->st_mode & S_IFMT) == type && type != S_IFLNK)) return {};
+  if (S_ISLNK(found->st_mode) && ::unlinkat(directory, name.c_str(), 0) == 0) return {};
+  const std::string aside = formatted("{}.displaced-{}", name, found->st_ino);
+  TRY(checked(::renameat(directory, name.c_str(), directory, aside.c_str()), "move {} aside",
+              name));
+  return {};
 }
 
 Result<MountPoints::Directory> MountPoints::open_entry(const Directory& parent,
                                                        const SandboxPath& path) const {
   const std::string name = path.name();
-  if (parent.is_own) {
+  if (parent.own) {
+    TRY(make_room(parent, name, S_IFDIR));
     if (::mkdirat(parent.fd.get(), name.c_str(), kDirectoryMode) == 0) {
-      return Directory{path, TRY(sys::open_at(parent.fd.get(), name, O_PATH | O_NOFOLLOW)), true};
+      return Directory{path, TRY(sys::open_at(parent.fd.get(), name, O_PATH | O_NOFOLLOW)),
+                       parent.own};
     }
     if (errno != EEXIST) return fail_with_errno(errno, "create " + path.str());
   }
@@ -60,13 +79,15 @@ Result<MountPoints::Directory*> MountPoints::parent_of(const SandboxPath& dest) 
 
 Result<int> MountPoints::parent_for(const SandboxPath& dest) {
   const Directory* parent = TRY(parent_of(dest));
-  if (!parent->is_own) return missing_on_host(dest);
+  if (!parent->own) return missing_on_host(dest);
+  TRY(make_room(*parent, dest.name(), S_IFLNK));
   return parent->fd.get();
 }
 
 Result<bool> MountPoints::create(const SandboxPath& dest, Kind kind) {
   const Directory* parent = TRY(parent_of(dest));
-  if (!parent->is_own) return false;
+  if (!parent->own) return false;
+  TRY(make_room(*parent, dest.name(), kind == Kind::directory ? S_IFDIR : S_IFREG));
   const int made = kind == Kind::directory
                        ? ::mkdirat(parent->fd.get(), dest.name().c_str(), kDirectoryMode)
                        : ::mknodat(parent->fd.get(), dest.name().c_str(), S_IFREG, 0);

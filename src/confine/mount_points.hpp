@@ -1,5 +1,8 @@
 #pragma once
 
+#include <cstdint>
+#include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -9,17 +12,20 @@
 namespace sandtrap {
 
 /// Finds and makes places in the new root. Links resolve inside that root, and nothing is ever
-/// created except on a file system that sandtrap made itself.
+/// created except on a mount that sandtrap made itself.
 class MountPoints {
  public:
   enum class Kind { directory, file };
 
   explicit MountPoints(int root) : root_(root) {}
 
-  /// Allows creation on the file system of `mount`.
-  Result<> adopt(int mount);
+  /// Who has written a mount before: nobody, or an earlier command.
+  enum class Content { fresh, stored };
 
-  /// The directory in which to create `dest`. It stays valid until the next call.
+  /// Allows creation on `mount`.
+  Result<> adopt(int mount, Content content = Content::fresh);
+
+  /// The directory in which to create `dest`, which is free. It stays valid until the next call.
   Result<int> parent_for(const SandboxPath& dest);
 
   /// Mounts `tree` at `dest`, making the place if it is missing.
@@ -37,17 +43,18 @@ class MountPoints {
   struct Directory {
     SandboxPath path;
     Fd fd;
-    bool is_own = false;
+    std::optional<Content> own;
   };
 
   Result<Directory*> parent_of(const SandboxPath& dest);
   Result<Directory> open_entry(const Directory& parent, const SandboxPath& path) const;
   [[nodiscard]] Result<Directory> open_directory(const SandboxPath& path) const;
+  static Result<> make_room(const Directory& parent, const std::string& name, mode_t type);
   /// False if the place is there already, or in a host directory.
   Result<bool> create(const SandboxPath& dest, Kind kind);
 
   int root_;
-  std::vector<dev_t> own_devices_;
+  std::map<std::uint64_t, Content> own_mounts_;
   std::vector<Directory>
       way_;  ///< From the root to the last parent, since neighbours come in runs.
 };

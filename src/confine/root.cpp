@@ -2,6 +2,7 @@
 
 #include "confine/proc.hpp"
 #include "host/diagnosis.hpp"
+#include "plan/session.hpp"
 #include "sys/file.hpp"
 #include "sys/mount.hpp"
 
@@ -24,6 +25,14 @@ class NoUmask {
   mode_t callers_;
 };
 
+/// FNV-1a, because a session must find its layers again with any later release.
+std::string layer_name_for(const SandboxPath& dest) {
+  std::uint64_t hash = 0xcbf29ce484222325;
+  for (const char byte : dest.str())
+    hash = (hash ^ static_cast<unsigned char>(byte)) * 0x100000001b3;
+  return formatted("layer-{:016x}", hash);
+}
+
 Result<> at(const SandboxPath& dest, Result<> applied) {
   if (!applied) return within(formatted("at {}", dest), applied.error());
   return {};
@@ -43,7 +52,7 @@ Result<NewRoot> NewRoot::stage(const Plan& plan, Sources sources) {
   // What must be writable has been cloned. The system's binds inherit these restrictions, and no
   // mistake in what follows can change the host.
   TRY(sys::restrict_tree(TRY(sys::open_at(AT_FDCWD, "/", O_PATH)).get(), {}));
-  ScratchSpace scratch = TRY(ScratchSpace::create(plan.limits.disk, sources.take_disk_layer()));
+  ScratchSpace scratch = TRY(ScratchSpace::create(plan, sources.take_disk_layer()));
 
   Fd root = TRY(sys::new_mount("tmpfs", {{"mode", "0755"}}, {.write = true}));
   TRY(checked(::mkdirat(scratch.fd(), "root", S_IRWXU), "create the root"));
@@ -51,7 +60,6 @@ Result<NewRoot> NewRoot::stage(const Plan& plan, Sources sources) {
 
   NewRoot staged(plan, std::move(sources), std::move(scratch), std::move(root));
   TRY(staged.points_.adopt(staged.root_.get()));
-  TRY(staged.points_.adopt(staged.scratch()));
   if (std::ranges::any_of(plan.steps, &Step::is<step::Proc>)) {
     TRY(at(proc_path(), about(facility::kProc, staged.mount_proc())));
   }
@@ -61,6 +69,12 @@ Result<NewRoot> NewRoot::stage(const Plan& plan, Sources sources) {
 Result<> NewRoot::mount_proc() {
   proc_ = TRY(new_proc());
   return points_.attach(proc(), proc_path(), Kind::directory);
+}
+
+Result<> NewRoot::attach_own(const Fd& tree, const SandboxPath& dest,
+                             MountPoints::Content content) {
+  TRY(points_.adopt(tree.get(), content));
+  return points_.attach(tree.get(), dest, Kind::directory);
 }
 
 Result<> NewRoot::populate(const std::function<Result<>()>& await_proc) {
@@ -92,10 +106,11 @@ Result<> NewRoot::apply(const SandboxPath& dest, const step::SystemBind& bind) {
 }
 
 Result<> NewRoot::apply(const SandboxPath& dest, const step::Overlay& overlay) {
-  if (const auto mount = scratch_.overlay_of(source_.get())) {
-    TRY(points_.adopt(mount->get()));
-    return points_.attach(mount->get(), dest, Kind::directory);
-  }
+  const auto mount = scratch_.overlay_of(
+      source_.get(), dest == plan_.workspace.path ? stored::kWorkspace : layer_name_for(dest));
+  if (mount) return attach_own(*mount, dest);
+  if (overlay.fallback == step::Overlay::Fallback::none)
+    return about(kOverlaySubject, Result<>(Failure(mount.error())));
   if (overlay.fallback == step::Overlay::Fallback::read_only) {
     const Fd tree = TRY(sys::restricted_clone(source_.get(), {}));
     return points_.attach(tree.get(), dest, Kind::directory);
@@ -111,12 +126,19 @@ Result<> NewRoot::apply(const SandboxPath& dest, const step::Copy& /*copy*/) {
       covered_later.push_back(step.dest.relative_to(dest));
     }
   }
-  const Fd copy = TRY(scratch_.copy_of(source_.get(), covered_later));
-  return points_.attach(copy.get(), dest, Kind::directory);
+  const Fd copy = TRY(scratch_.copy_of(source_.get(), covered_later, dest == plan_.workspace.path));
+  return attach_own(copy, dest);
 }
 
 Result<> NewRoot::apply(const SandboxPath& dest, const step::Scratch& scratch) {
-  return points_.attach(TRY(scratch_.directory(scratch.mode)).get(), dest, Kind::directory);
+  return attach_own(TRY(scratch_.directory(scratch.mode)), dest);
+}
+
+Result<> NewRoot::apply(const SandboxPath& dest, const step::Stored& stored) {
+  // A workspace has the host's links, which a mount point may well lead through.
+  const bool is_copy = dest == plan_.workspace.path && plan_.workspace.directory;
+  return attach_own(TRY(scratch_.stored(stored.name)), dest,
+                    is_copy ? MountPoints::Content::fresh : MountPoints::Content::stored);
 }
 
 Result<> NewRoot::apply(const SandboxPath& dest, const step::File& file) {

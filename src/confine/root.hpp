@@ -9,6 +9,9 @@
 
 namespace sandtrap {
 
+/// The subject of the error where the kernel refuses an overlay that has no fallback.
+constexpr std::string_view kOverlaySubject = "overlay";
+
 class NewRoot {
  public:
   /// An empty root, but for a /proc that is not guarded yet. For root that takes as many mounts as
@@ -23,6 +26,8 @@ class NewRoot {
 
   [[nodiscard]] int scratch() const { return scratch_.fd(); }
 
+  [[nodiscard]] int fd() const { return root_.get(); }
+
   /// -1 if the sandbox has none.
   [[nodiscard]] int proc() const { return proc_.get(); }
 
@@ -33,12 +38,15 @@ class NewRoot {
   NewRoot(const Plan& plan, Sources sources, ScratchSpace scratch, Fd root);
 
   Result<> mount_proc();
+  Result<> attach_own(const Fd& tree, const SandboxPath& dest,
+                      MountPoints::Content content = MountPoints::Content::fresh);
 
   Result<> apply(const SandboxPath& dest, const step::Bind& bind);
   Result<> apply(const SandboxPath& dest, const step::SystemBind& bind);
   Result<> apply(const SandboxPath& dest, const step::Overlay& overlay);
   Result<> apply(const SandboxPath& dest, const step::Copy& copy);
   Result<> apply(const SandboxPath& dest, const step::Scratch& scratch);
+  Result<> apply(const SandboxPath& dest, const step::Stored& stored);
   Result<> apply(const SandboxPath& dest, const step::File& file);
   Result<> apply(const SandboxPath& dest, const step::Symlink& link);
   static Result<> apply(const SandboxPath& dest, const step::Proc& proc);

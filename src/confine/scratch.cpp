@@ -1,8 +1,8 @@
 #include "confine/scratch.hpp"
 
+#include "sys/copy.hpp"
 #include "sys/file.hpp"
 #include "sys/mount.hpp"
-#include "sys/tree.hpp"
 
 namespace sandtrap {
 namespace {
@@ -24,9 +24,16 @@ Result<mode_t> mode_of(int directory) {
   return TRY(sys::status_of(directory)).st_mode & (ACCESSPERMS | S_ISVTX);
 }
 
+Result<Fd> ensure_directory(int parent, const std::string& name, mode_t mode) {
+  if (::mkdirat(parent, name.c_str(), mode) != 0 && errno != EEXIST)
+    return fail_with_errno(errno, "create a layer");
+  return sys::open_at(parent, name, O_PATH | O_DIRECTORY | O_NOFOLLOW);
+}
+
 }  // namespace
 
-Result<ScratchSpace> ScratchSpace::create(Limit<Bytes> size, Fd disk_layer) {
+Result<ScratchSpace> ScratchSpace::create(const Plan& plan, Fd disk_layer) {
+  const Limit<Bytes> size = plan.limits.disk;
   // To tmpfs, zero means no limit.
   Fd tmpfs = TRY(sys::new_mount("tmpfs",
                                 {{"size", std::to_string(size ? size->count : 0)},
@@ -37,7 +44,7 @@ Result<ScratchSpace> ScratchSpace::create(Limit<Bytes> size, Fd disk_layer) {
     TRY(sys::attach(disk_layer.get(),
                     TRY(sys::create_directory(tmpfs.get(), "disk", S_IRWXU)).get()));
   }
-  return ScratchSpace(std::move(tmpfs), std::move(disk_layer));
+  return ScratchSpace(plan, std::move(tmpfs), std::move(disk_layer));
 }
 
 Result<Fd> ScratchSpace::directory(mode_t mode) {
@@ -46,25 +53,34 @@ Result<Fd> ScratchSpace::directory(mode_t mode) {
   return sys::clone_tree(fd(), name.c_str());
 }
 
-Result<Fd> ScratchSpace::overlay_of(int source) {
-  const int store = disk_layer_ ? disk_layer_.get() : fd();
-  const Fd upper = TRY(sys::create_directory(store, next_name(), TRY(mode_of(source))));
-  const Fd work = TRY(sys::create_directory(store, next_name(), S_IRWXU));
-  return sys::new_mount("overlay",
-                        {{"lowerdir", sys::path_through_proc(source)},
-                         {"upperdir", sys::path_through_proc(upper.get())},
-                         {"workdir", sys::path_through_proc(work.get())},
-                         {"userxattr", ""},
-                         // One device number for all files, as tools that compare them expect.
-                         {"xino", "on"},
-                         // Or unmounting would sync the whole disk that the layer is on.
-                         {"volatile", ""}},
-                        kWritable);
+Result<Fd> ScratchSpace::stored(const std::string& name) const {
+  return sys::clone_tree(disk_layer_.get(), name.c_str());
 }
 
-Result<Fd> ScratchSpace::copy_of(int source, const Strings& left_empty) {
-  const Fd copy = TRY(sys::create_directory(fd(), next_name(), TRY(mode_of(source))));
-  auto copied = sys::copy_tree(source, copy.get(), left_empty);
+Result<Fd> ScratchSpace::overlay_of(int source, const std::string& name) {
+  const int store = plan_->layers_on_disk ? disk_layer_.get() : fd();
+  const Fd upper = TRY(ensure_directory(store, name, TRY(mode_of(source))));
+  const Fd work = TRY(ensure_directory(store, name + ".work", S_IRWXU));
+  std::vector<sys::MountOption> options{
+      {"lowerdir", sys::path_through_proc(source)},
+      {"upperdir", sys::path_through_proc(upper.get())},
+      {"workdir", sys::path_through_proc(work.get())},
+      {"userxattr", ""},
+      // One device number for all files, as tools that compare them expect.
+      {"xino", "on"}};
+  // Or unmounting would sync the whole disk that the layer is on.
+  if (!plan_->limits.in_session) options.push_back({"volatile", ""});
+  return sys::new_mount("overlay", options, kWritable);
+}
+
+Result<Fd> ScratchSpace::copy_of(int source, const Strings& left_empty, bool is_workspace) {
+  const Fd copy = TRY(sys::create_directory(fd(), is_workspace ? kWorkspaceCopy : next_name(),
+                                            TRY(mode_of(source))));
+  sys::Manifest manifest;
+  auto copied = sys::copy_tree(source, copy.get(), manifest, left_empty);
+  if (copied && is_workspace && plan_->tracks_changes) {
+    copied = sys::create_file(fd(), kManifestOfCopy, manifest.serialised(), S_IRUSR);
+  }
   if (copied) return sys::clone_tree(copy.get());
   if (copied.error().errno_value == ENOSPC) {
     copied.error().hint =

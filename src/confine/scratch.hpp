@@ -7,25 +7,33 @@
 
 namespace sandtrap {
 
+/// Where the tmpfs has a copied workspace, and what it was copied from.
+constexpr const char* kWorkspaceCopy = "copy";
+constexpr const char* kManifestOfCopy = "copy.manifest";
+
 /// The one tmpfs that all writable space is cut from, so that one size bounds it all. Each method
 /// returns a detached mount.
 class ScratchSpace {
  public:
-  /// Overlays keep their writes in the detached tree `disk_layer`, if there is one.
-  static Result<ScratchSpace> create(Limit<Bytes> size, Fd disk_layer);
+  /// `disk_layer` is the plan's, as a detached tree.
+  static Result<ScratchSpace> create(const Plan& plan, Fd disk_layer);
 
   Result<Fd> directory(mode_t mode);
-  Result<Fd> overlay_of(int source);
-  Result<Fd> copy_of(int source, const Strings& left_empty);
+  [[nodiscard]] Result<Fd> stored(const std::string& name) const;
+
+  /// The layer is called `name`. In a session, it is there again the next time.
+  Result<Fd> overlay_of(int source, const std::string& name);
+  Result<Fd> copy_of(int source, const Strings& left_empty, bool is_workspace);
 
   [[nodiscard]] int fd() const { return tmpfs_.get(); }
 
  private:
-  ScratchSpace(Fd tmpfs, Fd disk_layer)
-      : tmpfs_(std::move(tmpfs)), disk_layer_(std::move(disk_layer)) {}
+  ScratchSpace(const Plan& plan, Fd tmpfs, Fd disk_layer)
+      : plan_(&plan), tmpfs_(std::move(tmpfs)), disk_layer_(std::move(disk_layer)) {}
 
   std::string next_name() { return std::to_string(names_used_++); }
 
+  const Plan* plan_;
   Fd tmpfs_;
   Fd disk_layer_;
   int names_used_ = 0;

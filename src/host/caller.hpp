@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include <array>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -46,6 +47,9 @@ struct Account {
 std::optional<Account> find_account(uid_t uid);
 
 enum class OwnDirectory { config, state, cache, runtime };
+
+inline constexpr std::array kOwnDirectories{OwnDirectory::config, OwnDirectory::state,
+                                            OwnDirectory::cache, OwnDirectory::runtime};
 
 struct Caller {
   uid_t uid = 0;

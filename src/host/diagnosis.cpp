@@ -33,7 +33,7 @@ bool has_mounts_below_proc() {
   });
 }
 
-bool is_refusal(const Error& error) {
+bool is_forbidden(const Error& error) {
   return error.errno_value == EPERM || error.errno_value == EACCES;
 }
 
@@ -45,7 +45,7 @@ std::optional<Finding> wsl1(const Error& /*error*/, const KernelFacts& facts) {
 }
 
 std::optional<Finding> inside_sandtrap(const Error& error, const KernelFacts& facts) {
-  if (!facts.inside_sandtrap || error.subject != facility::kNamespaces || !is_refusal(error)) {
+  if (!facts.inside_sandtrap || error.subject != facility::kNamespaces || !is_forbidden(error)) {
     return std::nullopt;
   }
   return Finding{"this is a sandtrap sandbox already, which allows no namespaces",
@@ -54,7 +54,7 @@ std::optional<Finding> inside_sandtrap(const Error& error, const KernelFacts& fa
 
 std::optional<Finding> sysctl_of_zero(const Error& error, const KernelFacts& facts) {
   const bool over_quota = error.errno_value == ENOSPC;
-  if (error.subject == facility::kProc || !(over_quota || is_refusal(error))) return std::nullopt;
+  if (error.subject == facility::kProc || !(over_quota || is_forbidden(error))) return std::nullopt;
   for (const std::string& name : facts.exhausted_sysctls) {
     const bool is_switch = name.starts_with("kernel.");
     if (is_switch == over_quota || (is_switch && facts.is_root)) continue;
@@ -106,14 +106,16 @@ std::optional<Finding> container_seccomp(const Error& error, const KernelFacts& 
 
 std::optional<Finding> container_apparmor(const Error& error, const KernelFacts& facts) {
   const std::string& label = facts.security_label;
-  if (!is_refusal(error) || !label.ends_with("(enforce)")) return std::nullopt;
+  if (!is_forbidden(error) || !label.ends_with("(enforce)") ||
+      label.starts_with("unprivileged_userns"))
+    return std::nullopt;
   return Finding{
       formatted("the AppArmor profile {} forbids it", label.substr(0, label.rfind(" ("))),
       "start the container with --security-opt apparmor=unconfined"};
 }
 
 std::optional<Finding> ubuntu_apparmor(const Error& error, const KernelFacts& facts) {
-  if (!is_refusal(error) || !facts.apparmor_restricts_namespaces) return std::nullopt;
+  if (!is_forbidden(error) || !facts.apparmor_restricts_namespaces) return std::nullopt;
   std::string name = join(split(std::string_view(facts.own_binary).substr(1), '/'), ".");
   std::ranges::replace_if(
       name, [](unsigned char letter) { return std::isalnum(letter) == 0 && letter != '.'; }, '_');
@@ -128,14 +130,14 @@ std::optional<Finding> ubuntu_apparmor(const Error& error, const KernelFacts& fa
 }
 
 std::optional<Finding> container_selinux(const Error& error, const KernelFacts& facts) {
-  if (!is_refusal(error) || !facts.selinux_enforcing) return std::nullopt;
+  if (!is_forbidden(error) || !facts.selinux_enforcing) return std::nullopt;
   return Finding{formatted("SELinux forbids it to {}", facts.security_label),
                  "start the container with --security-opt label=disable; elsewhere, `ausearch -m "
                  "avc -ts recent` shows the rule"};
 }
 
 std::optional<Finding> unexplained_refusal(const Error& error, const KernelFacts& /*facts*/) {
-  if (error.subject != facility::kNamespaces || !is_refusal(error)) return std::nullopt;
+  if (error.subject != facility::kNamespaces || !is_forbidden(error)) return std::nullopt;
   return Finding{"the kernel refuses user namespaces here",
                  "they are not available in a chroot; elsewhere, ask the administrator"};
 }

@@ -14,10 +14,6 @@
 namespace sandtrap {
 namespace {
 
-bool keeps_user_attributes(int fd) {
-  return ::fgetxattr(fd, "user.sandtrap", nullptr, 0) >= 0 || errno == ENODATA;
-}
-
 void remove_abandoned_layers(int store) {
   for (const std::string& name : sys::list_directory(store).value_or(Strings())) {
     const auto layer = sys::open_at(store, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
@@ -28,6 +24,10 @@ void remove_abandoned_layers(int store) {
 }
 
 }  // namespace
+
+bool keeps_user_attributes(int fd) {
+  return ::fgetxattr(fd, "user.sandtrap", nullptr, 0) >= 0 || errno == ENODATA;
+}
 
 bool tmpfs_can_hold_overlay() {
   const Fd file_on_tmpfs(::memfd_create("probe", MFD_CLOEXEC));

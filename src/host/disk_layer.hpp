@@ -9,8 +9,11 @@
 
 namespace sandtrap {
 
+/// Overlayfs records some removals in user.* attributes.
+bool keeps_user_attributes(int fd);
+
 /// Before Linux 6.6 an overlay on tmpfs mounts, but removing an old directory in it fails with
-/// EIO, because tmpfs lacks the user.* attributes that would record the removal.
+/// EIO, because tmpfs lacks them.
 bool tmpfs_can_hold_overlay();
 
 /// A directory in sandtrap's cache, removed on destruction. It stays locked while in use, so that

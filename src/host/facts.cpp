@@ -14,12 +14,6 @@ std::optional<Resolved> resolve_if_set(const std::optional<HostPath>& path) {
   return resolved ? std::optional(std::move(*resolved)) : std::nullopt;
 }
 
-Result<Bytes> machine_memory() {
-  struct sysinfo machine {};
-  TRY(checked(::sysinfo(&machine), "read the size of memory"));
-  return Bytes{std::uint64_t{machine.totalram} * machine.mem_unit};
-}
-
 /// Inside a container, a file's owner may have no id that root could take on.
 bool is_mapped(const std::string& map_file, std::uint32_t id) {
   const std::string map = sys::read_if_regular(AT_FDCWD, map_file).value_or("");
@@ -112,18 +106,31 @@ Result<> survey_workspace(HostFacts& facts, const Workspace& workspace, Workspac
   return {};
 }
 
-Result<> survey_protected_paths(HostFacts& facts, const SurveyRequest& request) {
-  for (const std::string& pattern : request.policy.hide) {
+Result<> survey_secrets(HostFacts& facts, const Policy& policy) {
+  for (const std::string& pattern : policy.hide) {
     for (const HostPath& path : hide_candidates(facts, pattern)) {
       TRY(add_unless_missing(facts.hidden, path));
     }
   }
-  using enum OwnDirectory;
-  for (const OwnDirectory which : {config, state, cache, runtime}) {
+  for (const OwnDirectory which : kOwnDirectories) {
     if (const auto path = facts.caller.own_directory(which)) {
       facts.own_directories.push_back(TRY(sys::resolve(*path)));
     }
   }
+  return {};
+}
+
+Strings protected_paths(const HostFacts& facts) {
+  Strings paths;
+  for (const auto* list : {&facts.hidden, &facts.own_directories, &facts.git_control_files}) {
+    for (const Resolved& each : *list)
+      paths.push_back(static_cast<char>(each.kind) + each.path.str());
+  }
+  return paths;
+}
+
+Result<> survey_protected_paths(HostFacts& facts, const SurveyRequest& request) {
+  TRY(survey_secrets(facts, request.policy));
   facts.profile_files = request.profile_files;
   if (const auto binary = sys::read_link(AT_FDCWD, "/proc/self/exe")) {
     if (sys::exists(HostPath(*binary))) facts.own_binary = HostPath(*binary);
@@ -132,6 +139,12 @@ Result<> survey_protected_paths(HostFacts& facts, const SurveyRequest& request) 
 }
 
 }  // namespace
+
+Result<Bytes> machine_memory() {
+  struct sysinfo machine {};
+  TRY(checked(::sysinfo(&machine), "read the size of memory"));
+  return Bytes{std::uint64_t{machine.totalram} * machine.mem_unit};
+}
 
 Result<HostFacts> survey_host(const Caller& caller, const SurveyRequest& request) {
   const Policy& policy = request.policy;
@@ -164,6 +177,25 @@ Result<HostFacts> survey_host(const Caller& caller, const SurveyRequest& request
     facts.resolver_file = sys::read_if_regular(AT_FDCWD, "/etc/resolv.conf").value_or("");
   }
   return facts;
+}
+
+Result<bool> resurvey_protected_paths(HostFacts& facts, const Policy& policy) {
+  const Strings before = protected_paths(facts);
+  facts.hidden.clear();
+  facts.own_directories.clear();
+  TRY(survey_secrets(facts, policy));
+  if (facts.workspace && (facts.workspace->is_home || policy.workspace_mode == WorkspaceMode::rw)) {
+    HostFacts now;
+    now.untrusted = facts.untrusted;
+    TRY(survey_workspace(now, *facts.workspace, policy.workspace_mode));
+    facts.git_control_files = std::move(now.git_control_files);
+    // A running sandbox cannot be given a blank for a new one, but it can be given a mask.
+    for (Resolved& entry : now.dot_entries) {
+      if (std::ranges::count(facts.dot_entries, entry.path, &Resolved::path) == 0)
+        facts.hidden.push_back(std::move(entry));
+    }
+  }
+  return protected_paths(facts) != before;
 }
 
 }  // namespace sandtrap

@@ -79,4 +79,9 @@ struct SurveyRequest {
 
 Result<HostFacts> survey_host(const Caller& caller, const SurveyRequest& request);
 
+/// Looks again for what must be hidden or read-only. True if that is something else now.
+Result<bool> resurvey_protected_paths(HostFacts& facts, const Policy& policy);
+
+Result<Bytes> machine_memory();
+
 }  // namespace sandtrap

@@ -241,4 +241,17 @@ class Finder {
 
 Toolchains find_toolchains(const ToolchainSearch& search) { return Finder(search).find(); }
 
+Strings toolchain_variables() {
+  Strings names;
+  for (const ToolchainRule& rule : toolchain_rules()) {
+    for (const std::string_view name : words_of(rule.env)) names.emplace_back(name);
+    const std::string paths = formatted("{} {} {}", rule.roots, rule.writable, rule.readable);
+    const auto pieces = split(paths, '$');
+    for (const std::string_view piece : std::span(pieces).subspan(1)) {
+      names.emplace_back(piece.substr(0, piece.find_first_of("/| ")));
+    }
+  }
+  return names;
+}
+
 }  // namespace sandtrap

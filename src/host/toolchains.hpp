@@ -36,4 +36,7 @@ struct ToolchainSearch {
 
 Toolchains find_toolchains(const ToolchainSearch& search);
 
+/// The names and patterns of all variables that the rules read or pass on.
+Strings toolchain_variables();
+
 }  // namespace sandtrap

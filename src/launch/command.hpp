@@ -23,6 +23,9 @@ struct CommandSettings {
   const sys::Channel* broker;  ///< Null if the plan has none.
 };
 
+/// Takes on the limits and the filter, and gives up every privilege.
+Result<> confine_self(const Plan& plan, const sys::Channel& supervisor);
+
 /// Init's handle on that process.
 class PendingCommand {
  public:
@@ -41,13 +44,18 @@ class PendingCommand {
   [[nodiscard]] pid_t pid() const { return pid_; }
 
  private:
-  PendingCommand(pid_t pid, sys::Channel channel, std::optional<sys::CpuSet> cpus)
-      : pid_(pid), channel_(std::move(channel)), cpus_(std::move(cpus)) {}
+  PendingCommand(pid_t pid, sys::Channel channel, std::optional<sys::CpuSet> cpus,
+                 bool cpus_are_inits)
+      : pid_(pid),
+        channel_(std::move(channel)),
+        cpus_(std::move(cpus)),
+        cpus_are_inits_(cpus_are_inits) {}
 
   pid_t pid_;
   sys::Channel channel_;
   bool prepared_ = false;
   std::optional<sys::CpuSet> cpus_;  ///< Where the program may run, if that is still to be set.
+  bool cpus_are_inits_;  ///< In a session, programs descend from init and not from this process.
 };
 
 }  // namespace sandtrap

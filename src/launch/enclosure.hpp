@@ -18,6 +18,7 @@ class Enclosure {
     std::optional<LimitKind> fatal_limit;
     std::optional<LimitKind> outlived_limit;
     std::vector<Denial> denied;
+    std::string warning;
   };
 
   Enclosure() = default;
@@ -43,7 +44,10 @@ class Enclosure {
   virtual void kill() = 0;
 
   /// Waits for the end.
-  virtual Result<Summary> collect() = 0;
+  virtual Result<Summary> collect(const Outcome& so_far) = 0;
+
+  /// Takes over the streams that processes which outlive the command still write to.
+  virtual void keep_reading(const std::vector<Fd>& outputs) = 0;
 };
 
 }  // namespace sandtrap

@@ -1,6 +1,7 @@
 #include "launch/init.hpp"
 
 #include <sys/prctl.h>
+#include <sys/wait.h>
 
 #include <tuple>
 
@@ -11,6 +12,7 @@
 #include "launch/command.hpp"
 #include "launch/messages.hpp"
 #include "launch/reaper.hpp"
+#include "launch/resident.hpp"
 #include "sys/file.hpp"
 #include "sys/mount.hpp"
 
@@ -59,19 +61,38 @@ class Init {
 
     TRY(set_host_name());
     TRY(build_root(std::move(sources), command));
-    TRY(drop_privileges());
+    TRY(plan_.limits.in_session ? confine_self(plan_, channel_) : drop_privileges());
     TRY(forget_the_caller());
 
     TRY(command.release());
-    return reaper.serve(command.pid());
+    if (plan_.limits.in_session) return reside(command.pid());
+    TRY(reaper.serve(command.pid()));
+    return reaper.end_leftovers();
   }
 
  private:
+  [[nodiscard]] Result<> reside(pid_t preparer) const {
+    int status = 0;
+    if (::waitpid(preparer, &status, 0) < 0 || status != 0)
+      return fail_with_errno(ESRCH, "prepare the sandbox");
+    // So that no order's descriptor gets the number of a standard stream.
+    TRY(sys::fill_standard_streams());
+    TRY(send(channel_, {Report::Kind::quiet}));
+    return serve_orders(plan_, channel_);
+  }
+
+  [[nodiscard]] Result<> hand_namespaces_to_keeper(const NewRoot& root) const {
+    const Fd user = TRY(sys::open_at(AT_FDCWD, "/proc/self/ns/user", O_RDONLY));
+    const Fd mounts = TRY(sys::open_at(AT_FDCWD, "/proc/self/ns/mnt", O_RDONLY));
+    return send(channel_, {Report::Kind::namespaces}, {user.get(), mounts.get(), root.fd()});
+  }
+
   Result<> build_root(Sources sources, PendingCommand& command) {
     TRY(sources.open());
     NewRoot root = TRY(about(facility::kPrivilege, NewRoot::stage(plan_, std::move(sources))));
     TRY(command.have_proc_guarded(root.proc(), root.scratch()));
     TRY(root.populate([&] { return command.await_preparation(); }));
+    if (plan_.limits.in_session) TRY(hand_namespaces_to_keeper(root));
     TRY(about(facility::kPrivilege, root.enter()));
     return report_ready(root);
   }

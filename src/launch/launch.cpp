@@ -16,7 +16,9 @@ Result<Outcome> start_and_supervise(const Plan& plan, const Cgroup* cgroup) {
         return run_init({plan, streams.for_init(), signals.previous_mask(), supervisor, broker});
       }));
   streams.close_command_ends();
-  return Supervisor({plan, *sandbox, signals, streams, start}).run();
+  Outcome outcome = Supervisor({plan, *sandbox, signals, streams, start}).run();
+  if (sandbox->is_ready()) outcome.scratch = sandbox->resources().take_scratch();
+  return outcome;
 }
 
 }  // namespace

@@ -13,7 +13,7 @@ constexpr std::size_t kLongestField = sys::Channel::kLargestPacket / 4;
 
 template <typename Number>
 std::string field(Number number) {
-  return std::to_string(static_cast<int>(number));
+  return std::to_string(static_cast<std::int64_t>(number));
 }
 
 std::string field(const std::string& text) {
@@ -23,19 +23,19 @@ std::string field(const std::string& text) {
 Failure garbled() { return fail_with_errno(EBADMSG, "understand the other side of the sandbox"); }
 
 template <typename Choice>
-Result<Choice> choice_up_to(Choice last, int number) {
+Result<Choice> choice_up_to(Choice last, std::int64_t number) {
   if (number < 0 || number > static_cast<int>(last)) return garbled();
   return static_cast<Choice>(number);
 }
 
 /// The fields of a packet: `kNumbers` numbers, then `kTexts` texts.
 template <std::size_t kNumbers, std::size_t kTexts>
-Result<std::pair<std::array<int, kNumbers>, Strings>> decode(std::string_view bytes) {
+Result<std::pair<std::array<std::int64_t, kNumbers>, Strings>> decode(std::string_view bytes) {
   const auto fields = split(bytes, '\0');
-  std::array<int, kNumbers> numbers{};
+  std::array<std::int64_t, kNumbers> numbers{};
   for (std::size_t i = 0; i < kNumbers; ++i) {
     const auto number =
-        fields.size() == kNumbers + kTexts ? parse_number<int>(fields[i]) : std::nullopt;
+        fields.size() == kNumbers + kTexts ? parse_number<std::int64_t>(fields[i]) : std::nullopt;
     if (!number) return garbled();
     numbers.at(i) = *number;
   }
@@ -51,8 +51,14 @@ Result<> send(const sys::Channel& channel, const Request& request) {
 Result<> send(const sys::Channel& channel, const Report& report,
               const std::vector<int>& descriptors) {
   const Error& error = report.error;
-  const Strings fields{field(report.kind),       field(report.value),  field(error.code),
-                       field(error.errno_value), field(error.message), field(error.hint),
+  const Strings fields{field(report.kind),
+                       field(report.value),
+                       field(error.code),
+                       field(error.errno_value),
+                       field(report.usage.cpu.count()),
+                       field(report.usage.peak_memory.count),
+                       field(error.message),
+                       field(error.hint),
                        field(error.subject)};
   return channel.send(join(fields, kSeparator), descriptors);
 }
@@ -61,18 +67,21 @@ Result<std::optional<Request>> receive_request(const sys::Channel& channel) {
   const auto packet = TRY(channel.receive());
   if (!packet) return std::optional<Request>();
   const auto numbers = TRY(decode<2, 0>(packet->bytes)).first;
-  return std::optional(Request{TRY(choice_up_to(Request::Kind::unpark, numbers[0])), numbers[1]});
+  return std::optional(
+      Request{TRY(choice_up_to(Request::Kind::unpark, numbers[0])), static_cast<int>(numbers[1])});
 }
 
 Result<std::optional<ReceivedReport>> receive_report(const sys::Channel& channel) {
   auto packet = TRY(channel.receive());
   if (!packet) return std::optional<ReceivedReport>();
-  const auto [numbers, texts] = TRY(decode<4, 3>(packet->bytes));
+  const auto [numbers, texts] = TRY(decode<6, 3>(packet->bytes));
   const auto kind = TRY(choice_up_to(Report::Kind::leftovers, numbers[0]));
-  const auto code = TRY(choice_up_to(ErrorCode::io_error, numbers[2]));
-  return std::optional(
-      ReceivedReport{{kind, numbers[1], Error{code, texts[0], texts[1], numbers[3], texts[2]}},
-                     std::move(packet->descriptors)});
+  const auto code = TRY(choice_up_to(kLastErrorCode, numbers[2]));
+  return std::optional(ReceivedReport{
+      {kind, static_cast<int>(numbers[1]),
+       Error{code, texts[0], texts[1], static_cast<int>(numbers[3]), texts[2]},
+       Usage{{}, Duration(numbers[4]), Bytes{static_cast<std::uint64_t>(numbers[5])}}},
+      std::move(packet->descriptors)});
 }
 
 }  // namespace sandtrap

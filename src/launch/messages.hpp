@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "launch/outcome.hpp"
 #include "sys/channel.hpp"
 
 namespace sandtrap {
@@ -38,13 +39,17 @@ struct Report {
     failed,       ///< `error`
     stopped,      ///< `value` is the signal.
     parked,
-    ended,      ///< `value` is the command's wait status.
-    leftovers,  ///< `value` is how many processes the command left behind.
+    ended,  ///< `value` is the command's wait status, and `usage` that of all that were reaped.
+    namespaces,  ///< To a keeper: the user and the mount namespace, and the root.
+    spawned,     ///< To a keeper: `value` is the pid of the last order's leader, or zero.
+    quiet,       ///< To a keeper: init is the only process.
+    leftovers,   ///< `value` is how many processes the command left behind.
   };
 
   Kind kind;
   int value = 0;
   Error error = {};
+  Usage usage = {};
 };
 
 struct ReceivedReport {

@@ -10,6 +10,7 @@
 
 #include "launch/denials.hpp"
 #include "policy/policy.hpp"
+#include "sys/fd.hpp"
 
 namespace sandtrap {
 
@@ -29,6 +30,17 @@ constexpr int kNotExecutable = 126;
 constexpr int kNotFound = 127;
 constexpr int kSignalBase = 128;
 }  // namespace exit_status
+
+enum class ChangesFate : std::uint8_t { discarded, none, kept, applied, written };
+
+constexpr auto names_of(ChangesFate /*any*/) {
+  return std::to_array<std::string_view>({"discarded", "none", "kept", "applied", "written"});
+}
+
+/// Of a verb that runs no command.
+inline int exit_status_for(const Error& error) {
+  return is_refusal(error.code) ? exit_status::kRefusal : exit_status::kOwnFailure;
+}
 
 struct Usage {
   Duration wall{};
@@ -59,6 +71,12 @@ struct Outcome {
   std::optional<WorkspaceMode> workspace_mode;
   std::vector<Denial> denied;
   bool denials_were_observed = false;
+  std::string warning;  ///< Of something that was lost, though the run stands.
+
+  Fd scratch;  ///< What the command wrote, which outlasts its sandbox.
+  ChangesFate changes = ChangesFate::discarded;
+  std::optional<std::size_t> changed;
+  std::optional<std::string> session;
 
   /// Of a run that failed before it had a sandbox.
   static Outcome of_failure(Error error);

@@ -122,7 +122,7 @@ void ProcessTable::signal_root(int signal) const {
   if (const auto root = parse_process_stat(read(root_, "stat"))) signal_one(*root, signal);
 }
 
-void ProcessTable::signal_descendants(int signal) const {
+bool ProcessTable::signal_descendants(int signal) const {
   constexpr int kMostRounds = 64;
   std::set<pid_t> signalled{root_};
   std::size_t before = 0;
@@ -132,6 +132,7 @@ void ProcessTable::signal_descendants(int signal) const {
       if (signalled.insert(process.pid).second) signal_one(process, signal);
     }
   }
+  return signalled.size() > 1;
 }
 
 }  // namespace sandtrap

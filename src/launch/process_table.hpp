@@ -50,8 +50,8 @@ class ProcessTable {
   /// Empty if the process has gone.
   [[nodiscard]] std::string read(pid_t process, std::string_view file) const;
 
-  /// Signals all but the root, also those that are forked meanwhile.
-  void signal_descendants(int signal) const;
+  /// Signals all but the root, also those that are forked meanwhile. False if there were none.
+  bool signal_descendants(int signal) const;  // NOLINT(modernize-use-nodiscard)
   void signal_root(int signal) const;
 
  private:

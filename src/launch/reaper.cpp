@@ -12,18 +12,6 @@ void signal_all(int signal) {
   if (::getpid() == 1) ::kill(-1, signal);
 }
 
-/// The kernel would end them with init, but would then not count the time that they used.
-/// Returns how many there were.
-int end_leftovers() {
-  int count = 0;
-  for (pid_t reaped = 0; (reaped = ::waitpid(-1, nullptr, WNOHANG | __WALL)) >= 0; ++count) {
-    if (reaped > 0) continue;
-    signal_all(SIGKILL);
-    ::waitpid(-1, nullptr, __WALL);
-  }
-  return count;
-}
-
 }  // namespace
 
 Result<Reaper> Reaper::create(const sys::Channel& channel, int terminal) {
@@ -42,9 +30,19 @@ Result<> Reaper::serve(pid_t command) {
     TRY(reaped);
     TRY(obeyed);
   }
-  TRY(send(channel_, {Report::Kind::ended, *command_status_}));
-  const int leftovers = end_leftovers();
-  return leftovers == 0 ? Result<>() : send(channel_, {Report::Kind::leftovers, leftovers});
+  rusage reaped{};
+  ::getrusage(RUSAGE_CHILDREN, &reaped);
+  return send(channel_, {Report::Kind::ended, *command_status_, {}, usage_of(reaped)});
+}
+
+Result<> Reaper::end_leftovers() const {
+  int count = 0;
+  for (pid_t reaped = 0; (reaped = ::waitpid(-1, nullptr, WNOHANG | __WALL)) >= 0; ++count) {
+    if (reaped > 0) continue;
+    signal_all(SIGKILL);
+    ::waitpid(-1, nullptr, __WALL);
+  }
+  return count == 0 ? Result<>() : send(channel_, {Report::Kind::leftovers, count});
 }
 
 Result<> Reaper::reap() {
@@ -65,7 +63,7 @@ Result<> Reaper::reap() {
 pid_t Reaper::foreground_group() const {
   if (parked_group_) return *parked_group_;
   const pid_t group = terminal_ < 0 ? -1 : ::tcgetpgrp(terminal_);
-  return group > 1 ? group : command_;
+  return group > 1 && group != ::getpgrp() ? group : command_;
 }
 
 Result<> Reaper::take_request() {

@@ -9,14 +9,21 @@
 
 namespace sandtrap {
 
-/// Init's work while the command runs: reaping, and carrying out the supervisor's requests.
+/// The work of a command's parent while it runs: reaping, and carrying out the supervisor's
+/// requests.
 class Reaper {
  public:
   /// `terminal` is the sandbox's pty, or -1.
   static Result<Reaper> create(const sys::Channel& channel, int terminal);
 
-  /// Returns once `command` has ended and no other process is left.
+  /// Returns once `command` has ended, and that is reported.
   Result<> serve(pid_t command);
+
+  /// For init, afterwards. The kernel would end them with it, but not count the time that they
+  /// used.
+  [[nodiscard]] Result<> end_leftovers() const;
+
+  [[nodiscard]] int fd() const { return children_.fd(); }
 
  private:
   Reaper(const sys::Channel& channel, int terminal, sys::SignalQueue children)

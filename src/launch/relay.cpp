@@ -29,9 +29,8 @@ Relay::Relay(Fd source, Fd sink, Limit<Bytes> limit)
 void Relay::watch(sys::Poller& poller) {
   if (sink_ && pending() > 0) {
     poller.when_writable(sink_.get(), [this] { write_some(); });
-  } else if (source_ && draining_) {
-    poller.at(Clock::now(),
-              [this] { sys::is_readable(source_.get()) ? read_some() : end_of_source(); });
+  } else if (source_ && left_to_drain_) {
+    poller.at(Clock::now(), [this] { drain_some(); });
   } else if (source_) {
     poller.when_readable(source_.get(), [this] { read_some(); });
   }
@@ -46,6 +45,19 @@ void Relay::flush() {
   }
 }
 
+void Relay::drain() {
+  // A pty holds less than this, and does not say how much.
+  constexpr int kMostInPty = 1 << 18;
+  const int capacity = ::fcntl(source_.get(), F_GETPIPE_SZ);
+  left_to_drain_ = static_cast<std::size_t>(capacity > 0 ? capacity : kMostInPty) + 1;
+}
+
+void Relay::drain_some() {
+  if (left_to_drain_ > 0 && sys::is_readable(source_.get())) return read_some();
+  unfinished_ = sys::duplicate(source_.get()).value_or(Fd());
+  end_of_source();
+}
+
 void Relay::read_some() {
   if (!source_) return;
   chunk_.resize(kChunk);
@@ -56,6 +68,7 @@ void Relay::read_some() {
     return;
   }
   chunk_.resize(static_cast<std::size_t>(count));
+  if (left_to_drain_) *left_to_drain_ -= std::min(*left_to_drain_, chunk_.size());
   if (rewrite_) rewrite_(chunk_);
   cap_.feed(chunk_, pending_);
 }

@@ -27,8 +27,11 @@ class Relay {
   /// Moves what can be moved without waiting, up to a bound.
   void flush();
 
-  /// From now on the stream ends where the source runs dry: every writer that matters is dead.
-  void drain() { draining_ = true; }
+  /// From now on the stream ends with what its source holds: every writer that matters is dead.
+  void drain();
+
+  /// The source, if the stream ended that way while something could still write to it.
+  Fd take_unfinished() { return std::move(unfinished_); }
 
   /// Ends the stream here. What is pending is lost unless it is being captured.
   void abandon();
@@ -43,6 +46,7 @@ class Relay {
 
  private:
   void read_some();
+  void drain_some();
   void write_some();
   void end_of_source();
 
@@ -54,7 +58,8 @@ class Relay {
   std::string chunk_;
   std::string pending_;
   std::size_t written_ = 0;
-  bool draining_ = false;
+  std::optional<std::size_t> left_to_drain_;
+  Fd unfinished_;
   std::optional<int> write_error_;
 };
 

@@ -2,9 +2,6 @@
 
 #include <sys/vfs.h>
 
-#include "sys/file.hpp"
-#include "sys/tree.hpp"
-
 namespace sandtrap {
 namespace {
 
@@ -25,20 +22,36 @@ Duration relaxed_interval(Instant sample_began) {
 }  // namespace
 
 ResourceWatch::ResourceWatch(const Plan& plan, const Cgroup* cgroup, Gauges gauges)
-    : plan_(plan),
-      limits_(plan.limits),
+    : limits_(plan.limits),
       cgroup_(cgroup),
       scratch_(std::move(gauges.scratch)),
       table_(std::move(gauges.processes)),
-      next_disk_sample_(Clock::now() + kUsualInterval),
-      next_process_sample_(Clock::now() + kFirstInterval),
       count_interval_(kFirstInterval) {
+  if (plan.disk_layer && limits_.disk) {
+    disk_.emplace(*plan.disk_layer);
+    tolerated_on_disk_ = std::max(*limits_.disk, limits_.in_session ? disk_->walk() : Bytes());
+  }
+  resume();
   if (limits_.memory && cgroup == nullptr) {
     memory_.emplace(table_, std::move(gauges.segments), *limits_.memory);
   }
 }
 
+void ResourceWatch::resume() {
+  is_paused_ = false;
+  count_interval_ = kFirstInterval;
+  next_process_sample_ = Clock::now() + kFirstInterval;
+  next_disk_sample_ = Clock::now() + (disk_ ? kFirstInterval : kUsualInterval);
+}
+
+Bytes ResourceWatch::room_on_disk() {
+  if (!disk_ || !limits_.disk) return {UINT64_MAX};
+  const std::uint64_t used = disk_->estimate({limits_.disk->count / 2}).count + in_scratch().count;
+  return {limits_.disk->count - std::min(used, limits_.disk->count)};
+}
+
 void ResourceWatch::watch(sys::Poller& poller, const EndRun& end_run) {
+  if (is_paused_) return;
   if (limits_.disk) poller.at(next_disk_sample_, [this, end_run] { sample_disk(end_run); });
   if (limits_.cpu_time || (cgroup_ == nullptr && (limits_.memory || limits_.processes))) {
     poller.at(next_process_sample_, [this, end_run] { sample_processes(end_run); });
@@ -58,17 +71,26 @@ void ResourceWatch::sample_disk(const EndRun& end_run) {
   const bool is_full = space.f_bavail == 0 || space.f_ffree == 0;
   disk_was_full_ = disk_was_full_ || is_full;
 
-  if (plan_.disk_layer) {
-    const auto layer = sys::open_at(AT_FDCWD, plan_.disk_layer->str(), O_PATH);
-    const std::uint64_t on_disk = layer ? sys::measure_tree(layer->get()).count : 0;
-    if (on_disk + in_scratch().count > limits_.disk->count && !is_full) end_run(LimitKind::disk);
-  }
-  next_disk_sample_ = Clock::now() + relaxed_interval(begun);
+  next_disk_sample_ = begun + kUsualInterval;
+  if (!disk_) return;
+
+  // Merely mounting an overlay again takes a few blocks.
+  const Bytes most{tolerated_on_disk_.count +
+                   (tolerated_on_disk_ > *limits_.disk ? 1U << 16U : 0U)};
+  const std::uint64_t on_tmpfs = in_scratch().count;
+  const Bytes used{disk_->estimate({most.count - std::min(on_tmpfs, most.count)}).count + on_tmpfs};
+  if (used > most && !is_full) end_run(LimitKind::disk);
+  if (used <= *limits_.disk) tolerated_on_disk_ = *limits_.disk;
+  const Duration until_full((most.count - std::min(used.count, most.count)) / kBytesPerNanosecond);
+  next_disk_sample_ =
+      Clock::now() +
+      std::max(std::clamp(until_full, kFirstInterval, kUsualInterval), 4 * (Clock::now() - begun));
 }
 
 void ResourceWatch::sample_processes(const EndRun& end_run) {
   const Instant begun = Clock::now();
-  if (const auto tasks = limits_.tasks(); tasks && cgroup_ == nullptr && table_.has_more_than(tasks->value)) {
+  if (const auto tasks = limits_.tasks();
+      tasks && cgroup_ == nullptr && table_.has_more_than(tasks->value)) {
     end_run(LimitKind::processes);
     next_process_sample_ = begun + kUsualInterval;
     return;

@@ -6,6 +6,7 @@
 
 #include "host/cgroup.hpp"
 #include "launch/cpu_meter.hpp"
+#include "launch/disk_meter.hpp"
 #include "launch/memory_meter.hpp"
 #include "launch/outcome.hpp"
 #include "plan/plan.hpp"
@@ -35,6 +36,14 @@ class ResourceWatch {
 
   void watch(sys::Poller& poller, const EndRun& end_run);
 
+  /// For a session, while nothing runs in it, and when something is about to.
+  void pause() { is_paused_ = true; }
+  void resume();
+
+  /// How much more may be stored.
+  Bytes room_on_disk();
+  Fd take_scratch() { return std::move(scratch_); }
+
   /// Notes that this many of the command's processes were alive at once.
   void count_processes(std::uint64_t count);
 
@@ -54,13 +63,15 @@ class ResourceWatch {
   Duration check_cpu(std::span<const ProcessSample> processes, const EndRun& end_run);
   [[nodiscard]] Bytes in_scratch() const;
 
-  const Plan& plan_;
   const LimitPlan& limits_;
   const Cgroup* cgroup_;
   Fd scratch_;
   ProcessTable table_;
   std::optional<MemoryMeter> memory_;
   CpuMeter cpu_meter_;
+  std::optional<DiskMeter> disk_;
+  Bytes
+      tolerated_on_disk_;  ///< Above the limit where a session began there, so that it can shrink.
 
   Instant next_disk_sample_;
   Instant next_process_sample_;
@@ -68,6 +79,7 @@ class ResourceWatch {
   std::uint64_t last_count_ = 0;
   std::uint64_t forks_refused_ = 0;
   Duration cpu_{};
+  bool is_paused_ = false;
   bool disk_was_full_ = false;
   bool processes_were_full_ = false;
 };

@@ -55,7 +55,7 @@ Result<> Sandbox::start_measuring(std::vector<Fd> gauges) {
   gauges.resize(3);
   ProcessTable processes = gauges[1] ? ProcessTable::of_sandbox(std::move(gauges[1]))
                                      : TRY(ProcessTable::beneath(init_.pid()));
-  resources_.emplace(
+  resources_ = std::make_unique<ResourceWatch>(
       plan_, cgroup_,
       ResourceWatch::Gauges{std::move(gauges[0]), std::move(processes), std::move(gauges[2])});
   return {};
@@ -89,7 +89,7 @@ void Sandbox::signal_all(int signal) {
   std::ignore = send(channel_, Request{Request::Kind::signal_all, signal});
 }
 
-Result<Enclosure::Summary> Sandbox::collect() {
+Result<Enclosure::Summary> Sandbox::collect(const Outcome& /*so_far*/) {
   const auto [wait_status, usage] = TRY(init_.reap());
   Summary summary;
   summary.was_killed = WIFSIGNALED(wait_status);

@@ -35,12 +35,13 @@ class Sandbox final : public Enclosure {
   [[nodiscard]] bool has_ended() const override { return has_ended_; }
   void signal_all(int signal) override;
   void kill() override { init_.kill(); }
-  Result<Summary> collect() override;
+  Result<Summary> collect(const Outcome& so_far) override;
+  void keep_reading(const std::vector<Fd>& /*outputs*/) override {}
 
-  [[nodiscard]] pid_t init_pid() const { return init_.pid(); }
+  [[nodiscard]] bool is_ready() const { return resources_ != nullptr; }
 
-  /// Null until the sandbox is ready.
-  ResourceWatch* resources() { return resources_ ? &*resources_ : nullptr; }
+  /// Only once it is ready.
+  ResourceWatch& resources() { return *resources_; }
 
   /// What the broker has refused since the last call, with everything that a client has seen.
   std::vector<Denial> take_denials();
@@ -56,7 +57,7 @@ class Sandbox final : public Enclosure {
   std::optional<Broker> broker_;
   std::optional<Error> broker_failure_;
   Denials denials_;
-  std::optional<ResourceWatch> resources_;
+  std::unique_ptr<ResourceWatch> resources_;
   bool has_ended_ = false;
   bool cut_short_ = false;
 };

@@ -144,7 +144,8 @@ Result<> Streams::prepare_output(int fd, const Description& stream) {
       source = {StreamSource::Kind::null_device};
       return {};
     }
-    if (stream.kind == Description::Kind::harmless && !limit &&
+    // In a session, a server could hold the caller's pipe open for ever.
+    if (stream.kind == Description::Kind::harmless && !limit && !plan_->limits.in_session &&
         !plan_->identity.differs_from_caller) {
       source.fd = fd;
       return {};
@@ -186,6 +187,14 @@ void Streams::wind_down() {
 bool Streams::finished() const {
   return std::ranges::all_of(outputs_,
                              [](const auto& output) { return !output || output->finished(); });
+}
+
+std::vector<Fd> Streams::take_unfinished() {
+  std::vector<Fd> sources;
+  for (auto& output : outputs_) {
+    if (output) sources.push_back(output->take_unfinished());
+  }
+  return sources;
 }
 
 void Streams::conclude(Outcome& outcome) {

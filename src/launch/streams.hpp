@@ -35,6 +35,9 @@ class Streams {
   void wind_down();
   [[nodiscard]] bool finished() const;
 
+  /// For each output, see Relay.
+  std::vector<Fd> take_unfinished();
+
   /// Ends the streams, and records captured output and failed writes.
   void conclude(Outcome& outcome);
 

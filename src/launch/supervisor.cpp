@@ -45,6 +45,10 @@ Outcome Supervisor::run() && {
        {&Supervisor::supervise, &Supervisor::collect, &Supervisor::deliver_output}) {
     if (auto done = (this->*stage)(); !done) abort_with(done.error());
   }
+  std::vector<Fd> still_written = streams_.take_unfinished();
+  if (terminal_) still_written.push_back(terminal_->take_unfinished());
+  std::erase_if(still_written, [](const Fd& output) { return !output; });
+  enclosure_.keep_reading(still_written);
   streams_.conclude(outcome_);
   if (terminal_ && terminal_->truncated()) outcome_.output[0].truncated = true;
   outcome_.denied = denials_.list();
@@ -78,7 +82,8 @@ Result<> Supervisor::supervise() {
 }
 
 Result<> Supervisor::collect() {
-  Enclosure::Summary summary = TRY(enclosure_.collect());
+  Enclosure::Summary summary = TRY(enclosure_.collect(outcome_));
+  outcome_.warning = summary.warning;
   outcome_.usage = summary.usage;
   outcome_.usage.wall = Clock::now() - start_;
   for (Denial& denial : summary.denied) denials_.add(std::move(denial));
@@ -164,7 +169,10 @@ Result<> Supervisor::on_report(ReceivedReport received) {
     case Report::Kind::parked:
       if (terminal_) terminal_->on_parked();
       break;
-    case Report::Kind::ended: record_end(report.value); break;
+    case Report::Kind::ended: record_end(report.value); return enclosure_.take(std::move(received));
+    case Report::Kind::namespaces:
+    case Report::Kind::spawned:
+    case Report::Kind::quiet: break;
   }
   return {};
 }
@@ -204,9 +212,10 @@ void Supervisor::on_signal(sys::SignalQueue::Arrival arrival) {
     case SIGTTIN:
     case SIGTTOU: return;
     case SIGCONT:
-      suspend_requested_ = false;
-      if (std::exchange(command_stopped_, false))
+      // A stop that was asked for may still be on its way.
+      if (command_stopped_ || suspend_requested_)
         ask_init({Request::Kind::signal_foreground, signal});
+      command_stopped_ = suspend_requested_ = false;
       // The shell had the terminal meanwhile, and set its own modes.
       if (terminal_) terminal_->release();
       [[fallthrough]];

@@ -49,6 +49,7 @@ class Terminal {
 
   void wind_down();
   [[nodiscard]] bool finished() const { return output_.finished(); }
+  Fd take_unfinished() { return output_.take_unfinished(); }
   [[nodiscard]] bool truncated() const { return output_.truncated(); }
 
  private:

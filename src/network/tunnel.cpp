@@ -13,19 +13,6 @@ namespace {
 
 constexpr std::size_t kLongestReply = 16384;
 
-std::string percent_decoded(std::string_view text) {
-  std::string decoded;
-  while (!text.empty()) {
-    std::uint8_t byte = 0;
-    const bool escaped =
-        text.size() >= 3 && text.front() == '%' &&
-        std::from_chars(text.data() + 1, text.data() + 3, byte, 16).ptr == text.data() + 3;
-    decoded.push_back(escaped ? static_cast<char>(byte) : text.front());
-    text.remove_prefix(escaped ? 3 : 1);
-  }
-  return decoded;
-}
-
 int status_in(std::string_view head) {
   const auto words = words_of(head.substr(0, head.find('\n')));
   if (words.size() < 2 || !words[0].starts_with("HTTP/1.") || words[1].size() != 3) return 0;

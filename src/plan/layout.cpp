@@ -173,7 +173,8 @@ WorkspacePlan plan_workspace(const Policy& policy, const HostFacts& facts) {
   const Resolved& root = facts.workspace->directory;
   const bool must_copy =
       policy.workspace_mode == WorkspaceMode::overlay && !can_overlay(root, facts);
-  return {must_copy ? WorkspaceMode::copy : policy.workspace_mode, root.path};
+  return {must_copy ? WorkspaceMode::copy : policy.workspace_mode, root.path,
+          same_path_inside(root.path)};
 }
 
 View lay_out(const Policy& policy, const HostFacts& facts, const WorkspacePlan& workspace,

@@ -69,6 +69,11 @@ Result<Plan> make_plan(const Policy& policy, const HostFacts& facts, const Invoc
   plan.steps = std::move(view).steps();
   plan.steps.insert(plan.steps.end(), guards.begin(), guards.end());
   plan.disk_layer = facts.layers.on_disk;
+  plan.layers_on_disk = plan.disk_layer.has_value();
+  plan.tracks_changes =
+      policy.changes != ChangesPolicy::discard &&
+      (plan.workspace.mode == WorkspaceMode::overlay || plan.workspace.mode == WorkspaceMode::copy);
+  plan.home = home;
   plan.network = policy.network;
   plan.broker = TRY(plan_broker(policy, facts.caller.environment));
   plan.syscalls = {policy.allow_syscalls, policy.deny_syscalls, policy.nested,

@@ -39,6 +39,7 @@ struct SyscallPlan {
 struct WorkspacePlan {
   WorkspaceMode mode = WorkspaceMode::empty;
   std::optional<HostPath> directory;
+  SandboxPath path = SandboxPath("/workspace");
 };
 
 struct LimitPlan {
@@ -52,10 +53,11 @@ struct LimitPlan {
   Limit<Bytes> max_output;
   std::optional<HostPath> cgroup;
   std::optional<std::size_t> affinity;  ///< How many whole CPUs stand in for `cpus`.
+  bool in_session = false;
 
-  /// The processes and init.
+  /// The processes, init and, in a session, one command's leader.
   [[nodiscard]] Limit<Count> tasks() const {
-    return processes ? Limit<Count>(Count{processes->value + 1}) : std::nullopt;
+    return processes ? Limit<Count>(Count{processes->value + (in_session ? 2 : 1)}) : std::nullopt;
   }
 };
 
@@ -63,10 +65,13 @@ struct Plan {
   Strings command;
   std::map<std::string, std::string> environment;
   SandboxPath directory;
+  SandboxPath home;
   Identity identity;
   WorkspacePlan workspace;
   std::vector<Step> steps;             ///< In the order in which they are applied.
-  std::optional<HostPath> disk_layer;  ///< Where overlays keep their writes, if not on tmpfs.
+  std::optional<HostPath> disk_layer;  ///< Scratch space on disk: a session's files, or overlays'.
+  bool layers_on_disk = false;         ///< Whether overlays keep their writes there.
+  bool tracks_changes = false;         ///< Whether the workspace's are wanted after the run.
   NetworkMode network = NetworkMode::none;
   std::optional<BrokerPlan> broker;
   SyscallPlan syscalls;

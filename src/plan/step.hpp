@@ -35,7 +35,7 @@ struct SystemBind {
 /// A host directory under a layer that takes every write.
 struct Overlay {
   /// What to do instead where the kernel refuses, as it does with a mount below the source.
-  enum class Fallback : std::uint8_t { copy, read_only };
+  enum class Fallback : std::uint8_t { copy, read_only, none };
 
   HostPath source;
   Fallback fallback;
@@ -48,6 +48,11 @@ struct Copy {
 /// An empty, writable directory.
 struct Scratch {
   mode_t mode;
+};
+
+/// A directory among a session's files.
+struct Stored {
+  std::string name;
 };
 
 struct File {
@@ -80,9 +85,9 @@ struct Pin {
 
 }  // namespace step
 
-using Action =
-    std::variant<step::Bind, step::SystemBind, step::Overlay, step::Copy, step::Scratch, step::File,
-                 step::Symlink, step::Proc, step::Devpts, step::Mask, step::Pin>;
+using Action = std::variant<step::Bind, step::SystemBind, step::Overlay, step::Copy, step::Scratch,
+                            step::Stored, step::File, step::Symlink, step::Proc, step::Devpts,
+                            step::Mask, step::Pin>;
 
 struct Step {
   SandboxPath dest;

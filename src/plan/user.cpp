@@ -64,6 +64,17 @@ std::string git_config_file(const GitIdentity& git) {
   return file;
 }
 
+/// Those that are there already describe the sandbox, so only their exact names replace them.
+void pass_variables(std::map<std::string, std::string>& inside, const Strings& patterns,
+                    const Environment& outside) {
+  for (const std::string& pattern : patterns) {
+    for (const auto& [name, value] : outside.variables()) {
+      if (name == pattern) inside[pattern] = value;
+      if (matches_wildcard(pattern, name)) inside.emplace(name, value);
+    }
+  }
+}
+
 }  // namespace
 
 Identity plan_identity(const HostFacts& facts) {
@@ -132,21 +143,18 @@ std::map<std::string, std::string> plan_environment(const Policy& policy, const 
   };
   if (outside.get("TMPDIR")) inside["TMPDIR"] = "/tmp";
 
-  // The variables above describe the sandbox, so only their exact names replace them.
-  const auto pass = [&](const Strings& patterns) {
-    for (const std::string& pattern : patterns) {
-      for (const auto& [name, value] : outside.variables()) {
-        if (name == pattern) inside[pattern] = value;
-        if (matches_wildcard(pattern, name)) inside.emplace(name, value);
-      }
-    }
-  };
   if (policy.toolchains) {
-    for (const Toolchain& toolchain : facts.toolchains.found) pass(toolchain.variables);
+    for (const Toolchain& toolchain : facts.toolchains.found)
+      pass_variables(inside, toolchain.variables, outside);
   }
-  pass(policy.env_pass);
-  for (const auto& [name, value] : policy.env_set) inside[name] = value;
+  add_requested_variables(inside, policy, outside);
   return inside;
+}
+
+void add_requested_variables(std::map<std::string, std::string>& inside, const Policy& policy,
+                             const Environment& outside) {
+  pass_variables(inside, policy.env_pass, outside);
+  for (const auto& [name, value] : policy.env_set) inside[name] = value;
 }
 
 }  // namespace sandtrap

@@ -26,4 +26,8 @@ std::vector<Step> generated_files(const Policy& policy, const HostFacts& facts, 
 std::map<std::string, std::string> plan_environment(const Policy& policy, const HostFacts& facts,
                                                     const User& user);
 
+/// What the policy passes from `outside`, and what it sets.
+void add_requested_variables(std::map<std::string, std::string>& inside, const Policy& policy,
+                             const Environment& outside);
+
 }  // namespace sandtrap

@@ -28,10 +28,7 @@ constexpr Field choice_field() {
             return {};
           },
           [](const Policy& policy) { return Value(name_of(policy.*kMember)); }, nullptr,
-          [] {
-            constexpr auto kNames = names_of(Choice{});
-            return std::vector(kNames.begin(), kNames.end());
-          }};
+          choices_of<Choice>};
 }
 
 template <typename Amount>
@@ -89,6 +86,23 @@ Result<> read_workspace_dir(Policy& policy, const Value& value, const Origin& or
 
 Value write_workspace_dir(const Policy& policy) {
   return policy.workspace_dir ? Value(policy.workspace_dir->str()) : Value();
+}
+
+Result<> read_changes(Policy& policy, const Value& value, const Origin& /*origin*/) {
+  policy.changes = TRY(read_choice<ChangesPolicy>(value));
+  return {};
+}
+
+Value write_changes(const Policy& policy) {
+  return name_of(policy.changes.value_or(ChangesPolicy::keep));
+}
+
+Result<std::string> read_ignored_name(Policy& /*policy*/, const Value& value,
+                                      const Origin& /*origin*/) {
+  std::string name = TRY(read_text(value));
+  if (!name.empty() && name.find('/') == std::string::npos) return name;
+  return fail(ErrorCode::invalid_value, formatted("'{}' is not a name", name),
+              "give one without a slash, such as node_modules or *.o; it counts at any depth");
 }
 
 Result<> read_chdir(Policy& policy, const Value& value, const Origin& origin) {
@@ -229,6 +243,9 @@ Result<std::string> read_syscall(Policy& policy, const Value& value, const Origi
 
 constexpr Field kWorkspaceDir{Shape::scalar, read_workspace_dir, write_workspace_dir, nullptr};
 constexpr Field kWorkspaceMode = choice_field<&Policy::workspace_mode>();
+constexpr Field kChanges{Shape::scalar, read_changes, write_changes, nullptr,
+                         choices_of<ChangesPolicy>};
+constexpr Field kIgnore = list_field<&Policy::ignore, read_ignored_name>();
 constexpr Field kChdir{Shape::scalar, read_chdir,
                        [](const Policy& policy) { return Value(policy.chdir); }, nullptr};
 

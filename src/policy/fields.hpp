@@ -33,6 +33,8 @@ namespace fields {
 
 extern const Field kWorkspaceDir;
 extern const Field kWorkspaceMode;
+extern const Field kChanges;
+extern const Field kIgnore;
 extern const Field kChdir;
 extern const Field kReadOnlyPaths;
 extern const Field kWritablePaths;

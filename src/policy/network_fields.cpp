@@ -46,7 +46,7 @@ Result<> read_network_mode(Policy& policy, const Value& value, const Origin& ori
 
 constexpr Field kNetwork{Field::Shape::scalar, read_network_mode,
                          [](const Policy& policy) { return Value(name_of(policy.network)); },
-                         nullptr};
+                         nullptr, choices_of<NetworkMode>};
 constexpr Field kAllowHosts = rules_field<&NetworkRules::allow, parse_host_rule>();
 constexpr Field kAddHosts = rules_field<&NetworkRules::hosts, parse_host_mapping>();
 constexpr Field kPublish = rules_field<&NetworkRules::publish, parse_published_port>();

@@ -38,6 +38,9 @@ constexpr auto kOptions = std::to_array<Option>({
      "workspace.dir", &kWorkspaceDir, operand},
     {{"--workspace-mode", "MODE", "overlay, copy, empty, rw or ro (overlay)"},
      "workspace.mode", &kWorkspaceMode, operand},
+    {{"--changes", "WHAT", "What becomes of writes to it: keep for review, discard or apply (keep)"},
+     "workspace.changes", &kChanges, operand},
+    {{}, "workspace.ignore", &kIgnore, nullptr},
     {{"--chdir", "DIR", "Where the command starts (the current directory)"},
      "workspace.chdir", &kChdir, operand},
 

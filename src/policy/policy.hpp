@@ -17,6 +17,7 @@
 namespace sandtrap {
 
 enum class WorkspaceMode : std::uint8_t { overlay, copy, empty, rw, ro };
+enum class ChangesPolicy : std::uint8_t { keep, discard, apply };
 enum class NetworkMode : std::uint8_t { none, host };
 enum class Enforce : std::uint8_t { automatic, cgroup, supervisor };
 enum class MountType : std::uint8_t { ro_bind, bind, dev_bind, tmpfs };
@@ -24,6 +25,9 @@ enum class MountType : std::uint8_t { ro_bind, bind, dev_bind, tmpfs };
 /// How users spell the values of an enumeration, in its order.
 constexpr auto names_of(WorkspaceMode /*any*/) {
   return std::to_array<std::string_view>({"overlay", "copy", "empty", "rw", "ro"});
+}
+constexpr auto names_of(ChangesPolicy /*any*/) {
+  return std::to_array<std::string_view>({"keep", "discard", "apply"});
 }
 constexpr auto names_of(NetworkMode /*any*/) {
   return std::to_array<std::string_view>({"none", "host"});
@@ -61,6 +65,9 @@ using Limit = std::optional<Amount>;
 struct Policy {
   std::optional<HostPath> workspace_dir;
   WorkspaceMode workspace_mode{};
+  std::optional<ChangesPolicy>
+      changes;  ///< If unset, they are kept where there is a place for them.
+  Strings ignore;
   std::optional<std::string> chdir;
 
   std::vector<MountRule> mounts;

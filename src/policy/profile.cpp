@@ -107,9 +107,14 @@ class Loader {
  public:
   explicit Loader(const ProfileSources& sources) : sources_(sources) {}
 
-  Result<LoadedPolicy> load(const Strings& names) && {
+  Result<LoadedPolicy> load(const Strings& names, const std::optional<Policy>& base) && {
     const Origin command_line{sources_.current_directory, sources_.home};
-    TRY(apply(TRY(open("default", command_line))));
+    if (base) {
+      loaded_.policy = *base;
+      applied_.emplace_back("default");
+    } else {
+      TRY(apply(TRY(open("default", command_line))));
+    }
     for (const std::string& name : names) TRY(apply(TRY(open(name, command_line))));
     return std::move(loaded_);
   }
@@ -191,8 +196,30 @@ class Loader {
 
 }  // namespace
 
-Result<LoadedPolicy> load_profiles(const Strings& names, const ProfileSources& sources) {
-  return Loader(sources).load(names);
+Result<LoadedPolicy> load_profiles(const Strings& names, const ProfileSources& sources,
+                                   const std::optional<Policy>& base) {
+  return Loader(sources).load(names, base);
+}
+
+Result<Policy> restore_policy(const Value::Table& profile) {
+  const Document stored{"policy", profile, {HostPath(), std::nullopt, true}};
+  const auto setting_for = [&](const Option& option) -> const Value* {
+    const std::size_t dot = option.key.find('.');
+    const Value* section = stored.content.find(option.key.substr(0, dot));
+    return section == nullptr ? nullptr : section->find(option.key.substr(dot + 1));
+  };
+  const bool is_whole = std::ranges::all_of(
+      options(), [&](const Option& option) { return setting_for(option) != nullptr; });
+  Policy policy = is_whole ? Policy() : TRY(load_profiles({}, {})).policy;
+  for (const Option& option : options()) {
+    const Value* setting = setting_for(option);
+    if (setting == nullptr || setting->as<std::monostate>() != nullptr ||
+        &option != option_with_key(option.key))
+      continue;
+    if (option.field->reset != nullptr) option.field->reset(policy);
+    TRY(apply_setting(policy, stored, std::string(option.key), *setting));
+  }
+  return policy;
 }
 
 }  // namespace sandtrap

@@ -33,7 +33,11 @@ struct LoadedPolicy {
   std::vector<HostPath> files;  ///< Every profile file that went into it.
 };
 
-/// Applies `default`, then each of `names` with whatever it extends.
-Result<LoadedPolicy> load_profiles(const Strings& names, const ProfileSources& sources);
+/// Applies `default`, or starts from `base`; then each of `names` with whatever it extends.
+Result<LoadedPolicy> load_profiles(const Strings& names, const ProfileSources& sources,
+                                   const std::optional<Policy>& base = std::nullopt);
+
+/// Reads back what to_profile() made. A key that was added since has its default.
+Result<Policy> restore_policy(const Value::Table& profile);
 
 }  // namespace sandtrap

@@ -4,6 +4,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/value.hpp"
 #include "policy/fields.hpp"
@@ -35,6 +36,12 @@ Result<std::size_t> read_one_of(const Value& value, std::span<const std::string_
 template <typename Choice>
 Result<Choice> read_choice(const Value& value) {
   return static_cast<Choice>(TRY(read_one_of(value, names_of(Choice{}))));
+}
+
+template <typename Choice>
+std::vector<std::string_view> choices_of() {
+  constexpr auto kNames = names_of(Choice{});
+  return {kNames.begin(), kNames.end()};
 }
 
 }  // namespace sandtrap

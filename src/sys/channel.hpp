@@ -21,6 +21,8 @@ class Channel {
     std::vector<Fd> descriptors;
   };
 
+  /// `socket` is a connected SOCK_SEQPACKET one.
+  explicit Channel(Fd socket) : socket_(std::move(socket)) {}
   static Result<std::pair<Channel, Channel>> make_pair();
 
   Result<> send(std::string_view bytes, const std::vector<int>& descriptors = {}) const;
@@ -33,8 +35,6 @@ class Channel {
   void close() { socket_.close(); }
 
  private:
-  explicit Channel(Fd socket) : socket_(std::move(socket)) {}
-
   Fd socket_;
 };
 

@@ -2,6 +2,8 @@
 
 #include <dirent.h>
 #include <linux/openat2.h>
+#include <poll.h>
+#include <sys/file.h>
 #include <sys/syscall.h>
 
 #include <array>
@@ -36,8 +38,18 @@ Result<Fd> open_without_links(int directory, const std::string& path, int flags)
   return open_resolving(directory, path, flags, RESOLVE_NO_SYMLINKS);
 }
 
-Result<Fd> open_in_root(int root, const SandboxPath& path, int flags) {
-  return open_resolving(root, path.str(), flags, RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS);
+Result<Fd> open_beneath(int directory, const std::string& path, int flags) {
+  return open_resolving(directory, path, flags, RESOLVE_NO_SYMLINKS | RESOLVE_BENEATH);
+}
+
+Result<Fd> open_regular(int directory, const std::string& name) {
+  Fd file = TRY(open_at(directory, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK));
+  if (!S_ISREG(TRY(status_of(file.get())).st_mode)) return fail_with_errno(EINVAL, "read " + name);
+  return file;
+}
+
+Result<Fd> open_in_root(int root, const std::string& path, int flags) {
+  return open_resolving(root, path, flags, RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS);
 }
 
 Result<std::string> read_up_to(int fd, std::size_t limit) {
@@ -50,6 +62,20 @@ Result<std::string> read_up_to(int fd, std::size_t limit) {
     content.append(chunk.data(), static_cast<std::size_t>(count));
   }
   return content;
+}
+
+Result<> read_in_pieces(int fd, const std::function<Result<>(std::string_view)>& take) {
+  constexpr std::size_t kPiece = 1U << 17U;
+  std::string piece(kPiece, '\0');
+  while (true) {
+    const ssize_t count = ::read(fd, piece.data(), piece.size());
+    if (count == 0) return {};
+    if (count > 0) {
+      TRY(take({piece.data(), static_cast<std::size_t>(count)}));
+    } else if (pollfd readable{fd, POLLIN, 0}; errno != EAGAIN || ::poll(&readable, 1, -1) < 0) {
+      return fail_with_errno(errno, "read", ErrorCode::io_error);
+    }
+  }
 }
 
 std::optional<std::string> read_if_regular(int directory, const std::string& path,
@@ -106,6 +132,21 @@ Result<FileStatus> status_at(int directory, const std::string& path) {
   TRY(checked(::fstatat(directory, path.c_str(), &status, AT_SYMLINK_NOFOLLOW), "examine {}",
               path));
   return status;
+}
+
+Result<std::optional<FileStatus>> status_if_present(int directory, const std::string& name) {
+  FileStatus status{};
+  if (directory == -1) return std::optional<FileStatus>();
+  if (::fstatat(directory, name.c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0)
+    return std::optional(status);
+  if (errno == ENOENT) return std::optional<FileStatus>();
+  return fail_with_errno(errno, "examine " + name);
+}
+
+Result<bool> lock(int fd, bool wait) {
+  if (::flock(fd, LOCK_EX | (wait ? 0 : LOCK_NB)) == 0) return true;
+  if (errno == EWOULDBLOCK) return false;
+  return fail_with_errno(errno, "take a lock");
 }
 
 bool exists(const HostPath& path) { return ::access(path.c_str(), F_OK) == 0; }

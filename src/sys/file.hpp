@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -19,11 +20,23 @@ Result<Fd> open_at(int directory, const std::string& path, int flags, mode_t mod
 /// still means the same place, whatever was swapped since.
 Result<Fd> open_without_links(int directory, const std::string& path, int flags);
 
+/// The same, and it fails if `path` leads out of `directory`.
+Result<Fd> open_beneath(int directory, const std::string& path, int flags);
+
+/// For reading. A link, a FIFO or a device is refused.
+Result<Fd> open_regular(int directory, const std::string& name);
+
 /// Follows links and ".." as if `root` were "/".
-Result<Fd> open_in_root(int root, const SandboxPath& path, int flags);
+Result<Fd> open_in_root(int root, const std::string& path, int flags);
+inline Result<Fd> open_in_root(int root, const SandboxPath& path, int flags) {
+  return open_in_root(root, path.str(), flags);
+}
 
 /// Reads to the end, or to `limit` bytes.
 Result<std::string> read_up_to(int fd, std::size_t limit);
+
+/// Reads to the end, in memory that does not grow with the file.
+Result<> read_in_pieces(int fd, const std::function<Result<>(std::string_view)>& take);
 
 /// The first `limit` bytes of a regular file. Anything else is nothing: a planted FIFO cannot hang
 /// the caller.
@@ -45,6 +58,12 @@ Result<std::string> read_link(int directory, const std::string& path);
 
 /// Does not follow a link at the end of `path`.
 Result<FileStatus> status_at(int directory, const std::string& path);
+
+/// Nothing where there is no such entry, or `directory` is -1.
+Result<std::optional<FileStatus>> status_if_present(int directory, const std::string& name);
+
+/// Takes an exclusive flock. False if another process has one, and `wait` is not set.
+Result<bool> lock(int fd, bool wait);
 
 bool exists(const HostPath& path);
 

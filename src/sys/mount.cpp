@@ -80,6 +80,35 @@ Result<> bind_by_path(const std::string& source, const std::string& dest) {
   return {};
 }
 
+Result<> detach(int mount) {
+  TRY(checked(::fchdir(mount), "enter a mount"));
+  TRY(checked(::syscall(SYS_umount2, ".", kDetach), "unmount"));
+  return {};
+}
+
+Result<> drop_cached_names(int mount) {
+  const Fd context =
+      TRY(checked_fd(::syscall(SYS_fspick, mount, "", FSPICK_CLOEXEC | FSPICK_EMPTY_PATH),
+                     "refresh a mount (fspick)"));
+  TRY(checked(::syscall(SYS_fsconfig, context.get(), FSCONFIG_CMD_RECONFIGURE, nullptr, nullptr, 0),
+              "refresh a mount"));
+  return {};
+}
+
+Result<std::uint64_t> mount_id_of(int fd) {
+  struct statx about {};
+  TRY(checked(::statx(fd, "", AT_EMPTY_PATH, STATX_MNT_ID, &about), "identify a mount"));
+  if ((about.stx_mask & STATX_MNT_ID) == 0)
+    return fail_with_errno(ENOSYS, "identify a mount (statx)");
+  return std::uint64_t{about.stx_mnt_id};
+}
+
+bool is_mount_top(int directory, const char* name) {
+  struct statx about {};
+  return ::statx(directory, name, AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW, 0, &about) == 0 &&
+         (about.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0;
+}
+
 Result<> make_all_private() {
   TRY(checked(::syscall(SYS_mount, nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr),
               "make the mounts private"));

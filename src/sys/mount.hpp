@@ -41,6 +41,17 @@ Result<> attach(int tree, int directory, const char* name = "");
 /// that nobody else can change. The new mounts have the restrictions of the source's.
 Result<> bind_by_path(const std::string& source, const std::string& dest);
 
+/// Takes the mount whose top `mount` is out of the tree. It changes the current directory.
+Result<> detach(int mount);
+
+/// Makes a file system look its names up afresh, but for those that are in use.
+Result<> drop_cached_names(int mount);
+
+Result<std::uint64_t> mount_id_of(int fd);
+
+/// Of `name` under `directory`, or of `directory` itself.
+bool is_mount_top(int directory, const char* name = "");
+
 /// Stops mounts from spreading into or out of this namespace.
 Result<> make_all_private();
 

@@ -5,6 +5,8 @@
 
 #include <cstdint>
 #include <functional>
+#include <string>
+#include <vector>
 
 #include "sys/fd.hpp"
 
@@ -53,5 +55,8 @@ class Child {
 
 /// A plain fork, whose child exits with what `body` returns. The caller must reap it.
 Result<pid_t> fork_and_run(const std::function<int()>& body);
+
+/// For execve. The strings must outlive it.
+std::vector<char*> as_c_array(const std::vector<std::string>& strings);
 
 }  // namespace sandtrap::sys

@@ -58,6 +58,7 @@ def test_clean_tree_is_clean_inside(caller, mode):
 
 @pytest.mark.parametrize("mode", ["overlay", "copy"])
 def test_commit_in_a_linked_work_tree_stays_inside(caller, linked, mode):
+    caller.env["XDG_STATE_HOME"] = str(caller.elsewhere)
     before = fingerprint(caller.home)
     assert caller.sh(COMMIT, "--workspace-mode", mode, cwd=linked).output == SECOND_COMMIT
     assert fingerprint(caller.home) == before

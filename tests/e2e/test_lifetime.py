@@ -99,9 +99,10 @@ def test_killing_sandtrap_ends_everything_inside(caller):
 
 @pytest.mark.parametrize("mode", ["overlay", "copy"])
 def test_host_is_byte_for_byte_the_same_afterwards(caller, project, mode):
-    before = fingerprint(caller.root)
+    caller.env["XDG_STATE_HOME"] = str(caller.elsewhere)
+    before = fingerprint(caller.home)
     assert caller.sh(SCRIBBLE + "cat old.txt", "--workspace-mode", mode).output == "changed"
-    assert fingerprint(caller.root) == before
+    assert fingerprint(caller.home) == before
 
 
 @pytest.mark.parametrize(

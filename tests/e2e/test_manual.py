@@ -14,7 +14,9 @@ from harness.waiting import DEADLINE
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 COMMAND_PAGE = REPOSITORY / "man/sandtrap.1.scd"
+SESSION_PAGE = REPOSITORY / "man/sandtrap-session.1.scd"
 PROFILE_PAGE = REPOSITORY / "man/sandtrap-profile.5.scd"
+PAGES = [COMMAND_PAGE, SESSION_PAGE, PROFILE_PAGE]
 COMPLETIONS = REPOSITORY / "completions"
 FLAG = r"(?<![\w-])--?[a-z][a-z-]*"
 
@@ -62,7 +64,7 @@ def profile_names(caller) -> set[str]:
 # The man pages
 
 
-@pytest.mark.parametrize("page", [COMMAND_PAGE, PROFILE_PAGE], ids=lambda page: page.stem)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_page_renders_without_warnings(page):
     require("scdoc", "man")
     roff = subprocess.run(["scdoc"], input=page.read_bytes(), capture_output=True, check=True)
@@ -79,14 +81,21 @@ def test_options_are_those_of_the_help(caller):
     assert terms(section(COMMAND_PAGE, "OPTIONS")) == flags_in_help(caller, "run")
 
 
-@pytest.mark.parametrize("page", [COMMAND_PAGE, PROFILE_PAGE], ids=lambda page: page.stem)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_every_flag_mentioned_exists(caller, page):
     mentioned = set(re.findall(r"\*(--[a-z][a-z-]*)", page.read_text()))
-    assert mentioned <= flags_in_help(caller, "run") | {"--version"}
+    known = set().union(*(flags_in_help(caller, verb) for verb in verbs_in_help(caller)))
+    assert mentioned <= known | {"--version"}
+
+
+@pytest.mark.parametrize("verb", ["session", "fs", "kv"])
+def test_subcommands_are_those_of_the_help(caller, verb):
+    text = SESSION_PAGE.read_text().split(f"\n## {verb}\n")[1].split("\n#")[0]
+    assert {term for term in terms(text) if term[0] != "-"} == verbs_in_help(caller, verb)
 
 
 def test_synopsis_has_every_verb(caller):
-    verbs = re.findall(r"^\*sandtrap (\w+)", section(COMMAND_PAGE, "SYNOPSIS"), re.MULTILINE)
+    verbs = re.findall(r"(?:\*sandtrap |\|\*)(\w+)", section(COMMAND_PAGE, "SYNOPSIS"))
     assert set(verbs) == verbs_in_help(caller)
 
 
@@ -128,7 +137,7 @@ def test_error_codes_are_those_of_the_source():
 
 
 def examples():
-    for page in (COMMAND_PAGE, PROFILE_PAGE):
+    for page in PAGES:
         for number, block in enumerate(section(page, "EXAMPLES").split("```\n")[1::2], start=1):
             yield pytest.param(block.replace("\\\\", "\\"), id=f"{page.stem}-{number}")
 
@@ -235,7 +244,7 @@ def test_completes_the_flags_of_the_help(caller, complete):
 
 
 def test_completes_the_choices_that_are_accepted(caller, complete):
-    for flag in ("--workspace-mode", "--net"):
+    for flag in ("--workspace-mode", "--changes", "--net", "--enforce"):
         assert complete(f"sandtrap run {flag} ") == choices_of(caller, flag)
     assert complete("sandtrap run --net=h") == {"--net=host"}
 
@@ -244,6 +253,12 @@ def test_completes_profiles(caller, complete):
     caller.write(caller.home / ".config/sandtrap/profiles/mine.toml")
     for line in ("sandtrap run -p ", "sandtrap profile show "):
         assert complete(line) - {"nest"} == profile_names(caller) | {"local.toml"}
+
+
+def test_completes_sessions(caller, complete):
+    caller.sandtrap("session", "create", "work")
+    for line in ("sandtrap run -s w", "sandtrap session rm ", "sandtrap fs -s "):
+        assert complete(line) == {"work"}
 
 
 def test_completes_paths_and_variables(complete):

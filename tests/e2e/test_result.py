@@ -64,8 +64,8 @@ def test_timeout_is_a_limit(caller):
 @pytest.mark.parametrize(
     ("mode", "changes"),
     [
-        ("overlay", "discarded"),
-        ("copy", "discarded"),
+        ("overlay", "none"),
+        ("copy", "none"),
         ("empty", "discarded"),
         ("rw", "written"),
         ("ro", "none"),

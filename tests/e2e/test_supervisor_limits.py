@@ -5,8 +5,9 @@ import signal
 
 import pytest
 
+from harness import processes
 from harness.caller import finish, next_line, require
-from harness.waiting import BUILD_DEADLINE
+from harness.waiting import BUILD_DEADLINE, wait_until
 
 MIB = 1 << 20
 
@@ -35,10 +36,11 @@ FORKER = """
 
 # Each holds 128M in its own way, and then waits to be noticed.
 HOARDS = {
-    "scratch files": "for name in '/tmp/a', '/dev/shm/b': open(name, 'wb').write(b'x' * (32 << 20))\n"
-    "for name in 'c', '/var/tmp/d': open(name, 'wb').write(b'x' * (32 << 20))",
+    "scratch files": """
+for name in '/tmp/a', '/dev/shm/b', '/var/tmp/c', 'd':
+    open(name, 'wb').write(b'x' * (32 << 20))""",
     "a memfd": "fd = os.memfd_create('m')\nfor _ in range(128): os.write(fd, b'x' * (1 << 20))",
-    "a shared mapping": "m = mmap.mmap(-1, 128 << 20)\nfor _ in range(128): m.write(b'x' * (1 << 20))",
+    "a shared mapping": "m = mmap.mmap(-1, 128 << 20)\nfor _ in range(128): m.write(b'x' * 2**20)",
     "detached segments": """
 libc = ctypes.CDLL(None)
 libc.shmat.restype = ctypes.c_void_p
@@ -183,10 +185,11 @@ def test_sleeping_uses_no_cpu_time(caller):
 
 
 def test_nothing_runs_while_the_supervisor_is_suspended(caller):
-    script = "echo ready; exec timeout 20 sh -c 'while :; do :; done'"
+    script = "echo ready; i=0; while [ $((i += 1)) -lt 99999999 ]; do :; done"
     process = caller.start("--cpu-time", "1s", "--", "sh", "-c", script)
     assert next_line(process) == b"ready\n"
     process.send_signal(signal.SIGTSTP)
+    wait_until(lambda: processes.states_of("sh") == ["T"], "the command has stopped")
     process.send_signal(signal.SIGCONT)
     assert finish(process, deadline=BUILD_DEADLINE).status == 137
 
@@ -239,7 +242,7 @@ def test_bad_limit_is_refused(caller, flag, value):
 
 
 @pytest.mark.parametrize(
-    ("profile", "memory", "processes"),
+    ("profile", "memory", "count"),
     [
         ("default", "50%", 4096),
         ("agent", "512M", 256),
@@ -247,9 +250,9 @@ def test_bad_limit_is_refused(caller, flag, value):
         ("permissive", "75%", 4096),
     ],
 )
-def test_limits_of_the_built_in_profiles(caller, profile, memory, processes):
+def test_limits_of_the_built_in_profiles(caller, profile, memory, count):
     limits = caller.sandtrap("profile", "show", "--json", profile).json["policy"]["limits"]
-    assert (limits["memory"], limits["processes"]) == (memory, processes)
+    assert (limits["memory"], limits["processes"]) == (memory, count)
 
 
 def test_lifted_limits_have_no_mechanism(caller):

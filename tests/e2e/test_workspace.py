@@ -177,6 +177,7 @@ class TestHomeAsTheWorkspace:
         assert outcome.output == "visible"
 
     def test_dot_directories_are_private_and_writable(self, caller):
+        caller.env["XDG_STATE_HOME"] = str(caller.elsewhere)
         before = fingerprint(caller.home)
         outcome = caller.sh("touch .ssh/new; mkdir -p .cache/tool; ls .ssh", cwd=caller.home)
         assert outcome.output == "new"

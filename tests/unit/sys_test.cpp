@@ -2,6 +2,7 @@
 #include <cstdlib>
 
 #include "support.hpp"
+#include "sys/copy.hpp"
 #include "sys/file.hpp"
 #include "sys/resolve.hpp"
 #include "sys/tree.hpp"
@@ -53,7 +54,8 @@ class Tree {
   }
 
   [[nodiscard]] Result<> copy(const Strings& left_empty = {}) const {
-    return sys::copy_tree(directory("from").get(), directory("to").get(), left_empty);
+    sys::Manifest manifest;
+    return sys::copy_tree(directory("from").get(), directory("to").get(), manifest, left_empty);
   }
 
   [[nodiscard]] Strings expand(std::string_view pattern) const {

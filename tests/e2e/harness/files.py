@@ -19,3 +19,9 @@ def _describe(path: Path) -> tuple[object, ...]:
     elif stat.S_ISLNK(status.st_mode):
         content = os.readlink(path)
     return stat.filemode(status.st_mode), status.st_uid, status.st_gid, status.st_mtime_ns, content
+
+
+def contents(root: Path) -> dict[str, tuple[str, object]]:
+    """Each path's kind, permissions and bytes: what a copy must keep."""
+    described = {str(path.relative_to(root)): _describe(path) for path in root.rglob("*")}
+    return {name: (mode, content) for name, (mode, *_, content) in described.items()}

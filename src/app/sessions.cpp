@@ -1,0 +1,122 @@
+#include "app/sessions.hpp"
+
+#include "app/run.hpp"
+#include "confine/identity.hpp"
+#include "plan/session.hpp"
+#include "session/snapshot.hpp"
+#include "sys/file.hpp"
+#include "sys/tree.hpp"
+
+namespace sandtrap {
+namespace {
+
+using Fill = std::function<Result<sys::Manifest>(const Session& draft, const Sketch& sketch)>;
+
+Result<Session> create_with(const Caller& caller, const std::string& name,
+                            const LoadedPolicy& loaded, const Fill& fill) {
+  TRY(check_session_name(name));
+  if (loaded.policy.changes == ChangesPolicy::apply) {
+    return fail(ErrorCode::usage, "--changes apply is for single runs; a session keeps its changes",
+                formatted("apply them when you like: sandtrap apply -s {}", name));
+  }
+  // Before the survey, so that the directory is masked like the others.
+  const Registry registry = TRY(Registry::establish(caller));
+  const Sketch sketch = TRY(sketch_run(caller, loaded, {}));
+  return registry.create(name, SessionInfo::of(loaded.policy, sketch.facts, sketch.plan),
+                         sketch.facts.actor,
+                         [&](const Session& draft) { return fill(draft, sketch); });
+}
+
+/// With an entry for all that the host has, whatever the snapshot lacks counts as deleted.
+Result<sys::Manifest> manifest_of_host(const Session& draft) {
+  sys::Manifest manifest{sys::Manifest::Form::changes, sys::file_time_now(), {}};
+  const auto& workspace = draft.info().workspace;
+  if (!workspace) return manifest;
+  const Exclusions exclusions = draft.exclusions();
+  const Fd host = TRY(sys::open_without_links(AT_FDCWD, workspace->str(), O_RDONLY | O_DIRECTORY));
+  TRY(sys::walk_tree(host.get(), [&](const sys::WalkEntry& entry) -> Result<bool> {
+    if (exclusions.is_hidden(entry.path)) return false;
+    manifest.entries[entry.path] = {sys::Stamp::of(entry.status)};
+    return true;
+  }));
+  return manifest;
+}
+
+}  // namespace
+
+Result<Session> open_session(const Caller& caller, const std::string& name) {
+  return TRY(Registry::locate(caller)).open(name);
+}
+
+Result<Session> create_session(const Caller& caller, const std::string& name,
+                               const PolicyRequest& request) {
+  return create_with(caller, name, TRY(load_policy(caller, request)),
+                     [](const Session&, const Sketch&) {
+                       return Result<sys::Manifest>(
+                           sys::Manifest{sys::Manifest::Form::changes, sys::file_time_now(), {}});
+                     });
+}
+
+Result<Session> import_session(const Caller& caller, const std::string& name,
+                               const PolicyRequest& request, int source, const Progress& progress) {
+  LoadedPolicy loaded = TRY(load_policy(caller, request));
+  Policy& policy = loaded.policy;
+  if (policy.workspace_mode == WorkspaceMode::rw || policy.workspace_mode == WorkspaceMode::ro) {
+    return fail(ErrorCode::usage,
+                formatted("the workspace mode {} has no room for a snapshot's files",
+                          name_of(policy.workspace_mode)),
+                "import it with --workspace DIR, then apply it");
+  }
+  if (!policy.workspace_dir) policy.workspace_mode = WorkspaceMode::empty;
+  if (open_session(caller, name))
+    return create_session(caller, name, request);  // To fail before unpacking.
+  return create_with(
+      caller, name, loaded,
+      [&](const Session& draft, const Sketch& sketch) -> Result<sys::Manifest> {
+        gain_access_to_own_files();
+        TRY(read_snapshot(draft, sketch.facts.actor, source, sketch.plan.limits.disk, progress));
+        return manifest_of_host(draft);
+      });
+}
+
+Result<> export_session(const Caller& caller, const Session& session, int sink,
+                        const Progress& progress) {
+  return SessionFiles::use(session, caller, "export", "", [&](const SessionFiles& files) {
+    gain_access_to_own_files();
+    return write_snapshot(session, files, sink, progress);
+  });
+}
+
+UntrustedPlaces untrusted_places(const Caller& caller, const Session* session) {
+  Homes homes(caller);
+  UntrustedPlaces untrusted;
+  if (const auto workspace = find_workspace(caller, std::nullopt, homes); workspace && *workspace) {
+    untrusted.add((*workspace)->directory.path);
+  }
+  if (session == nullptr) return untrusted;
+  if (const auto& workspace = session->info().workspace) untrusted.add(*workspace);
+  for (const MountRule& rule : session->info().policy.mounts) {
+    if (const auto source = sys::resolve(rule.source); source && rule.writes_to_host())
+      untrusted.add(source->path);
+  }
+  return untrusted;
+}
+
+Result<Fd> open_input_file(const HostPath& path, const UntrustedPlaces& untrusted) {
+  const Resolved source = TRY(sys::resolve(path));
+  TRY(untrusted.refuse_escape(source));
+  if (source.is_directory()) {
+    return fail(ErrorCode::is_directory, formatted("{} is a directory", path),
+                "name a file, or pipe tar into `sandtrap run`");
+  }
+  auto file = untrusted.contain(source.path)
+                  ? sys::open_without_links(AT_FDCWD, source.path.str(), O_RDONLY | O_NONBLOCK)
+                  : sys::open_at(AT_FDCWD, path.str(), O_RDONLY);
+  if (file) return file;
+  const int reason = file.error().errno_value;
+  return fail_with_errno(
+      reason, formatted("read {}", path),
+      reason == ENOENT ? ErrorCode::file_not_found : ErrorCode::permission_denied);
+}
+
+}  // namespace sandtrap

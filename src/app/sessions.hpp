@@ -1,0 +1,33 @@
+// Making sessions, and carrying them elsewhere.
+#pragma once
+
+#include <string>
+
+#include "app/profiles.hpp"
+#include "changes/apply.hpp"
+#include "host/untrusted.hpp"
+#include "session/registry.hpp"
+
+namespace sandtrap {
+
+Result<Session> open_session(const Caller& caller, const std::string& name);
+
+Result<Session> create_session(const Caller& caller, const std::string& name,
+                               const PolicyRequest& request);
+
+/// The workspace is the snapshot's alone, unless the request names a directory. It then lies over
+/// that one, and its changes are what differs.
+Result<Session> import_session(const Caller& caller, const std::string& name,
+                               const PolicyRequest& request, int source, const Progress& progress);
+
+Result<> export_session(const Caller& caller, const Session& session, int sink,
+                        const Progress& progress);
+
+/// Where a sandbox could have planted a link: the caller's workspace, and whatever `session`, which
+/// may be null, can write.
+UntrustedPlaces untrusted_places(const Caller& caller, const Session* session);
+
+/// Opens a host file that the caller named for sandtrap to read.
+Result<Fd> open_input_file(const HostPath& path, const UntrustedPlaces& untrusted);
+
+}  // namespace sandtrap

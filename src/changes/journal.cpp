@@ -1,0 +1,56 @@
+#include "changes/journal.hpp"
+
+#include "sys/file.hpp"
+#include "sys/pending_file.hpp"
+#include "sys/random.hpp"
+
+namespace sandtrap {
+namespace {
+
+constexpr const char* kJournalFile = "journal";
+
+}  // namespace
+
+Result<Journal> Journal::of(const Changes& changes) {
+  Journal journal{formatted(".sandtrap-{}", TRY(sys::random_hex(12))), {}};
+  for (const Change& change : changes) {
+    Entry& entry = journal.entries[change.path];
+    if (change.before) entry.host = sys::Stamp::of(change.before);
+    if (change.after) entry.approved = sys::changed_at(*change.after);
+  }
+  return journal;
+}
+
+// On disk it is the token, a newline and a manifest.
+
+Result<> Journal::store(int directory) const {
+  sys::Manifest manifest;
+  for (const auto& [path, entry] : entries) {
+    manifest.entries[path] = {.host = entry.host, .agreed = entry.approved};
+  }
+  return sys::replace_file(directory, kJournalFile, token + '\n' + manifest.serialised(),
+                           sys::Durability::synced);
+}
+
+Result<std::optional<Journal>> Journal::load(int directory) {
+  const auto bytes = sys::read_if_regular(directory, kJournalFile, SIZE_MAX);
+  if (!bytes) return std::optional<Journal>();
+  const std::size_t newline = bytes->find('\n');
+  Journal journal{bytes->substr(0, newline), {}};
+  for (const auto& [path, entry] : TRY(sys::Manifest::parse(bytes->substr(newline + 1))).entries) {
+    journal.entries[path] = {entry.host, entry.agreed};
+  }
+  return std::optional(std::move(journal));
+}
+
+void Journal::remove(int directory) { ::unlinkat(directory, kJournalFile, 0); }
+
+bool Journal::covers(const Change& change) const {
+  const auto found = entries.find(change.path);
+  if (found == entries.end()) return false;
+  const auto& [host, approved] = found->second;
+  return (!change.after || sys::changed_at(*change.after) == approved) &&
+         (!change.before || host.matches(change.before) || change.is_directory());
+}
+
+}  // namespace sandtrap

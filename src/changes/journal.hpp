@@ -1,0 +1,30 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "changes/layer.hpp"
+
+namespace sandtrap {
+
+/// What an application was allowed to do, written down before it does any of it.
+struct Journal {
+  struct Entry {
+    sys::Stamp host;         ///< What may be replaced.
+    sys::FileTime approved;  ///< The ctime of the layer's file; zero for a deletion.
+  };
+
+  std::string token;  ///< Begins the names of its temporary files.
+  std::map<std::string, Entry> entries;
+
+  static Result<Journal> of(const Changes& changes);
+  static Result<std::optional<Journal>> load(int directory);
+  [[nodiscard]] Result<> store(int directory) const;
+  static void remove(int directory);
+
+  /// Whether this very change was allowed, and the host is as it was then or as that left it.
+  [[nodiscard]] bool covers(const Change& change) const;
+};
+
+}  // namespace sandtrap

@@ -1,0 +1,33 @@
+// Changes as git prints them.
+#pragma once
+
+#include <cstddef>
+#include <string>
+
+#include "changes/binary_patch.hpp"
+#include "changes/layer.hpp"
+
+namespace sandtrap {
+
+enum class BinaryFiles { in_full, named_only };
+
+/// Whether a patch can say it. It cannot speak of directories, or of permissions other than
+/// whether a file is executable.
+bool fits_a_patch(const Change& change);
+
+/// Each piece that `sink` gets is whole lines.
+Result<> write_patch(const Layer& layer, const Change& change, BinaryFiles binary,
+                     const TextSink& sink);
+
+struct LineCounts {
+  bool is_binary = false;
+  std::size_t added = 0;
+  std::size_t deleted = 0;
+};
+
+Result<LineCounts> count_lines(const Layer& layer, const Change& change);
+
+/// In C's quotes, if it has a byte that needs them.
+std::string quoted_path(const std::string& path);
+
+}  // namespace sandtrap

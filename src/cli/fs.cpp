@@ -1,0 +1,201 @@
+#include "app/documents.hpp"
+#include "app/output_file.hpp"
+#include "app/sessions.hpp"
+#include "base/encoding.hpp"
+#include "cli/console.hpp"
+#include "cli/progress.hpp"
+#include "cli/verbs.hpp"
+#include "session/files.hpp"
+#include "sys/file.hpp"
+
+namespace sandtrap {
+namespace {
+
+constexpr Flag kRecursive{"--recursive", "", "With rm: remove a directory and all that is in it",
+                          "-r"};
+constexpr std::size_t kLargestInJson = 16U << 20U;
+
+constexpr std::string_view kAboutFiles =
+    R"(Work on a session's files as its commands see them. A relative PATH counts from the
+workspace, and no link or .. leads to the host.)";
+
+struct Reply {
+  Value::Table fields;
+  std::string text = {};
+};
+
+/// What one subcommand works with.
+struct FileTask {
+  const Context& context;
+  const Session& session;
+  const SessionFiles& files;
+  const std::string& path;
+  Progress progress;
+
+  [[nodiscard]] HostPath host_path(std::size_t operand) const {
+    return context.caller.directory / context.operands.at(operand);
+  }
+  [[nodiscard]] UntrustedPlaces untrusted() const {
+    return untrusted_places(context.caller, &session);
+  }
+  [[nodiscard]] Reply moved(Bytes size) const { return {{{"path", path}, {"size", size.count}}}; }
+
+  Result<Bytes> pour(int source, int sink) const {
+    Bytes size;
+    TRY(sys::read_in_pieces(source, [&](std::string_view piece) {
+      size.count += piece.size();
+      progress(Bytes{piece.size()});
+      return sys::write_all(sink, piece);
+    }));
+    return size;
+  }
+};
+
+std::string_view type_of(mode_t mode) {
+  if (S_ISDIR(mode)) return "directory";
+  if (S_ISLNK(mode)) return "symlink";
+  return S_ISREG(mode) ? "file" : "other";
+}
+
+Value::Table entry_document(const FileEntry& entry) {
+  const sys::FileStatus& status = entry.status;
+  Value::Table fields = bytes_fields("name", entry.name);
+  fields.insert(fields.end(),
+                {{"type", type_of(status.st_mode)},
+                 {"size", status.st_size},
+                 {"mode", formatted("{:04o}", status.st_mode & ALLPERMS)},
+                 {"modified", time_text(sys::Stamp::of(status).modified / 1'000'000)},
+                 {"target", S_ISLNK(status.st_mode) ? Value(entry.link_target) : Value()}});
+  return fields;
+}
+
+Result<Reply> fs_read(const FileTask& task) {
+  const Fd file = TRY(task.files.open_to_read(task.path));
+  if (!task.context.wants_json()) return task.moved(TRY(task.pour(file.get(), STDOUT_FILENO)));
+  const std::string content = TRY(sys::read_up_to(file.get(), kLargestInJson + 1));
+  if (content.size() > kLargestInJson) {
+    return fail(ErrorCode::usage, formatted("{} is too large for --json", task.path),
+                "leave --json out to stream it");
+  }
+  Reply reply = task.moved({content.size()});
+  std::ranges::move(bytes_fields("content", content), std::back_inserter(reply.fields));
+  return reply;
+}
+
+Result<Reply> fs_write(const FileTask& task) {
+  return task.moved(TRY(task.files.write(task.path, STDIN_FILENO, DEFFILEMODE, task.progress)));
+}
+
+Result<Reply> fs_ls(const FileTask& task) {
+  Value::List entries;
+  std::string text;
+  const bool on_terminal = ::isatty(STDOUT_FILENO) == 1;
+  for (const FileEntry& entry : TRY(task.files.list(task.path))) {
+    entries.emplace_back(entry_document(entry));
+    text += (on_terminal ? printable(entry.name) + (S_ISDIR(entry.status.st_mode) ? "/" : "")
+                         : entry.name) +
+            '\n';
+  }
+  return Reply{{{"path", task.path}, {"entries", entries}}, text};
+}
+
+Result<Reply> fs_stat(const FileTask& task) {
+  const FileEntry entry = TRY(task.files.examine(task.path));
+  Value::Table fields = entry_document(entry);
+  fields.insert(fields.begin(), {"path", task.path});
+  const Value document = fields;
+  return Reply{fields,
+               formatted("{} {} {} {} {}{}{}\n", document.get<std::string>("type"),
+                         document.get<std::string>("mode"), entry.status.st_size,
+                         document.get<std::string>("modified"), printable(task.path),
+                         entry.link_target.empty() ? "" : " -> ", printable(entry.link_target))};
+}
+
+Result<Reply> fs_rm(const FileTask& task) {
+  TRY(task.files.remove(task.path, task.context.arguments.has(kRecursive)));
+  return Reply{{{"path", task.path}}};
+}
+
+Result<Reply> fs_put(const FileTask& task) {
+  const Fd source = TRY(open_input_file(task.host_path(0), task.untrusted()));
+  const mode_t mode =
+      (TRY(sys::status_of(source.get())).st_mode & S_IXUSR) != 0 ? ACCESSPERMS : DEFFILEMODE;
+  return task.moved(TRY(task.files.write(task.path, source.get(), mode, task.progress)));
+}
+
+Result<Reply> fs_get(const FileTask& task) {
+  const Fd source = TRY(task.files.open_to_read(task.path));
+  const mode_t mode =
+      (TRY(sys::status_of(source.get())).st_mode & S_IXUSR) != 0 ? ACCESSPERMS : DEFFILEMODE;
+  Bytes size;
+  TRY(TRY(OutputFile::open(task.host_path(1), task.untrusted(), "the file"))
+          .write(
+              [&](int sink) -> Result<> {
+                size = TRY(task.pour(source.get(), sink));
+                return {};
+              },
+              mode));
+  return task.moved(size);
+}
+
+/// `kOperand` is where the path in the session stands among the operands.
+template <Result<Reply> (*kWork)(const FileTask&), std::size_t kOperand = 0>
+Result<int> on_files(const Context& context) {
+  const Session session = TRY(open_session(context.caller, TRY(context.required_session())));
+  const std::string path = kOperand < context.operands.size() ? context.operands[kOperand] : ".";
+  Reply reply;
+  const auto done = SessionFiles::use(
+      session, context.caller, context.arguments.words.front(), path,
+      [&](const SessionFiles& files) -> Result<> {
+        ProgressLine progress("copying");
+        const bool shows_content = kWork == fs_read && ::isatty(STDOUT_FILENO) == 1;
+        reply = TRY(kWork(
+            {context, session, files, path, shows_content ? [](Bytes) {} : progress.callback()}));
+        return {};
+      });
+  if (done) return answer(context, reply.fields, reply.text);
+  report_failure(done.error(), context.wants_json());
+  return exit_status_for_files(done.error());
+}
+
+}  // namespace
+
+Verb fs_verb() {
+  return {.name = "fs",
+          .summary = "Read, write and list a session's files",
+          .details = kAboutFiles,
+          .flags = {&kSessionFlag},
+          .subverbs = {
+              {.name = "read",
+               .summary = "Print a file",
+               .operands = "PATH",
+               .action = on_files<fs_read>},
+              {.name = "write",
+               .summary = "Make a file of standard input, and the directories above it",
+               .operands = "PATH",
+               .action = on_files<fs_write>},
+              {.name = "ls",
+               .summary = "List a directory",
+               .operands = "[PATH]",
+               .action = on_files<fs_ls>},
+              {.name = "stat",
+               .summary = "Describe a file, or a link itself",
+               .operands = "PATH",
+               .action = on_files<fs_stat>},
+              {.name = "rm",
+               .summary = "Remove a file or an empty directory",
+               .operands = "PATH",
+               .flags = {&kRecursive},
+               .action = on_files<fs_rm>},
+              {.name = "put",
+               .summary = "Copy a host file in",
+               .operands = "HOSTPATH PATH",
+               .action = on_files<fs_put, 1>},
+              {.name = "get",
+               .summary = "Copy a file out to the host",
+               .operands = "PATH HOSTPATH",
+               .action = on_files<fs_get>},
+          }};
+}
+
+}  // namespace sandtrap

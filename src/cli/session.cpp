@@ -1,0 +1,191 @@
+#include "app/documents.hpp"
+#include "app/output_file.hpp"
+#include "app/sessions.hpp"
+#include "base/encoding.hpp"
+#include "base/toml.hpp"
+#include "cli/console.hpp"
+#include "cli/policy_flags.hpp"
+#include "cli/progress.hpp"
+#include "cli/verbs.hpp"
+#include "confine/identity.hpp"
+#include "session/database.hpp"
+#include "session/keeper_link.hpp"
+#include "sys/tree.hpp"
+
+namespace sandtrap {
+namespace {
+
+std::string as_typed(const Strings& words) {
+  Strings quoted;
+  for (const std::string& word : words) quoted.push_back(shell_quoted(word));
+  return printable(join(quoted, " "));
+}
+
+Value::Table summary_of(const Session& session) {
+  const SessionInfo& info = session.info();
+  return {{"name", session.name()},
+          {"created", time_text(info.created)},
+          {"automatic", info.is_automatic},
+          {"running", session.has_keeper()},
+          {"workspace", info.workspace ? Value(info.workspace->str()) : Value()},
+          {"command", info.is_automatic ? Value(info.command) : Value()}};
+}
+
+Result<int> answer_with(const Context& context, const Session& session) {
+  return answer(context, {{"session", summary_of(session)}}, "");
+}
+
+Result<int> session_create(const Context& context) {
+  return answer_with(context, TRY(create_session(context.caller, context.operands[0],
+                                                 policy_request(context.arguments))));
+}
+
+Result<int> session_ls(const Context& context) {
+  const Registry registry = TRY(Registry::locate(context.caller));
+  Value::List entries;
+  std::string text;
+  for (const std::string& name : registry.names()) {
+    const auto session = registry.open(name);
+    if (!session) {
+      entries.emplace_back(
+          Value::Table{{"name", name}, {"error", error_document(session.error())}});
+      text += formatted("{:20} {}\n", name, printable(session.error().message));
+      continue;
+    }
+    const SessionInfo& info = session->info();
+    entries.emplace_back(summary_of(*session));
+    text +=
+        formatted("{:20} {:8} {}  {}{}{}\n", name, session->has_keeper() ? "running" : "stopped",
+                  time_text(info.created), printable(info.workspace ? info.workspace->str() : "-"),
+                  info.is_automatic ? "  " : "", as_typed(info.command));
+  }
+  return answer(context, {{"sessions", entries}}, text);
+}
+
+Result<int> session_show(const Context& context) {
+  const Session session = TRY(open_session(context.caller, context.operands[0]));
+  Policy policy = session.info().policy;
+  for (auto& [name, value] : policy.env_set) value = "(not shown)";
+  gain_access_to_own_files();
+  Value::Table facts = summary_of(session);
+  facts.push_back({"directory", session.path().str()});
+  facts.push_back({"size_bytes", sys::measure_tree(session.fd()).count});
+  facts.push_back({"policy", to_profile(policy)});
+  return answer(context, {{"session", facts}}, to_toml(facts));
+}
+
+Result<int> session_stop(const Context& context) {
+  const Session session = TRY(open_session(context.caller, context.operands[0]));
+  TRY(stop_keeper(session));
+  return answer_with(context, session);
+}
+
+Result<int> session_rm(const Context& context) {
+  TRY(TRY(Registry::locate(context.caller)).remove(context.operands[0]));
+  return answer(context, {{"removed", context.operands}}, "");
+}
+
+Result<int> session_prune(const Context& context) {
+  const Strings removed = TRY(Registry::locate(context.caller)).prune();
+  return answer(context, {{"removed", removed}}, removed.empty() ? "" : join(removed, "\n") + '\n');
+}
+
+Result<int> session_history(const Context& context) {
+  const Session session = TRY(open_session(context.caller, context.operands[0]));
+  Value::List entries;
+  std::string text;
+  TRY(TRY(Database::open(session, sys::Durability::lazy))
+          .read_history(Database::Direction::newest_first, [&](const HistoryEntry& entry) {
+            const bool is_command = entry.kind == "run";
+            const Timestamp duration = entry.ended.value_or(entry.started) - entry.started;
+            entries.emplace_back(Value::Table{
+                {"kind", entry.kind},
+                {"command", is_command ? Value(entry.words) : Value()},
+                {"path", is_command || entry.words.empty() ? Value() : Value(entry.words.front())},
+                {"started_at", time_text(entry.started)},
+                {"duration_ms", entry.ended ? Value(duration) : Value()},
+                {"exit_code", entry.exit_code}});
+            text += formatted("{}  {:>9}  {:>3}  {:6} {}\n", time_text(entry.started),
+                              entry.ended ? formatted("{} ms", duration) : "-",
+                              entry.exit_code ? std::to_string(*entry.exit_code) : "-",
+                              printable(entry.kind), as_typed(entry.words));
+            return Result<>();
+          }));
+  return answer(context, {{"history", entries}}, text);
+}
+
+Result<> export_to(const Context& context, const Session& session, const std::string& file) {
+  ProgressLine progress("exporting");
+  const auto write = [&](int sink) {
+    return export_session(context.caller, session, sink, progress.callback());
+  };
+  if (file != "-") {
+    return TRY(OutputFile::open(context.caller.directory / file,
+                                untrusted_places(context.caller, &session), "the snapshot"))
+        .write([&](int sink) -> Result<> {
+          TRY(write(sink));
+          if (::fsync(sink) != 0 && errno != EINVAL) return fail_with_errno(errno, "write");
+          return {};
+        });
+  }
+  if (context.wants_json() || ::isatty(STDOUT_FILENO) == 1) {
+    return fail(ErrorCode::usage,
+                "a snapshot cannot share standard output with --json or a terminal",
+                "name a file, or use a pipe");
+  }
+  return write(STDOUT_FILENO);
+}
+
+Result<int> session_export(const Context& context) {
+  const Session session = TRY(open_session(context.caller, context.operands[0]));
+  TRY(export_to(context, session, context.operands[1]));
+  return answer_with(context, session);
+}
+
+Result<Session> import_from(const Context& context, const std::string& file) {
+  const Fd source = TRY(file == "-" ? sys::duplicate(STDIN_FILENO)
+                                    : open_input_file(context.caller.directory / file,
+                                                      untrusted_places(context.caller, nullptr)));
+  ProgressLine progress("importing");
+  return import_session(context.caller, context.operands[0], policy_request(context.arguments),
+                        source.get(), progress.callback());
+}
+
+Result<int> session_import(const Context& context) {
+  return answer_with(context, TRY(import_from(context, context.operands[1])));
+}
+
+}  // namespace
+
+Verb session_verb() {
+  const auto subverb = [](std::string_view name, std::string_view operands,
+                          std::string_view summary, auto action,
+                          std::vector<const Flag*> flags = {}) {
+    return Verb{.name = name,
+                .summary = summary,
+                .operands = operands,
+                .flags = std::move(flags),
+                .action = action};
+  };
+  return {
+      .name = "session",
+      .summary = "Manage sandboxes that last from one command to the next",
+      .subverbs = {
+          subverb("create", "NAME", "Make one with this policy; `run -s NAME` does so too",
+                  session_create, policy_flags()),
+          subverb("ls", "", "List them", session_ls),
+          subverb("show", "SESSION", "Print its state and its policy", session_show),
+          subverb("stop", "SESSION", "End its processes, and keep its files", session_stop),
+          subverb("rm", "SESSION", "Stop it and remove it", session_rm),
+          subverb("prune", "", "Remove the old ones that hold a single run's changes",
+                  session_prune),
+          subverb("history", "SESSION", "List its commands and file operations, the newest first",
+                  session_history),
+          subverb("export", "SESSION FILE",
+                  "Write its files, store and history to a .tar.zst; - is a pipe", session_export),
+          subverb("import", "NAME FILE", "Make one from such a file, with this policy",
+                  session_import, policy_flags()),
+      }};
+}
+
+}  // namespace sandtrap

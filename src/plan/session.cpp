@@ -1,0 +1,51 @@
+#include "plan/session.hpp"
+
+namespace sandtrap {
+namespace {
+
+bool is_guard(const Step& step) { return step.is<step::Mask>() || step.is<step::Pin>(); }
+
+void take_from_store(Step& step, const Plan& plan) {
+  const bool is_scratch = step.is<step::Scratch>();
+  if (step.dest == plan.workspace.path && (is_scratch || step.is<step::Copy>())) {
+    step.action = step::Stored{stored::kWorkspace};
+  } else if (step.dest == plan.workspace.path && step.is<step::Overlay>()) {
+    std::get<step::Overlay>(step.action).fallback = step::Overlay::Fallback::none;
+  } else if (is_scratch && step.dest == SandboxPath("/tmp")) {
+    step.action = step::Stored{stored::kTmp};
+  } else if (is_scratch && step.dest == plan.home) {
+    step.action = step::Stored{stored::kHome};
+  }
+}
+
+}  // namespace
+
+Plan plan_session(Plan plan, const HostPath& store, bool store_holds_layers) {
+  std::erase_if(plan.steps, is_guard);
+  for (Step& step : plan.steps) take_from_store(step, plan);
+  plan.disk_layer = store;
+  plan.layers_on_disk = store_holds_layers;
+  plan.tracks_changes = false;
+  plan.limits.cpu_time.reset();
+  plan.limits.in_session = true;
+  return plan;
+}
+
+std::vector<Step> guards_of(const Plan& plan) {
+  std::vector<Step> guards;
+  std::ranges::copy_if(plan.steps, std::back_inserter(guards), is_guard);
+  return guards;
+}
+
+Strings covered_in_workspace(const Plan& plan) {
+  Strings covered;
+  const SandboxPath& root = plan.workspace.path;
+  for (const Step& step : plan.steps) {
+    if (step.dest != root && root.contains(step.dest) && !step.is<step::Pin>()) {
+      covered.push_back(step.dest.relative_to(root));
+    }
+  }
+  return covered;
+}
+
+}  // namespace sandtrap

@@ -1,0 +1,76 @@
+// A .tar.zst as a stream. libarchive and zstd stay behind this file; zstd is driven directly,
+// because libarchive writes no checksum.
+#pragma once
+
+#include <sys/stat.h>
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "changes/apply.hpp"
+
+namespace sandtrap {
+
+struct ArchiveEntry {
+  std::string path;
+  mode_t mode = 0;  ///< With the type, which is zero for a hard link.
+  std::int64_t size = 0;
+  timespec modified = {};
+  std::string link_target = {};
+};
+
+class ArchiveWriter {
+ public:
+  static Result<ArchiveWriter> open(int sink, const Progress& progress);
+
+  ArchiveWriter(ArchiveWriter&& other) noexcept;
+  ArchiveWriter& operator=(ArchiveWriter&&) = delete;
+  ArchiveWriter(const ArchiveWriter&) = delete;
+  ArchiveWriter& operator=(const ArchiveWriter&) = delete;
+  ~ArchiveWriter();
+
+  /// `file` has the content of a regular file, and is -1 for anything else.
+  Result<> add(const ArchiveEntry& entry, int file);
+  Result<> add_text(const std::string& path, std::string_view content);
+
+  /// Without this, the archive is left truncated, so that no reader takes it for whole.
+  Result<> finish();
+
+ private:
+  struct State;
+  explicit ArchiveWriter(std::unique_ptr<State> state);
+
+  std::unique_ptr<State> state_;
+};
+
+class ArchiveReader {
+ public:
+  using BlockSink = std::function<Result<>(std::int64_t offset, std::string_view bytes)>;
+
+  static Result<ArchiveReader> open(int source);
+
+  ArchiveReader(ArchiveReader&& other) noexcept;
+  ArchiveReader& operator=(ArchiveReader&&) = delete;
+  ArchiveReader(const ArchiveReader&) = delete;
+  ArchiveReader& operator=(const ArchiveReader&) = delete;
+  ~ArchiveReader();
+
+  /// Nothing at the end, once the checksum has held.
+  Result<std::optional<ArchiveEntry>> next();
+
+  /// The content of the entry that next() gave, without its holes.
+  Result<> read_content(const BlockSink& take);
+
+ private:
+  struct State;
+  explicit ArchiveReader(std::unique_ptr<State> state);
+
+  std::unique_ptr<State> state_;
+};
+
+Failure invalid_snapshot(std::string_view reason);
+
+}  // namespace sandtrap

@@ -1,0 +1,64 @@
+// A session's key-value store and history. SQLite stays behind this file.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "session/session.hpp"
+
+struct sqlite3;
+
+namespace sandtrap {
+
+struct HistoryEntry {
+  std::string kind;  ///< "run", or the subcommand of `fs`.
+  Strings words;     ///< The command, or the path.
+  Timestamp started = 0;
+  std::optional<Timestamp> ended = {};  ///< Nothing while it runs, or if the keeper was killed.
+  std::optional<std::int64_t> exit_code = {};
+};
+
+class Database {
+ public:
+  static constexpr std::int64_t kFormat = 1;
+  static constexpr std::size_t kLongestKey = 1024;
+  static constexpr std::size_t kLargestValue = 16U << 20U;
+
+  /// Either way, a killed process loses nothing. `synced` also outlasts a loss of power.
+  static Result<Database> open(const Session& session, sys::Durability durability);
+
+  [[nodiscard]] Result<std::optional<std::string>> get(std::string_view key) const;
+  Result<> set(std::string_view key, std::string_view value) const;
+
+  /// False if there was none.
+  Result<bool> remove(std::string_view key) const;
+  [[nodiscard]] Result<Strings> keys(std::string_view prefix) const;
+
+  /// Returns its id.
+  Result<std::int64_t> add(const HistoryEntry& entry) const;
+  Result<> conclude(std::int64_t id, int exit_code) const;
+
+  enum class Direction { newest_first, oldest_first };
+  Result<> read_history(Direction direction,
+                        const std::function<Result<>(HistoryEntry)>& take) const;
+
+  /// All that `work` does counts as one change, or sees one state.
+  Result<> in_transaction(const std::function<Result<>()>& work) const;
+
+ private:
+  class Statement;
+  using Handle = std::unique_ptr<sqlite3, int (*)(sqlite3*)>;
+
+  explicit Database(Handle handle) : handle_(std::move(handle)) {}
+
+  Result<> execute(const char* script) const;
+  Result<> prepare_schema(const std::string& session_name) const;
+
+  Handle handle_;
+};
+
+}  // namespace sandtrap

@@ -1,0 +1,249 @@
+#include "session/keeper.hpp"
+
+#include <tuple>
+
+#include "launch/order.hpp"
+#include "session/protocol.hpp"
+#include "sys/file.hpp"
+#include "sys/socket.hpp"
+
+namespace sandtrap {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration kIdleCheckInterval = 1s;
+constexpr int kKilled = exit_status::kSignalBase + SIGKILL;
+
+/// How many pid namespaces the process is in; zero if it cannot be seen.
+std::size_t namespace_depth(const std::string& process) {
+  const auto file = sys::open_at(AT_FDCWD, formatted("/proc/{}/status", process), O_RDONLY);
+  const std::string status = file ? sys::read_up_to(file->get(), SIZE_MAX).value_or("") : "";
+  const std::size_t line = status.find("\nNSpid:");
+  if (line == std::string::npos) return 0;
+  return words_of(std::string_view(status).substr(line, status.find('\n', line + 1) - line)).size();
+}
+
+/// No sandbox is shown the socket. This holds even if one is.
+bool is_owner_outside_any_sandbox(int socket) {
+  static const std::size_t own_depth = namespace_depth("self");
+  const auto peer = sys::peer_of(socket);
+  return peer && peer->uid == ::geteuid() && own_depth > 0 &&
+         namespace_depth(std::to_string(peer->pid)) == own_depth;
+}
+
+}  // namespace
+
+Keeper::Keeper(Parts parts)
+    : parts_(std::move(parts)),
+      sandbox_(*parts_.residence.sandbox),
+      database_(Database::open(parts_.session, sys::Durability::lazy)) {}
+
+void Keeper::serve(sys::Channel first_client) {
+  if (!database_ && database_.error().code == ErrorCode::unsupported_format) {
+    std::ignore = sys::send_message(first_client, fields_of(database_.error()));
+    return;
+  }
+  sandbox_.resources().pause();
+  greet(std::move(first_client));
+  while (!is_leaving_ && !sandbox_.has_ended()) {
+    sys::Poller poller;
+    watch(poller);
+    if (!poller.wait()) break;
+    visitors_.remove_if([](const auto& visitor) { return visitor->is_gone(); });
+    unread_outputs_.remove_if([](const Fd& output) { return !output; });
+  }
+  close_down();
+}
+
+void Keeper::watch(sys::Poller& poller) {
+  poller.when_readable(sandbox_.channel().fd(), [this] { hear_init(); });
+  if (auto& listener = parts_.residence.listener)
+    listener->watch(poller, [this](const Denial& denial) { note_for_all(denial); });
+  sandbox_.watch(poller, [this](LimitKind limit) {
+    fatal_limit_ = limit;
+    is_leaving_ = true;
+  });
+  for (const auto& visitor : visitors_) {
+    poller.when_readable(visitor->channel().fd(), [this, visitor] { hear(*visitor); });
+    visitor->watch_cpu_time(poller);
+  }
+  for (Fd& output : unread_outputs_)
+    poller.when_readable(output.get(), [&] { discard_output(output); });
+  poller.when_readable(parts_.socket, [this] { accept(); });
+  poller.when_readable(parts_.signals.fd(), [this] { is_leaving_ = true; });
+  poller.at(next_idle_check_, [this] { check_for_idleness(); });
+}
+
+/// Commands share the sandbox, so there is no telling which of them was refused.
+void Keeper::note_for_all(const Denial& denial) {
+  for (const auto& visitor : visitors_) {
+    if (visitor->is_at_work()) visitor->note(denial);
+  }
+}
+
+void Keeper::pass_on_network_denials() {
+  for (const Denial& denial : sandbox_.take_denials()) note_for_all(denial);
+}
+
+void Keeper::accept() {
+  if (is_leaving_) return;
+  sys::Channel channel(Fd(::accept4(parts_.socket, nullptr, nullptr, SOCK_CLOEXEC)));
+  if (is_owner_outside_any_sandbox(channel.fd())) return greet(std::move(channel));
+  const Error refusal{ErrorCode::permission_denied,
+                      "a session serves only its owner, from outside any sandbox",
+                      "run sandtrap in the container in which the session was started"};
+  std::ignore = sys::send_message(channel, fields_of(refusal));
+}
+
+void Keeper::greet(sys::Channel channel) {
+  if (sys::set_nonblocking(channel.fd()) && sys::send_message(channel, greeting_of(parts_.plan))) {
+    visitors_.push_back(std::make_shared<Visitor>(std::move(channel)));
+  }
+}
+
+void Keeper::hear(Visitor& visitor) {
+  last_use_ = Clock::now();
+  auto message = sys::receive_message(visitor.channel());
+  auto obeyed =
+      message && *message ? obey(visitor, **message) : fail_with_errno(EPIPE, "hear the client");
+  if (obeyed) return;
+  std::ignore = sys::send_message(visitor.channel(), fields_of(obeyed.error()));
+  visitor.dismiss();
+  if (!visitor.is_at_work()) return;
+  visitor.signal_all(SIGKILL);
+  conclude(visitor, kKilled);
+}
+
+Result<> Keeper::obey(Visitor& visitor, sys::Message& message) {
+  const std::string tag = message.take();
+  if (!visitor.is_at_work()) {
+    if (tag == Order::kTag) return start_command(visitor, message);
+    if (tag == tag::kFiles) return lend_files(visitor, message);
+    if (tag == tag::kDrain)
+      std::ranges::move(message.descriptors(), std::back_inserter(unread_outputs_));
+    if (tag == tag::kRest) is_leaving_ = is_leaving_ || (!has_processes_ && visitors_.size() == 1);
+    if (tag == tag::kRest && !is_leaving_) visitor.dismiss();
+    return {};
+  }
+  if (tag == tag::kSignal) visitor.signal_all(message.take_number<int>());
+  if (tag == tag::kKill) visitor.signal_all(SIGKILL);
+  if (tag == tag::kFinish) conclude(visitor, message.take_number<int>());
+  return {};
+}
+
+bool Keeper::anyone_at_work() const {
+  return std::ranges::any_of(visitors_, [](const auto& visitor) { return visitor->is_at_work(); });
+}
+
+Result<> Keeper::make_current() {
+  guards_ = TRY(parts_.current_guards());
+  if (!anyone_at_work()) {
+    record_changes();
+    parts_.workspace.mark_time();
+  }
+  TRY(parts_.workspace.catch_up(parts_.plan, guards_));
+  pass_on_network_denials();
+  has_unrecorded_changes_ = true;
+  return parts_.residence.renewal.renew(guards_);
+}
+
+void Keeper::begin_work(Visitor& visitor, HistoryEntry entry) {
+  entry.started = timestamp_now();
+  const auto id = database_ ? database_->add(entry) : Failure(database_.error());
+  visitor.begin_work(id ? std::optional(*id) : std::nullopt);
+}
+
+Result<> Keeper::start_command(Visitor& visitor, sys::Message& message) {
+  Order order = TRY(Order::take_from(message));
+  TRY(make_current());
+  TRY(order.send(sandbox_.channel()));
+  message.descriptors().clear();
+  if (!std::exchange(has_processes_, true)) sandbox_.resources().resume();
+  awaiting_leader_.push_back(
+      *std::ranges::find(visitors_, &visitor, &std::shared_ptr<Visitor>::get));
+  begin_work(visitor, {"run", std::move(order.command)});
+  return {};
+}
+
+Result<> Keeper::lend_files(Visitor& visitor, sys::Message& message) {
+  TRY(make_current());
+  begin_work(visitor, {message.take(), message.take_rest()});
+  Strings answer{tag::kFiles, std::to_string(sandbox_.resources().room_on_disk().count)};
+  for (const auto* steps : {&parts_.plan.steps, &std::as_const(guards_)}) {
+    for (const Step& step : *steps) {
+      if (!step.is<step::Pin>()) answer.push_back(step.dest.str());
+    }
+  }
+  return sys::send_message(visitor.channel(), answer, {parts_.residence.renewal.root()});
+}
+
+void Keeper::conclude(Visitor& visitor, int exit_code) {
+  record_changes();
+  pass_on_network_denials();
+  Enclosure::Summary summary;
+  summary.outlived_limit = sandbox_.resources().take_outlived_limit();
+  summary.was_killed = is_leaving_ || sandbox_.has_ended();
+  summary.fatal_limit = fatal_limit_;
+  if (parts_.cgroup != nullptr && parts_.cgroup->ran_out_of_memory())
+    summary.fatal_limit = LimitKind::memory;
+  // A full disk must not keep anyone from running the command that frees it.
+  const auto id = visitor.history_id();
+  if (!database_ || !id || !database_->conclude(*id, exit_code)) {
+    summary.warning =
+        "the session's history could not be written; is the state directory's disk full?";
+  }
+  visitor.conclude(std::move(summary));
+}
+
+void Keeper::record_changes() {
+  if (has_unrecorded_changes_) parts_.workspace.record();
+  has_unrecorded_changes_ = has_processes_ || anyone_at_work();
+}
+
+void Keeper::hear_init() {
+  const auto received = receive_report(sandbox_.channel());
+  if (!received || !*received) {
+    is_leaving_ = true;
+    return;
+  }
+  const Report& report = (*received)->report;
+  last_use_ = Clock::now();
+  if (report.kind == Report::Kind::spawned && !awaiting_leader_.empty()) {
+    awaiting_leader_.front()->on_spawned(sandbox_.resources().processes(), report.value,
+                                         parts_.session.info().policy.cpu_time);
+    awaiting_leader_.pop_front();
+  } else if (report.kind == Report::Kind::quiet && awaiting_leader_.empty()) {
+    has_processes_ = false;
+    sandbox_.resources().pause();
+    if (!anyone_at_work()) record_changes();
+  }
+}
+
+/// Closing it would kill a server with SIGPIPE at its next line of log.
+void Keeper::discard_output(Fd& output) {
+  std::array<char, 65536> bytes;
+  const ssize_t count = ::read(output.get(), bytes.data(), bytes.size());
+  if (count == 0 || (count < 0 && errno != EAGAIN)) output.close();
+}
+
+void Keeper::check_for_idleness() {
+  next_idle_check_ = Clock::now() + std::min(kIdleCheckInterval, parts_.idle_timeout);
+  const bool was_deleted = !sys::status_at(parts_.session.fd(), Session::kInfoFile);
+  const bool is_idle =
+      visitors_.empty() && !has_processes_ && Clock::now() - last_use_ >= parts_.idle_timeout;
+  is_leaving_ = is_leaving_ || was_deleted || is_idle;
+}
+
+void Keeper::close_down() {
+  // From here on, a new client starts the next keeper, which waits for this one's lock.
+  ::unlinkat(parts_.session.fd(), kKeeperSocket, 0);
+  sandbox_.kill();
+  std::ignore = sandbox_.collect({});
+  for (const auto& visitor : visitors_) {
+    if (visitor->is_at_work()) conclude(*visitor, kKilled);
+  }
+  record_changes();
+}
+
+}  // namespace sandtrap

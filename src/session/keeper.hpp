@@ -1,0 +1,77 @@
+// The process that holds a session's sandbox between commands. It stays outside the sandbox.
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <list>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "session/database.hpp"
+#include "session/kept_workspace.hpp"
+#include "session/residence.hpp"
+#include "session/visitor.hpp"
+#include "sys/message.hpp"
+#include "sys/signals.hpp"
+
+namespace sandtrap {
+
+class Keeper {
+ public:
+  struct Parts {
+    const Session& session;
+    const Plan& plan;
+    const Cgroup* cgroup;
+    Residence& residence;
+    KeptWorkspace& workspace;
+    /// The masks and pins that the host calls for now.
+    std::function<Result<std::vector<Step>>()> current_guards;
+    int socket;
+    sys::SignalQueue& signals;  ///< Any of them stops it.
+    Duration idle_timeout;
+  };
+
+  explicit Keeper(Parts parts);
+
+  /// Returns when it is stopped, has been idle for long enough, or has lost its sandbox.
+  void serve(sys::Channel first_client);
+
+ private:
+  void watch(sys::Poller& poller);
+  void note_for_all(const Denial& denial);
+  void pass_on_network_denials();
+  void accept();
+  void greet(sys::Channel channel);
+  void hear(Visitor& visitor);
+  Result<> obey(Visitor& visitor, sys::Message& message);
+  Result<> start_command(Visitor& visitor, sys::Message& message);
+  Result<> lend_files(Visitor& visitor, sys::Message& message);
+  Result<> make_current();
+  void begin_work(Visitor& visitor, HistoryEntry entry);
+  void conclude(Visitor& visitor, int exit_code);
+  void hear_init();
+  void discard_output(Fd& output);
+  void check_for_idleness();
+  void record_changes();
+  void close_down();
+  [[nodiscard]] bool anyone_at_work() const;
+
+  Parts parts_;
+  Sandbox& sandbox_;
+  Result<Database> database_;
+  std::vector<Step> guards_;
+
+  std::list<std::shared_ptr<Visitor>> visitors_;
+  std::deque<std::shared_ptr<Visitor>> awaiting_leader_;
+  std::list<Fd> unread_outputs_;  ///< Of processes that have outlived their command.
+
+  bool has_processes_ = false;
+  bool has_unrecorded_changes_ = false;
+  bool is_leaving_ = false;
+  std::optional<LimitKind> fatal_limit_;
+  Instant last_use_ = Clock::now();
+  Instant next_idle_check_ = Clock::now();
+};
+
+}  // namespace sandtrap

@@ -1,0 +1,140 @@
+#include "session/keeper_link.hpp"
+
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include <csignal>
+#include <tuple>
+
+#include "host/cgroup_parent.hpp"
+#include "sys/file.hpp"
+#include "sys/process.hpp"
+#include "sys/socket.hpp"
+
+namespace sandtrap {
+namespace {
+
+using namespace std::chrono_literals;
+
+Result<sys::Channel> dial(const Session& session) {
+  return sys::Channel(TRY(sys::connect_to(session.fd(), kKeeperSocket, SOCK_SEQPACKET)));
+}
+
+Result<std::optional<sys::Message>> receive_tagged(const sys::Channel& channel,
+                                                   std::string_view tag) {
+  auto message = TRY(sys::receive_message(channel));
+  if (!message) return message;
+  const std::string found = message->take();
+  if (found == tag::kError) return Failure(take_error(*message));
+  if (found != tag) return fail_with_errno(EBADMSG, "understand the session's keeper");
+  return message;
+}
+
+/// Nothing if there is no keeper at the other end, or it is just leaving.
+Result<std::optional<KeeperLink>> greeted(Result<sys::Channel> channel) {
+  auto hello = channel ? TRY(receive_tagged(*channel, tag::kHello)) : std::nullopt;
+  if (!hello) return std::optional<KeeperLink>();
+  return std::optional(KeeperLink{std::move(*channel), TRY(take_greeting(*hello))});
+}
+
+/// The keeper sees the machine as the session's creator did, and of this client's variables only
+/// those that say how to get a cgroup or reach the network.
+Strings keepers_environment(const Session& session, const Caller& caller) {
+  auto variables = session.info().environment;
+  variables["XDG_STATE_HOME"] = (session.path() / "../../..").str();
+  constexpr auto kOfTheMoment =
+      std::to_array<std::string_view>({kCgroupVariable, kIdleVariable, "SANDTRAP", "SANDTRAP_DNS",
+                                       "HTTPS_PROXY", "https_proxy", "NO_PROXY", "no_proxy"});
+  for (const std::string_view name : kOfTheMoment) {
+    if (const auto value = caller.environment.get(name)) variables[std::string(name)] = *value;
+  }
+  Strings environment;
+  for (const auto& [name, value] : variables)
+    environment.push_back(formatted("{}={}", name, value));
+  return environment;
+}
+
+/// Leaves behind all that tied this process to its caller.
+Result<> become_keeper(const Session& session, const Caller& caller, int first_client) {
+  const Strings arguments{"sandtrap", kKeeperVerb, session.name()};
+  const Strings environment = keepers_environment(session, caller);
+  const Fd null_device = TRY(sys::open_at(AT_FDCWD, "/dev/null", O_RDWR));
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO})
+    ::dup2(null_device.get(), stream);
+  TRY(checked(::dup2(first_client, kFirstClientDescriptor), "pass on a descriptor"));
+  ::fcntl(kFirstClientDescriptor, F_SETFD, 0);
+  TRY(sys::close_all_but({kFirstClientDescriptor}));
+  TRY(checked(::chdir("/"), "leave the current directory"));
+  for (int signal = 1; signal < SIGRTMIN; ++signal) std::ignore = std::signal(signal, SIG_DFL);
+  ::execve("/proc/self/exe", sys::as_c_array(arguments).data(),
+           sys::as_c_array(environment).data());
+  return fail_with_errno(errno, "start the session's keeper");
+}
+
+Result<sys::Channel> start_keeper(const Session& session, const Caller& caller) {
+  auto ends = TRY(sys::Channel::make_pair());
+  // Twice, so that it is nobody's child and can never get a terminal.
+  const pid_t go_between = TRY(sys::fork_and_run([&] {
+    ::setsid();
+    return sys::fork_and_run(
+               [&] { return become_keeper(session, caller, ends.second.fd()) ? 0 : 1; })
+               ? 0
+               : 1;
+  }));
+  ::waitpid(go_between, nullptr, 0);
+  return std::move(ends.first);
+}
+
+bool ends_within(int pidfd, std::chrono::milliseconds patience) {
+  pollfd ended{pidfd, POLLIN, 0};
+  return ::poll(&ended, 1, static_cast<int>(patience.count())) > 0;
+}
+
+}  // namespace
+
+Result<KeeperLink> KeeperLink::open(const Session& session, const Caller& caller) {
+  if (auto connection = TRY(greeted(dial(session)))) return std::move(*connection);
+
+  // Of many clients at once, one starts it and the rest find it.
+  const Fd turn = TRY(sys::open_at(session.fd(), ".", O_RDONLY | O_DIRECTORY));
+  TRY(sys::lock(turn.get(), true));
+  if (auto connection = TRY(greeted(dial(session)))) return std::move(*connection);
+  if (auto connection = TRY(greeted(TRY(start_keeper(session, caller)))))
+    return std::move(*connection);
+  return fail(ErrorCode::setup_failed,
+              formatted("the keeper of the session {} ended as it started", session.name()),
+              "try again, or see `sandtrap doctor`");
+}
+
+Result<sys::Message> KeeperLink::expect(std::string_view tag) const {
+  auto message = TRY(receive_tagged(channel, tag));
+  if (message) return std::move(*message);
+  return fail(ErrorCode::setup_failed, "the session's keeper was killed",
+              "run the command again; no file is lost");
+}
+
+Result<> stop_keeper(const Session& session) {
+  // A signal works on a keeper of any version, and on one that no longer listens to its clients.
+  const auto channel = dial(session);
+  if (!channel) return {};
+  const Fd keeper(
+      static_cast<int>(::syscall(SYS_pidfd_open, TRY(sys::peer_of(channel->fd())).pid, 0)));
+  // While the connection stands, the pid cannot have passed to another process.
+  if (!keeper && !channel->has_hung_up())
+    return fail_with_errno(errno, "reach the session's keeper");
+  for (const int signal : {SIGTERM, SIGKILL}) {
+    if (!channel->has_hung_up() || signal == SIGKILL)
+      ::syscall(SYS_pidfd_send_signal, keeper.get(), signal, nullptr, 0);
+    if (!keeper || !session.has_keeper() || ends_within(keeper.get(), 20s)) return {};
+  }
+  return fail_with_errno(ETIMEDOUT, "stop the session's keeper");
+}
+
+void stop_keeper_if_idle(const Session& session) {
+  const auto connection = greeted(dial(session));
+  if (!connection || !*connection) return;
+  std::ignore = sys::send_message((*connection)->channel, {tag::kRest});
+  std::ignore = sys::receive_message((*connection)->channel);
+}
+
+}  // namespace sandtrap

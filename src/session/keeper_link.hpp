@@ -1,0 +1,32 @@
+// A client's way to a session's keeper.
+#pragma once
+
+#include "host/caller.hpp"
+#include "session/protocol.hpp"
+#include "session/session.hpp"
+
+namespace sandtrap {
+
+/// The hidden verb by which sandtrap becomes a keeper. Its first client is on descriptor 3.
+constexpr const char* kKeeperVerb = "__keeper";
+constexpr int kFirstClientDescriptor = 3;
+constexpr std::string_view kIdleVariable = "SANDTRAP_IDLE_TIMEOUT";
+
+struct KeeperLink {
+  sys::Channel channel;
+  Plan sandbox;  ///< As far as the greeting tells.
+
+  /// Starts the keeper if there is none.
+  static Result<KeeperLink> open(const Session& session, const Caller& caller);
+
+  /// The next message, which must have this tag.
+  [[nodiscard]] Result<sys::Message> expect(std::string_view tag) const;
+};
+
+/// Ends the keeper and all that runs in the session, and returns once they are gone.
+Result<> stop_keeper(const Session& session);
+
+/// The same, but only if nothing is running.
+void stop_keeper_if_idle(const Session& session);
+
+}  // namespace sandtrap

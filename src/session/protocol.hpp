@@ -1,0 +1,48 @@
+// What a keeper and its clients say to each other. The keeper speaks first, so a client that gets
+// no greeting knows that nothing of its own was done.
+//
+//   client                        keeper
+//                                 hello GREETING...   or   error ERROR...
+//   run ORDER...
+//   files KIND PATH               files ROOM COVERED... + the sandbox's root
+//   signal NUMBER, kill
+//   finish EXIT_STATUS            summary SUMMARY...   (unasked, if the sandbox ends first)
+//   drain + what leftovers write
+//   rest                          hangs up, and leaves if nothing is running
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "launch/enclosure.hpp"
+#include "sys/message.hpp"
+
+namespace sandtrap {
+
+constexpr const char* kKeeperSocket = "keeper.sock";
+
+namespace tag {
+constexpr const char* kHello = "hello";
+constexpr const char* kError = "error";
+constexpr const char* kFiles = "files";
+constexpr const char* kSignal = "signal";
+constexpr const char* kKill = "kill";
+constexpr const char* kFinish = "finish";
+constexpr const char* kSummary = "summary";
+constexpr const char* kDrain = "drain";
+constexpr const char* kRest = "rest";
+}  // namespace tag
+
+/// The parts of the sandbox's plan that a client needs.
+Strings greeting_of(const Plan& plan);
+Result<Plan> take_greeting(sys::Message& message);
+
+Strings fields_of(const Error& error);
+Error take_error(sys::Message& message);
+
+Strings fields_of(const Enclosure::Summary& summary);
+Enclosure::Summary take_summary(sys::Message& message);
+
+}  // namespace sandtrap

@@ -1,0 +1,217 @@
+#include "session/registry.hpp"
+
+#include <cctype>
+#include <cstdio>
+#include <tuple>
+
+#include "plan/session.hpp"
+#include "session/keeper_link.hpp"
+#include "sys/file.hpp"
+#include "sys/random.hpp"
+#include "sys/resolve.hpp"
+#include "sys/tree.hpp"
+
+namespace sandtrap {
+namespace {
+
+// No session's name begins so. Such a directory is locked for as long as somebody works on it.
+constexpr char kInPassing = '.';
+
+Result<> make_file_directories(const Session& session, const Actor& owner) {
+  const auto workspace =
+      sys::status_at(AT_FDCWD, session.info().workspace.value_or(HostPath("/")).str());
+  const auto make = [&](int parent, const char* name, mode_t mode) -> Result<Fd> {
+    Fd made = TRY(sys::create_directory(parent, name, mode));
+    if (owner.uid != ::geteuid() || owner.gid != ::getegid()) {
+      TRY(checked(::fchown(made.get(), owner.uid, owner.gid), "give {} to user {}", name,
+                  owner.uid));
+    }
+    return made;
+  };
+  const Fd files = TRY(make(session.fd(), Session::kFilesDirectory, S_IRWXU));
+  TRY(make(files.get(), stored::kWorkspace,
+           workspace ? (workspace->st_mode & (ACCESSPERMS | S_ISVTX)) | S_IRWXU : 0755));
+  TRY(make(files.get(), stored::kTmp, ACCESSPERMS | S_ISVTX));
+  TRY(make(files.get(), stored::kHome, S_IRWXU));
+  return {};
+}
+
+Result<> fill_draft(const Session& draft, SessionInfo& info, const Actor& owner,
+                    const Registry::Filler& fill) {
+  TRY(make_file_directories(draft, owner));
+  // What the user has named is worth waiting for the disk. A run's changes are as durable as its
+  // writes would have been.
+  const auto durability = info.is_automatic ? sys::Durability::lazy : sys::Durability::synced;
+  TRY(draft.store(TRY(fill(draft)), durability));
+  if (info.is_automatic) info.size = sys::measure_tree(draft.fd());
+  return sys::replace_file(draft.fd(), Session::kInfoFile, info.serialised(), durability);
+}
+
+}  // namespace
+
+Result<> check_session_name(const std::string& name) {
+  constexpr std::size_t kLongest = 64;
+  const auto is_plain = [](unsigned char letter) {
+    return letter < 0x80 && std::isalnum(letter) != 0;
+  };
+  const auto is_allowed = [&](char letter) {
+    return is_plain(static_cast<unsigned char>(letter)) || letter == '.' || letter == '_' ||
+           letter == '-';
+  };
+  if (!name.empty() && name.size() <= kLongest &&
+      is_plain(static_cast<unsigned char>(name.front())) && std::ranges::all_of(name, is_allowed)) {
+    return {};
+  }
+  return fail(ErrorCode::invalid_value, formatted("'{}' is not a valid session name", name),
+              "use up to 64 letters, digits, dots, dashes and underscores, beginning with a letter "
+              "or digit");
+}
+
+Result<Registry> Registry::locate(const Caller& caller) {
+  const auto state = caller.own_directory(OwnDirectory::state);
+  if (!state)
+    return fail(ErrorCode::invalid_path, "there is no state directory",
+                "set XDG_STATE_HOME or HOME");
+  return Registry(*state / "sessions", caller.uid);
+}
+
+Result<Registry> Registry::establish(const Caller& caller) {
+  Registry registry = TRY(locate(caller));
+  const HostPath& path = registry.path_;
+  auto usable = [&]() -> Result<> {
+    // Under `sudo -E` it may be in another user's home, where root must leave nothing.
+    const Resolved place = TRY(sys::resolve(path));
+    const sys::FileStatus above = TRY(sys::status_at(AT_FDCWD, place.deepest_existing.str()));
+    if (above.st_uid != caller.uid &&
+        (place.exists() || (caller.uid == 0 && (above.st_mode & S_ISVTX) == 0))) {
+      return fail_with_errno(EPERM,
+                             formatted("use {}, which is another user's", place.deepest_existing));
+    }
+    TRY(sys::create_directories(path));
+    TRY(checked(::access(path.c_str(), W_OK | X_OK), "write in {}", path));
+    return {};
+  }();
+  if (usable) return registry;
+  const bool is_full = usable.error().errno_value == ENOSPC || usable.error().errno_value == EDQUOT;
+  usable.error().code = is_full ? ErrorCode::io_error : ErrorCode::invalid_path;
+  usable.error().hint = "point XDG_STATE_HOME at a directory of yours that has room";
+  return Failure(usable.error());
+}
+
+Result<Fd> Registry::open_directory(const std::string& name) const {
+  TRY(check_session_name(name));
+  auto directory = sys::open_at(AT_FDCWD, (path_ / name).str(), sys::kOpenDirectory);
+  if (!directory &&
+      (directory.error().errno_value == ENOENT || directory.error().errno_value == ENOTDIR)) {
+    return fail(ErrorCode::session_not_found, formatted("there is no session named {}", name),
+                "`sandtrap session ls` lists them, and `sandtrap session create` makes one");
+  }
+  // Its policy would decide what this user shows to a sandbox.
+  if (directory && TRY(sys::status_of(directory->get())).st_uid != user_) {
+    return fail(ErrorCode::unsafe_path, formatted("the session {} is another user's", name),
+                "have its owner export it, and import that");
+  }
+  return directory;
+}
+
+Result<Session> Registry::open(const std::string& name) const {
+  Fd directory = TRY(open_directory(name));
+  SessionInfo info = TRY(SessionInfo::parse(
+      sys::read_if_regular(directory.get(), Session::kInfoFile, SIZE_MAX).value_or(""), name));
+  return Session(name, path_ / name, std::move(directory), std::move(info));
+}
+
+Strings Registry::names() const {
+  Strings names = sys::list_directory(AT_FDCWD, path_.str()).value_or(Strings());
+  std::erase_if(names, [](const std::string& name) { return !check_session_name(name); });
+  std::ranges::sort(names);
+  return names;
+}
+
+std::vector<Session> Registry::list() const {
+  std::vector<Session> sessions;
+  for (const std::string& name : names()) {
+    if (auto session = open(name)) sessions.push_back(std::move(*session));
+  }
+  std::ranges::stable_sort(sessions, std::greater(),
+                           [](const Session& each) { return each.info().created; });
+  return sessions;
+}
+
+Result<std::string> Registry::publish(const HostPath& draft, const std::string& name) const {
+  while (true) {
+    std::string chosen = name.empty() ? "run-" + TRY(sys::random_hex(6)) : name;
+    // A session's directory is never empty, so this replaces none.
+    if (::rename(draft.c_str(), (path_ / chosen).c_str()) == 0) return chosen;
+    if (errno != EEXIST && errno != ENOTEMPTY)
+      return fail_with_errno(errno, "name the session", ErrorCode::io_error);
+    if (!name.empty()) {
+      return fail(ErrorCode::session_exists, formatted("the session {} exists already", name),
+                  formatted("choose another name, or first: sandtrap session rm {}", name));
+    }
+  }
+}
+
+Result<Session> Registry::create(const std::string& name, SessionInfo info, const Actor& owner,
+                                 const Filler& fill) const {
+  if (!name.empty()) TRY(check_session_name(name));
+  const HostPath path = path_ / formatted("{}new-{}", kInPassing, TRY(sys::random_hex(12)));
+  auto created = [&]() -> Result<std::string> {
+    // The lock on the registry keeps a sweep from finding the draft before it is locked itself.
+    Fd registry = TRY(sys::open_at(AT_FDCWD, path_.str(), O_RDONLY | O_DIRECTORY));
+    TRY(sys::lock(registry.get(), true));
+    Fd directory = TRY(sys::create_directory(registry.get(), path.name(), S_IRWXU));
+    TRY(sys::lock(directory.get(), true));
+    registry.close();
+    const Session draft(name, path, std::move(directory), info);
+    TRY(fill_draft(draft, info, owner, fill));
+    return publish(path, name);
+  }();
+  if (created) return open(*created);
+  std::ignore = sys::remove_tree(AT_FDCWD, path.str());
+  if (created.error().code == ErrorCode::setup_failed) created.error().code = ErrorCode::io_error;
+  return Failure(created.error());
+}
+
+Result<> Registry::remove(const std::string& name) const {
+  const Session session(name, path_ / name, TRY(open_directory(name)), {});
+  // With this lock, nobody starts another keeper.
+  TRY(sys::lock(session.fd(), true));
+  TRY(stop_keeper(session));
+  const HostPath doomed = path_ / formatted("{}old-{}", kInPassing, TRY(sys::random_hex(12)));
+  if (::rename(session.path().c_str(), doomed.c_str()) == 0)
+    return sys::remove_tree(AT_FDCWD, doomed.str());
+  // On a full disk, even a new name may not fit.
+  return errno == ENOENT ? Result<>() : sys::remove_tree(AT_FDCWD, session.path().str());
+}
+
+void Registry::remove_abandoned() const {
+  const auto registry = sys::open_at(AT_FDCWD, path_.str(), O_RDONLY | O_DIRECTORY);
+  if (!registry || !sys::lock(registry->get(), true)) return;
+  for (const std::string& name : sys::list_directory(registry->get()).value_or(Strings())) {
+    if (!name.starts_with(kInPassing)) continue;
+    const auto draft = sys::open_at(registry->get(), name, sys::kOpenDirectory);
+    if (draft && sys::lock(draft->get(), false).value_or(false))
+      std::ignore = sys::remove_tree(registry->get(), name);
+  }
+}
+
+Strings Registry::prune() const {
+  remove_abandoned();
+  const Timestamp oldest = timestamp_now() - kLongestKept / std::chrono::milliseconds(1);
+  Strings removed;
+  std::size_t count = 0;
+  Bytes total;
+  for (const Session& session : list()) {
+    const SessionInfo& info = session.info();
+    if (!info.is_automatic) continue;
+    total.count += info.size.count;
+    const bool is_surplus = ++count > kMostAutomatic || (count > 1 && total > kLargestKept);
+    if ((is_surplus || info.created < oldest) && !session.has_keeper() && remove(session.name())) {
+      removed.push_back(session.name());
+    }
+  }
+  return removed;
+}
+
+}  // namespace sandtrap

@@ -1,0 +1,23 @@
+// A session's files, store and history as one archive. docs/formats.md describes it.
+#pragma once
+
+#include "session/files.hpp"
+
+namespace sandtrap {
+
+namespace snapshot {
+constexpr std::int64_t kFormat = 1;
+constexpr const char* kHeader = "snapshot.json";
+constexpr const char* kStore = "store";
+constexpr const char* kHistory = "history";
+}  // namespace snapshot
+
+Result<> write_snapshot(const Session& session, const SessionFiles& files, int sink,
+                        const Progress& progress);
+
+/// Unpacks into a session that is still a draft, whose files belong to `owner`. The archive is not
+/// trusted.
+Result<> read_snapshot(const Session& draft, const Actor& owner, int source, Limit<Bytes> limit,
+                       const Progress& progress);
+
+}  // namespace sandtrap

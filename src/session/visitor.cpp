@@ -1,0 +1,60 @@
+#include "session/visitor.hpp"
+
+#include <csignal>
+#include <tuple>
+
+#include "session/protocol.hpp"
+
+namespace sandtrap {
+
+void Visitor::begin_work(std::optional<std::int64_t> history_id) {
+  is_at_work_ = true;
+  history_id_ = history_id;
+}
+
+void Visitor::on_spawned(const ProcessTable& sandbox, pid_t leader, Limit<Duration> cpu_time) {
+  auto processes = sandbox.beneath_child(leader);
+  if (leader == 0 || !processes) return;
+  processes_ = std::move(*processes);
+  cpu_time_ = cpu_time;
+  if (cpu_time) next_cpu_check_ = Clock::now() + time_to_use(*cpu_time);
+  if (!pending_signal_) return;
+  // It may not have started the command yet.
+  if (*pending_signal_ == SIGKILL) processes_->signal_root(SIGSTOP);
+  processes_->signal_descendants(*pending_signal_);
+  if (*pending_signal_ == SIGKILL) processes_->signal_root(SIGKILL);
+}
+
+void Visitor::signal_all(int signal) {
+  if (!processes_) {
+    if (pending_signal_ != SIGKILL) pending_signal_ = signal;
+    return;
+  }
+  // A leader that left with its command would let go of the processes that are still to be found.
+  processes_->signal_root(SIGSTOP);
+  const bool found_any = processes_->signal_descendants(signal);
+  processes_->signal_root(found_any || signal != SIGKILL ? SIGCONT : SIGKILL);
+}
+
+void Visitor::watch_cpu_time(sys::Poller& poller) {
+  if (is_at_work_ && cpu_time_ && cpu_used_ < *cpu_time_)
+    poller.at(next_cpu_check_, [this] { check_cpu_time(); });
+}
+
+void Visitor::check_cpu_time() {
+  if (!is_at_work_ || !cpu_time_ || !processes_) return;
+  cpu_used_ = cpu_meter_.measure(processes_->sample());
+  next_cpu_check_ = Clock::now() + std::min<Duration>(std::chrono::milliseconds(100),
+                                                      time_to_use(*cpu_time_ - cpu_used_));
+  if (cpu_used_ >= *cpu_time_) signal_all(SIGKILL);
+}
+
+void Visitor::conclude(Enclosure::Summary summary) {
+  is_at_work_ = false;
+  if (cpu_time_ && cpu_used_ >= *cpu_time_) summary.fatal_limit = LimitKind::cpu_time;
+  summary.usage.cpu = cpu_used_;
+  summary.denied = denials_.list();
+  std::ignore = sys::send_message(channel_, fields_of(summary));
+}
+
+}  // namespace sandtrap

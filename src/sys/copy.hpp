@@ -1,0 +1,26 @@
+// Copying files and trees. None of it follows a link.
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "sys/manifest.hpp"
+
+namespace sandtrap::sys {
+
+/// Copies a regular file's bytes, and keeps its holes.
+Result<> copy_content(int source, int target);
+
+/// Gives `name` the times of `status`.
+Result<> copy_times(const FileStatus& status, int directory, const std::string& name);
+
+/// Copies `name`, which is no directory and has this `status`, from one directory to another.
+/// Set-id bits are dropped, and sockets and devices left out.
+Result<> copy_file(int source, int target, const std::string& name, const FileStatus& status);
+
+/// Brings the copy `target` up to date with `source`, but keeps whatever was changed in the copy
+/// since `manifest` recorded it. An empty copy thus gets everything. What cannot be read, and the
+/// relative paths in `left_empty`, arrive without content.
+Result<> copy_tree(int source, int target, Manifest& manifest, const Strings& left_empty);
+
+}  // namespace sandtrap::sys

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "sys/fd.hpp"
+
+namespace sandtrap::sys {
+
+/// A file that nobody sees until it is whole. Where the file system allows, it has no name till
+/// then, and so leaves nothing behind even if the process is killed.
+class PendingFile {
+ public:
+  /// `directory` must be on the file system that the file is meant for. `temporary_name` is what it
+  /// is called in passing; by default, something random.
+  static Result<PendingFile> create(int directory, mode_t mode, std::string temporary_name = {});
+
+  PendingFile(PendingFile&&) noexcept = default;
+  PendingFile& operator=(PendingFile&&) = delete;
+  PendingFile(const PendingFile&) = delete;
+  PendingFile& operator=(const PendingFile&) = delete;
+  ~PendingFile();
+
+  [[nodiscard]] int fd() const { return file_.get(); }
+
+  /// Puts it in place of whatever `name` is, in one step.
+  Result<> commit(int directory, const std::string& name);
+
+ private:
+  PendingFile(Fd file, Fd named_in, std::string temporary_name)
+      : file_(std::move(file)),
+        named_in_(std::move(named_in)),
+        temporary_name_(std::move(temporary_name)) {}
+
+  Fd file_;
+  Fd named_in_;  ///< The directory in which it has its temporary name, while it has.
+  std::string temporary_name_;
+};
+
+enum class Durability { lazy, synced };
+
+Result<> replace_file(int directory, const std::string& name, std::string_view content,
+                      Durability durability);
+
+}  // namespace sandtrap::sys

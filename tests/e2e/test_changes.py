@@ -1,0 +1,373 @@
+"""--changes, diff, apply and discard."""
+
+import base64
+import json
+import os
+import random
+import signal
+import time
+
+import pytest
+
+from harness.caller import finish, next_line, require
+from harness.files import contents, fingerprint
+
+GIT = "git -c user.name=Tester -c user.email=tester@mock.test"
+
+
+@pytest.fixture(params=["overlay", "copy"])
+def in_either_mode(request, caller):
+    caller.run_options = ["--workspace-mode", request.param]
+
+
+either_mode = pytest.mark.usefixtures("in_either_mode")
+
+
+def changes(caller, *arguments, **how):
+    listed = caller.sandtrap("diff", "--json", *arguments, **how).json["changes"]
+    return {each["path"]: each["kind"] for each in listed}
+
+
+def sessions(caller):
+    return [each["name"] for each in caller.sandtrap("session", "ls", "--json").json["sessions"]]
+
+
+def refusal_of_apply(caller, *arguments):
+    before = fingerprint(caller.workspace)
+    outcome = caller.sandtrap("apply", "--json", *arguments)
+    assert (outcome.status, fingerprint(caller.workspace)) == (1, before)
+    return outcome.json["error"]
+
+
+@pytest.mark.core
+@either_mode
+def test_changes_wait_for_apply(caller):
+    caller.write("old", "one\ntwo\n")
+    caller.write("tree/gone")
+    result = caller.sh("echo three >> old; echo hi > new; rm -r tree", "--json").json
+    assert (result["workspace"]["changes"], result["workspace"]["changed"]) == ("kept", 3)
+    assert sessions(caller) == [result["session"]]
+    assert changes(caller) == {"new": "added", "old": "modified", "tree/gone": "deleted"}
+    assert "@@ -1,2 +1,3 @@\n one\n two\n+three\n" in caller.sandtrap("diff").stdout
+    assert caller.sandtrap("diff", "--stat").lines[-1] == " 3 files changed, +2 -0"
+
+    assert caller.sandtrap("apply").output == ""
+    assert sorted(os.listdir(caller.workspace)) == ["new", "old"]
+    assert (caller.workspace / "new").stat().st_uid == caller.uid
+    assert (changes(caller), sessions(caller)) == ({}, [])
+
+
+@either_mode
+@pytest.mark.parametrize(
+    "script",
+    [
+        "true",
+        ": >> file; touch file",
+        "cp -p file other; mv other file",
+        "mkdir -p tree/__pycache__; echo > tree/__pycache__/x.pyc",
+        "mkfifo pipe; echo > /tmp/x",
+        "chmod u+s file",
+    ],
+)
+def test_run_that_changed_nothing_leaves_nothing(caller, script):
+    caller.write("file", "same")
+    caller.mkdir("tree")
+    result = caller.sh(script, "--json").json
+    assert (result["exit_code"], result["workspace"]["changed"], result["session"]) == (0, 0, None)
+    assert not (caller.home / ".local").exists()
+
+
+@either_mode
+def test_edit_that_keeps_size_and_time_is_a_change(caller):
+    caller.write("file", "aaaa")
+    caller.sh("cp -p file /tmp/was; printf bbbb > file; touch -r /tmp/was file")
+    assert changes(caller) == {"file": "modified"}
+
+
+@either_mode
+def test_what_a_command_made_unreadable_is_kept_all_the_same(caller):
+    caller.sh("mkdir -p locked/in; echo secret > locked/in/file; chmod 0 locked/in/file locked")
+    assert "+secret" in caller.sandtrap("diff").stdout
+    assert caller.sandtrap("apply").output == ""
+    assert caller.host_sh("stat -c %a locked; chmod -R u+rX locked; cat locked/in/file").lines == [
+        "0",
+        "secret",
+    ]
+
+
+def test_sparse_file_stays_sparse_and_set_id_bits_are_dropped(caller):
+    caller.sh("truncate -s 20G huge; echo end >> huge; touch tool; chmod 6755 tool")
+    assert caller.sandtrap("apply").output == ""
+    huge = (caller.workspace / "huge").stat()
+    assert (huge.st_size, huge.st_blocks < 100) == ((20 << 30) + 4, True)
+    assert (caller.workspace / "tool").stat().st_mode & 0o7777 == 0o755
+
+
+def test_name_that_is_not_utf8_is_given_exactly(caller):
+    caller.run("--", "touch", b"\xff")
+    [change] = caller.sandtrap("diff", "--json").json["changes"]
+    assert base64.b64decode(change["path_base64"]) == b"\xff"
+
+
+@either_mode
+def test_hidden_paths_and_mount_points_are_no_changes(caller):
+    caller.write(".env", "dummy")
+    caller.sh(
+        "echo > .env.new; echo > real; echo > a/b/x", "--hide", ".env*", "--tmpfs", "/workspace/a/b"
+    )
+    assert changes(caller) == {"real": "added"}
+
+
+def test_paths_select_changes_from_a_subdirectory(caller):
+    below = caller.mkdir("below")
+    caller.sh("mkdir -p below/new; echo > below/new/one; echo > below/new/two; echo > top")
+    assert changes(caller, "new/one", cwd=below) == {"below/new/one": "added"}
+    assert caller.sandtrap("apply", "new/one", cwd=below).output == ""
+    assert changes(caller) == {"below/new/two": "added", "top": "added"}
+    assert refusal_of_apply(caller, "no/such")["code"] == "file_not_found"
+
+
+def test_latest_run_is_reviewed_and_discard_removes_this_directorys(caller):
+    caller.sh("echo > first")
+    caller.sh("echo > second")
+    other = caller.sh("echo > other", "--json", cwd=caller.elsewhere).json["session"]
+    caller.sh("echo > named", "-s", "named")
+    assert changes(caller) == {"second": "added"}
+    assert len(caller.sandtrap("discard", "--json").json["removed"]) == 2
+    assert sessions(caller) == ["named", other]
+
+
+def test_changes_discard(caller):
+    result = caller.sh("echo > new", "--json", "--changes", "discard").json
+    assert (result["workspace"]["changes"], sessions(caller)) == ("discarded", [])
+
+
+def test_changes_apply_only_after_success(caller):
+    failed = caller.sh("echo > one; exit 3", "--json", "--changes", "apply").json
+    passed = caller.sh("echo > two", "--json", "--changes", "apply").json
+    assert (failed["workspace"]["changes"], passed["workspace"]["changes"]) == ("kept", "applied")
+    assert (os.listdir(caller.workspace), changes(caller)) == (["two"], {"one": "added"})
+
+
+def test_terminal_is_told_and_gets_colour_but_no_escape_of_the_commands(caller, terminal):
+    caller.write_script("make", r"printf 'x\033[2J\n' > new")
+    assert "sandtrap: kept 1 change as run-" in terminal.run("sandtrap run -- ./make")
+    assert "\x1b[32m+x\\x1b[2J\x1b[m" in terminal.run("sandtrap diff")
+
+
+class TestConflicts:
+    @either_mode
+    @pytest.mark.parametrize(
+        ("inside", "on_host"),
+        [
+            ("echo ours >> tree/file", "echo theirs > tree/file"),
+            ("echo ours >> tree/file", "rm tree/file"),
+            ("echo ours >> tree/file", "rm -r tree"),
+            ("rm tree/file", "echo theirs > tree/file"),
+            ("rm -r tree", "echo theirs > tree/new"),
+            ("echo ours > tree/new", "echo theirs > tree/new"),
+        ],
+    )
+    @pytest.mark.parametrize("where", [[], ["-s", "s"]], ids=["single", "session"])
+    def test_host_file_that_changed_too_stops_apply(self, caller, inside, on_host, where):
+        caller.write("tree/file", "base\n")
+        assert caller.sh(f"{inside}; echo > innocent", *where).status == 0
+        caller.host_sh(on_host)
+        if where:
+            assert caller.sh("true", *where).status == 0
+        assert refusal_of_apply(caller, *where)["code"] == "conflict"
+        assert caller.sandtrap("apply", "--force", *where).output == ""
+        assert "theirs" not in caller.host_sh("cat tree/* || true").stdout
+
+    @either_mode
+    @pytest.mark.parametrize("on_host", ["echo theirs > file", "rm file"])
+    def test_so_does_one_that_changed_during_the_run(self, caller, on_host):
+        caller.write("file", "base\n")
+        caller.write("bystander", "base\n")
+        script = "echo ours >> file; echo ready; read go"
+        process = caller.start("--", "sh", "-c", script, stdin=-1)
+        assert next_line(process) == b"ready\n"
+        time.sleep(0.02)  # File times are coarse.
+        caller.host_sh(f"{on_host}; echo theirs > bystander; echo > newcomer")
+        finish(process, b"\n")
+        assert (
+            caller.sandtrap("diff", "--json").json["conflicts"] == list(changes(caller)) == ["file"]
+        )
+
+    def test_host_edit_that_a_session_saw_is_no_conflict(self, caller):
+        caller.write("file", "one\n")
+        caller.sh("echo > other", "-s", "s")
+        caller.write("file", "two\n")
+        caller.sh("echo three >> file", "-s", "s")
+        assert caller.sandtrap("apply", "-s", "s").output == ""
+        assert (caller.workspace / "file").read_text() == "two\nthree\n"
+
+    @either_mode
+    def test_link_planted_on_the_host_leads_no_write_out(self, caller):
+        caller.write("tree/file", "base")
+        caller.sh("echo ours > tree/file; echo ours > tree/new")
+        caller.host_sh(f"rm -r tree; ln -s {caller.elsewhere} tree")
+        assert refusal_of_apply(caller)["code"] == "conflict"
+        assert caller.sandtrap("apply", "--force").output == ""
+        assert os.listdir(caller.elsewhere) == []
+
+
+class TestTrust:
+    @pytest.fixture(autouse=True)
+    def _repository(self, caller):
+        require("git")
+        caller.write("file", "one\n")
+        caller.host_sh(f"git init -q; git add .; {GIT} commit -qm first; git init -q sub")
+
+    @either_mode
+    def test_commit_applies_freely_and_is_summed_up(self, caller):
+        caller.sh(f"echo two >> file; {GIT} commit -qam second")
+        remarks = [line for line in caller.sandtrap("diff").lines if ".git" in line]
+        assert len(remarks) == 1
+        assert caller.sandtrap("apply").output == ""
+        assert caller.host_sh("git log --format=%s; git status -s file").lines == [
+            "second",
+            "first",
+        ]
+
+    @either_mode
+    def test_git_status_changes_nothing(self, caller):
+        assert caller.sh("git status", "--json").json["workspace"]["changed"] == 0
+        assert caller.sh("git rm -q --cached file", "--json").json["workspace"]["changed"] == 1
+
+    @pytest.mark.parametrize(
+        ("prepare", "path"),
+        [
+            ("true", ".git/hooks/pre-commit"),
+            ("true", ".git/config"),
+            ("true", ".git/objects/info/alternates"),
+            ("true", "sub/.git/hooks/pre-commit"),
+            ("true", "sub/.envrc"),
+            ("true", "policy.toml"),
+            ("mkdir hooks; git config core.hooksPath hooks", "hooks/pre-commit"),
+            ("touch check; ln -s ../../check .git/hooks/pre-push", "check"),
+        ],
+    )
+    def test_what_the_host_would_run_is_held_and_shown(self, caller, prepare, path):
+        caller.write("policy.toml")
+        caller.host_sh(prepare)
+        if path == "policy.toml":
+            # It is read-only in the run that uses it, but not to an import.
+            caller.sh(f"echo '# marker' >> {path}", "-s", "first")
+            caller.host_sh(
+                "sandtrap session export first - | sandtrap session import s - --workspace . -p policy.toml"
+            )
+        else:
+            caller.sh(f"echo '# marker' >> {path}; echo > innocent", "-s", "s")
+        assert "+# marker" in caller.sandtrap("diff", "-s", "s").stdout
+        error = refusal_of_apply(caller, "-s", "s", "--force")
+        assert (error["code"], path in error["message"]) == ("needs_trust", True)
+        assert caller.sandtrap("apply", "-s", "s", "--trust").output == ""
+        assert (caller.workspace / path).read_text().endswith("# marker\n")
+
+    def test_patch_with_a_hook_is_still_accepted(self, caller):
+        caller.sh("echo hook > .git/hooks/pre-commit; echo two >> file")
+        assert caller.host_sh("sandtrap diff | git apply; cat file").lines == ["one", "two"]
+
+    def test_changes_apply_holds_a_hook(self, caller):
+        outcome = caller.sh(
+            "git init -q new; touch sub/.git/hooks/x", "--json", "--changes", "apply"
+        )
+        result = outcome.json
+        assert (outcome.status, result["started"], result["exit_code"]) == (125, True, 0)
+        assert (result["error"]["code"], result["workspace"]["changes"]) == ("needs_trust", "kept")
+        assert not (caller.workspace / "new").exists()
+
+    @pytest.mark.parametrize(
+        ("target", "is_held"),
+        [("file", False), ("sub/x", False), ("..", True), ("/etc", True), ("sub/../file", True)],
+    )
+    def test_link_that_may_leave_is_held(self, caller, target, is_held):
+        caller.run("--", "ln", "-s", target, "link")
+        assert caller.sandtrap("apply").status == is_held
+
+    def test_link_that_the_sandbox_replaces_is_not_followed(self, caller):
+        caller.symlink("out", caller.elsewhere)
+        caller.sh("rm out; mkdir out; echo > out/file")
+        assert caller.sandtrap("apply").output == ""
+        assert (os.listdir(caller.elsewhere), os.listdir(caller.workspace / "out")) == (
+            [],
+            ["file"],
+        )
+
+
+class TestFaults:
+    def test_second_apply_finishes_a_killed_one(self, caller):
+        dice = random.Random(0)
+        script = "for i in $(seq 300); do yes $0 | head -c 9000 > $i; done; rm -rf x; {}"
+        shapes = ["mkdir x; echo > x/in", "echo > x"]
+        for round_number in range(6):
+            old = contents(caller.workspace)
+            caller.run("--", "sh", "-ec", script.format(shapes[round_number % 2]), round_number)
+            process = caller.start_on_host(caller.binary, "apply")
+            time.sleep(dice.uniform(0, 0.12))
+            process.send_signal(signal.SIGKILL)
+            finish(process)
+            halfway = contents(caller.workspace)
+            assert caller.sandtrap("apply").output == ""
+            new = contents(caller.workspace)
+            assert len(new) == 302 - round_number % 2
+            assert (caller.workspace / "300").read_text()[0] == str(round_number)
+            whole = {content for _, content in [*old.values(), *new.values()]}
+            assert {content for _, content in halfway.values()} <= whole
+
+    def test_full_disk_stops_apply_with_nothing_changed(self, caller):
+        script = """
+            cd small; echo old > a
+            sandtrap run -- sh -c 'echo new > a; head -c 2M /dev/urandom > b'
+            sandtrap apply || echo $?; ls -A; cat a
+            sandtrap diff --stat
+        """
+        caller.mkdir("small")
+        outcome = caller.host_with_mounts(
+            "mount -t tmpfs -o size=1M none small", "sh", "-ec", script
+        )
+        assert outcome.lines[:3] == ["125", "a", "old"]
+        assert "No space left" in outcome.stderr
+        assert "2 files changed" in outcome.lines[-1]
+
+    def test_run_fails_if_its_changes_cannot_be_saved(self, caller):
+        caller.env["XDG_STATE_HOME"] = str(caller.elsewhere)
+        script = (
+            "sandtrap run --json -- sh -c 'yes | head -c 2M > b'; ls -A $XDG_STATE_HOME/*/* >&2"
+        )
+        mount = f"mount -t tmpfs -o size=1M none {caller.elsewhere}"
+        outcome = caller.host_with_mounts(mount, "sh", "-c", script)
+        result = outcome.json
+        assert (result["status"], result["started"], result["exit_code"]) == ("error", True, 0)
+        assert ("No space left" in result["error"]["message"], outcome.stderr) == (True, "")
+
+    def test_without_a_state_directory_only_the_default_goes_on(self, caller):
+        caller.env["XDG_STATE_HOME"] = str(caller.write(caller.elsewhere / "file"))
+        outcome = caller.sh("echo > new")
+        assert (outcome.status, "changes were discarded" in outcome.stderr) == (0, True)
+        assert caller.sh("true").stderr == ""
+        assert "XDG_STATE_HOME" in caller.refusal("--changes", "keep")
+
+
+class TestPruning:
+    def edit(self, caller, name, **fields):
+        path = caller.home / ".local/state/sandtrap/sessions" / name / "session.json"
+        path.write_text(json.dumps(json.loads(path.read_text()) | fields))
+
+    def keep(self, caller):
+        return caller.sh("echo > new", "--json").json["session"]
+
+    @pytest.mark.parametrize("fields", [{"created": 1}, {"size": 3 << 30}], ids=["age", "size"])
+    def test_only_automatic_sessions_go(self, caller, fields):
+        caller.sandtrap("session", "create", "run-named")
+        old, recent = self.keep(caller), self.keep(caller)
+        self.edit(caller, "run-named", **fields)
+        self.edit(caller, old, **fields)
+        assert caller.sandtrap("session", "prune").lines == [old]
+        assert sessions(caller) == [recent, "run-named"]
+
+    @pytest.mark.only_as("unprivileged")
+    def test_each_run_keeps_their_number_bounded(self, caller):
+        kept = [self.keep(caller) for _ in range(52)]
+        assert sessions(caller) == sorted(kept[2:])

@@ -1,0 +1,189 @@
+"""`session export` and `import`, and what earlier releases stored."""
+
+import io
+import json
+import os
+import random
+import signal
+import subprocess
+import tarfile
+import time
+from pathlib import Path
+
+import pytest
+
+from harness.caller import finish, require
+
+FIXTURES = Path(__file__).parent / "fixtures"
+SHOW_ALL = "ls; cat new /tmp/note ~/note"
+
+
+def session(caller, *arguments, **how):
+    return caller.sandtrap("session", *arguments, **how)
+
+
+def stored(caller):
+    return os.listdir(caller.home / ".local/state/sandtrap/sessions")
+
+
+def entry(name, kind=tarfile.REGTYPE, content=b"", target=""):
+    header = tarfile.TarInfo(name)
+    header.type, header.size, header.linkname = kind, len(content), str(target)
+    return header, io.BytesIO(content)
+
+
+def archive(*entries, version=1):
+    require("zstd")
+    plain = io.BytesIO()
+    with tarfile.open(fileobj=plain, mode="w") as tar:
+        tar.addfile(*entry("snapshot.json", content=json.dumps({"format": version}).encode()))
+        for each in entries:
+            tar.addfile(*each)
+    return subprocess.run(["zstd"], input=plain.getvalue(), capture_output=True, check=True).stdout
+
+
+def refusal_of_import(caller, snapshot, *options):
+    path = caller.write(caller.root / "snapshot", snapshot)
+    outcome = session(caller, "import", "t", path, "--json", *options)
+    assert outcome.status != 0
+    assert set(stored(caller)) <= {"s"}
+    return outcome.json["error"]
+
+
+@pytest.fixture
+def snapshot(caller):
+    caller.write("old", "from the host\n")
+    caller.write("gone")
+    caller.write(".env", "dummy-secret")
+    script = "rm gone; echo 1 > new; echo 2 > /tmp/note; echo 3 > ~/note; truncate -s 1G hole; chmod 0 hole"
+    assert caller.sh(script, "-s", "s", "--hide", ".env").output == ""
+    caller.sandtrap("kv", "-s", "s", "set", "key", feed=b"\xff%41")
+    path = caller.elsewhere / "s.tar.zst"
+    assert session(caller, "export", "s", path).output == ""
+    return path
+
+
+def assert_holds_everything(caller, name, **how):
+    assert caller.sh(SHOW_ALL, "-s", name, **how).lines == ["hole", "new", "old", "1", "2", "3"]
+    assert caller.sandtrap("kv", "-s", name, "get", "key").stdout == "\udcff%41"
+    assert "rm gone" in session(caller, "history", name).lines[-1]
+
+
+@pytest.mark.core
+def test_everything_arrives_in_another_home_and_directory(caller, snapshot):
+    caller.env["HOME"] = str(caller.mkdir(caller.elsewhere / "home"))
+    assert session(caller, "import", "t", snapshot, cwd=caller.elsewhere).output == ""
+    assert_holds_everything(caller, "t")
+    assert caller.sh("stat -c '%s %b %a' hole", "-s", "t").output == f"{1 << 30} 0 0"
+
+
+def test_snapshot_is_a_plain_archive_without_secrets_or_policy(snapshot):
+    require("zstd")
+    plain = subprocess.run(["zstd", "-dc", snapshot], capture_output=True, check=True).stdout
+    names = set(tarfile.open(fileobj=io.BytesIO(plain)).getnames())
+    assert {"snapshot.json", "workspace/old", "tmp/note", "home/note"} <= names
+    assert not [name for name in names if "project" in name or ".env" in name]
+    assert b"dummy-secret" not in plain
+
+
+def test_importer_chooses_the_policy(caller, snapshot):
+    session(caller, "import", "t", snapshot, "-p", "agent")
+    assert (
+        session(caller, "show", "t", "--json").json["session"]["policy"]["limits"]["memory"]
+        == "512M"
+    )
+    assert "exists already" in session(caller, "import", "t", snapshot).complaint(1)
+
+
+def test_well_formed_archive_from_elsewhere_is_taken(caller):
+    snapshot = archive(entry("workspace/é", content=b"hi"), entry("workspace/d/", tarfile.DIRTYPE))
+    assert session(caller, "import", "t", "-", feed=snapshot).output == ""
+    assert caller.sh("cat é; test -d d", "-s", "t").output == "hi"
+
+
+def test_hostile_archives_leave_nothing(caller):
+    outside = caller.elsewhere
+    for entries in (
+        [entry(f"workspace/{'../' * 20}{outside}/x")],
+        [entry(f"{outside}/x")],
+        [entry("workspace/link", tarfile.SYMTYPE, target=outside), entry("workspace/link/x")],
+        [entry("workspace/x", tarfile.SYMTYPE, target=outside / "x"), entry("workspace/x")],
+        [entry("workspace", tarfile.SYMTYPE, target=outside)],
+        [entry("workspace/x", tarfile.LNKTYPE, target="/etc/passwd")],
+        [entry("workspace/x", tarfile.CHRTYPE)],
+        [entry("session.json", content=b"{}")],
+        [entry("store/0.json", content=b"[" * 100000)],
+    ):
+        assert refusal_of_import(caller, archive(*entries))["code"] == "invalid_snapshot"
+    assert os.listdir(outside) == []
+
+
+def test_truncated_or_damaged_snapshot_leaves_nothing(caller, snapshot):
+    whole = snapshot.read_bytes()
+    flipped = whole[:-2] + bytes([whole[-2] ^ 1]) + whole[-1:]
+    for damaged in (b"", b"text", whole[: len(whole) // 2], whole[:-1], flipped):
+        assert refusal_of_import(caller, damaged)["code"] == "invalid_snapshot"
+
+
+def test_snapshot_that_unpacks_past_the_limit_leaves_nothing(caller):
+    bomb = archive(entry("tmp/zeros", content=bytes(20 << 20)))
+    assert refusal_of_import(caller, bomb, "--disk", "4M")["code"] == "disk_limit"
+
+
+def test_newer_snapshot_is_refused_by_name(caller):
+    assert (
+        "snapshot has format version 2" in refusal_of_import(caller, archive(version=2))["message"]
+    )
+
+
+def test_killed_export_leaves_the_old_file_or_the_new(caller, snapshot):
+    dice = random.Random(0)
+    caller.sh("rm hole; head -c 20M /dev/urandom > big", "-s", "s")
+    for number in range(5):
+        process = caller.start_on_host(caller.binary, "session", "export", "s", snapshot)
+        time.sleep(dice.uniform(0, 0.1))
+        process.send_signal(signal.SIGKILL)
+        finish(process)
+        assert session(caller, "import", f"t{number}", snapshot).output == ""
+    assert os.listdir(caller.elsewhere) == [snapshot.name]
+
+
+def test_full_disk_fails_an_export_and_keeps_the_old_file(caller):
+    caller.sh("head -c 2M /dev/urandom > big", "-s", "s")
+    script = "echo old > $0/out; sandtrap session export s $0/out || echo $?; ls -A $0; cat $0/out"
+    mount = f"mount -t tmpfs -o size=1M none {caller.elsewhere}"
+    caller.sandtrap("session", "stop", "s")
+    outcome = caller.host_with_mounts(mount, "sh", "-ec", script, caller.elsewhere)
+    assert (outcome.lines, "No space left" in outcome.stderr) == (["125", "out", "old"], True)
+
+
+def test_long_operation_shows_progress_on_a_terminal(caller, terminal):
+    caller.sandtrap("session", "create", "s")
+    assert "sandtrap: copying: " in terminal.run("(sleep 0.5; echo) | sandtrap fs -s s write x")
+
+
+def test_version_1_snapshot_opens(caller):
+    snapshot = caller.write(
+        caller.elsewhere / "v1", (FIXTURES / "snapshot-v1.tar.zst").read_bytes()
+    )
+    assert session(caller, "import", "t", snapshot).output == ""
+    assert_holds_everything(caller, "t")
+
+
+def test_version_1_session_opens(caller):
+    """It was made in a workspace that held `old` and `gone`, whose place this fills in."""
+    require("zstd")
+    sessions = caller.mkdir(caller.home / ".local/state/sandtrap/sessions")
+    packed = caller.write(caller.elsewhere / "v1", (FIXTURES / "session-v1.tar.zst").read_bytes())
+    assert caller.host("tar", "-C", sessions, "--no-same-owner", "-xf", packed).output == ""
+    info = sessions / "s/session.json"
+    info.write_text(info.read_text().replace("/tmp/fixture/home", str(caller.home)))
+    caller.write("old", "from the host\n")
+    caller.write("gone")
+    assert_holds_everything(caller, "s")
+    listed = caller.sandtrap("diff", "-s", "s", "--json").json["changes"]
+    assert {each["path"]: each["kind"] for each in listed} == {
+        "gone": "deleted",
+        "hole": "added",
+        "new": "added",
+    }
