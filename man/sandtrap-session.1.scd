@@ -49,7 +49,7 @@ also has a *path_base64*. A directory is listed only if no file implies it.
 
 ## apply
 
-It makes the changes on the host, or those at or beneath the _PATH_s. It follows
+It makes the changes on the host, or those at or beneath each _PATH_. It follows
 no link and runs no program. It changes nothing, and exits with 1:
 
 - if the host's file has changed since the sandbox changed its own, unless

@@ -317,7 +317,8 @@ The supervisor samples the sandbox's processes, more often as a limit comes near
 *--processes*
 	The kernel refuses the fork, and *limit* says so if a sample or the end of the
 	command finds the sandbox full. For root that takes Linux 6.14 and a /proc;
-	otherwise the supervisor ends a run that has too many.
+	otherwise the supervisor ends a run that has too many. In a container that
+	denies it a higher priority, a fork bomb can outrun it.
 
 *--cpus*
 	Becomes an affinity to that many CPUs, rounded up. *sched_setaffinity*(2)

@@ -29,6 +29,7 @@ core_sources = files(
   'sys/signals.cpp',
   'sys/socket.cpp',
   'sys/tree.cpp',
+  'sys/urgency.cpp',
   'policy/fields.cpp',
   'policy/network_fields.cpp',
   'policy/network_rules.cpp',

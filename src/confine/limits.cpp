@@ -55,4 +55,9 @@ void shrink_pid_space(int proc, const Plan& plan) {
   std::ignore = sys::write_to(proc, "sys/kernel/ns_last_pid", std::to_string(kFirstRecycled - 1));
 }
 
+bool kernel_bounds_forks(const Plan& plan) {
+  return plan.limits.cgroup || plan.identity.host_uid != 0 ||
+         (pid_max_is_per_namespace() && std::ranges::any_of(plan.steps, &Step::is<step::Proc>));
+}
+
 }  // namespace sandtrap

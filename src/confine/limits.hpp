@@ -13,4 +13,7 @@ Result<> limit_self(const LimitPlan& limits);
 /// namespace's. Where the kernel offers no way, the supervisor's sampling has to do.
 void shrink_pid_space(int proc, const Plan& plan);
 
+/// Whether one of the above, or a cgroup, can be expected to hold.
+bool kernel_bounds_forks(const Plan& plan);
+
 }  // namespace sandtrap

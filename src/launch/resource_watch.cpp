@@ -2,6 +2,9 @@
 
 #include <sys/vfs.h>
 
+#include "confine/limits.hpp"
+#include "sys/urgency.hpp"
+
 namespace sandtrap {
 namespace {
 
@@ -26,7 +29,8 @@ ResourceWatch::ResourceWatch(const Plan& plan, const Cgroup* cgroup, Gauges gaug
       cgroup_(cgroup),
       scratch_(std::move(gauges.scratch)),
       table_(std::move(gauges.processes)),
-      count_interval_(kFirstInterval) {
+      count_interval_(kFirstInterval),
+      forks_are_unbounded_(!kernel_bounds_forks(plan)) {
   if (plan.disk_layer && limits_.disk) {
     disk_.emplace(*plan.disk_layer);
     tolerated_on_disk_ = std::max(*limits_.disk, limits_.in_session ? disk_->walk() : Bytes());
@@ -88,6 +92,9 @@ void ResourceWatch::sample_disk(const EndRun& end_run) {
 }
 
 void ResourceWatch::sample_processes(const EndRun& end_run) {
+  // Where no fork is refused, a bomb would leave the sampler an ever smaller share of the CPU.
+  std::optional<sys::Urgency> urgency;
+  if (forks_are_unbounded_) urgency.emplace();
   const Instant begun = Clock::now();
   if (const auto tasks = limits_.tasks();
       tasks && cgroup_ == nullptr && table_.has_more_than(tasks->value)) {

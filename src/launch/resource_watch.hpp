@@ -76,6 +76,7 @@ class ResourceWatch {
   Instant next_disk_sample_;
   Instant next_process_sample_;
   Duration count_interval_;
+  bool forks_are_unbounded_;
   std::uint64_t last_count_ = 0;
   std::uint64_t forks_refused_ = 0;
   Duration cpu_{};

@@ -18,6 +18,7 @@ from pathlib import Path
 import bubblewrap
 import footprint
 import network
+import sessions
 import startup
 from launch import BenchmarkError
 from report import figure_table
@@ -52,9 +53,11 @@ def measure_as(uid: int, binary: Path, home: Path, runs: int) -> bool:
         os.setgid(uid)
         os.setuid(uid)
     stage = Stage.create(binary, home)
-    times, figures = startup.measure(stage, runs)
+    large = stage.with_workspace_of(startup.LARGE_WORKSPACE_FILES)
+    times, figures = startup.measure(stage, large, runs)
     figures += footprint.measure(stage)
     figures += network.measure(stage)
+    figures += sessions.measure(stage, large)
     heading = "### As root" if uid == 0 else "### As an unprivileged user"
     print("", heading, "", times, "", figure_table(figures), sep="\n", flush=True)
     return not any(figure.missed for figure in figures)

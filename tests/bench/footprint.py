@@ -14,8 +14,8 @@ IDLE_SECONDS = 5
 
 
 def measure(stage: Stage) -> list[Figure]:
-    trivial = max(_peak_mb(stage, stage.sandtrap("--", COMMAND)) for _ in range(MEMORY_RUNS))
-    little, much = (_peak_mb(stage, _printing(stage, size)) for size in (10 * MB, 1000 * MB))
+    trivial = max(peak_mb(stage, stage.sandtrap("--", COMMAND)) for _ in range(MEMORY_RUNS))
+    little, much = (peak_mb(stage, _printing(stage, size)) for size in (10 * MB, 1000 * MB))
     return [
         Figure(f"Peak memory for `{COMMAND}`, largest process", trivial, " MB", 6),
         Figure("Peak memory, 10 MB printed under `--json`", little, " MB"),
@@ -29,7 +29,7 @@ def _printing(stage: Stage, size: int) -> Launch:
     return stage.sandtrap("--json", "--", "sh", "-c", f"yes 'a line of output' | head -c {size}")
 
 
-def _peak_mb(stage: Stage, launch: Launch) -> float:
+def peak_mb(stage: Stage, launch: Launch) -> float:
     """The peak resident size of the largest process in the tree.
 
     A child starts from its parent's peak, so GNU time, which is small, stands in for Python.

@@ -2,7 +2,6 @@
 
 import os
 import statistics
-from dataclasses import replace
 
 from footprint import peak_mb
 from report import Figure
@@ -38,7 +37,6 @@ def _memory(stage: Stage) -> list[Figure]:
     with open(original, "wb") as file:
         for _ in range(1000):
             file.write(os.urandom(GIGABYTE // 1000))
-    stage = replace(stage, workspace=stage.home / "project")
     stage.verb("session", "create", "big").output()
     steps = {
         "`fs put`": ["fs", "-s", "big", "put", original, "big"],

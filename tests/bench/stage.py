@@ -35,12 +35,15 @@ class Stage:
     def sandtrap(self, *arguments: str) -> Launch:
         return self.launch(str(self.binary), "run", *arguments)
 
+    def verb(self, *arguments: str) -> Launch:
+        return self.launch(str(self.binary), *arguments)
+
     def plan(self) -> Plan:
         plan: Plan = json.loads(self.sandtrap("--dry-run", "--json", "--", COMMAND).output())
         return plan
 
-    def with_large_workspace(self, files: int) -> "Stage":
-        workspace = self.home / "large"
+    def with_workspace_of(self, files: int) -> "Stage":
+        workspace = self.home / f"files-{files}"
         files_per_directory = 100
         for index in range(files // files_per_directory):
             directory = workspace / f"package{index}"

@@ -17,11 +17,12 @@ SANDTRAP = "sandtrap"
 SAME_VIEW = "bubblewrap, same view and filter"
 MINIMAL = "bubblewrap, minimal"
 LARGE = f"sandtrap, workspace of {LARGE_WORKSPACE_FILES:,} files"
+SESSION = "sandtrap, in a running session"
 BROKER = "sandtrap, one allowed host"
 TOOLCHAINS = "sandtrap, pyenv and cargo on `PATH`"
 
 
-def measure(stage: Stage, runs: int) -> tuple[str, list[Figure]]:
+def measure(stage: Stage, large: Stage, runs: int) -> tuple[str, list[Figure]]:
     """A table of the times, and the ratios that have targets."""
     launches = {
         BARE: stage.launch(COMMAND),
@@ -29,7 +30,8 @@ def measure(stage: Stage, runs: int) -> tuple[str, list[Figure]]:
         BROKER: stage.sandtrap("--allow-host", "bench.test", "--", COMMAND),
         SAME_VIEW: bubblewrap.same_view(stage),
         MINIMAL: bubblewrap.minimal(stage),
-        LARGE: stage.with_large_workspace(LARGE_WORKSPACE_FILES).sandtrap("--", COMMAND),
+        LARGE: large.sandtrap("--", COMMAND),
+        SESSION: stage.sandtrap("-s", "bench", "--", COMMAND),
     }
     note = f"sandtrap's view takes {_count_steps(stage)} steps."
     if toolchains := stage.with_callers_toolchains():
@@ -38,12 +40,20 @@ def measure(stage: Stage, runs: int) -> tuple[str, list[Figure]]:
     else:
         note += " There is no row for pyenv and cargo: one is absent, or out of this user's reach."
 
-    times = _time_interleaved(launches, runs)
+    # Its keeper starts before this process adopts orphans, which it would have to wait for.
+    launches[SESSION].output()
+    try:
+        times = _time_interleaved(launches, runs)
+    finally:
+        stage.verb("session", "rm", "bench").output()
     median = {name: statistics.median(samples) for name, samples in times.items()}
     return f"{_time_table(times, median)}\n\n{note}", [
         Figure("Start-up against the same view", median[SANDTRAP] / median[SAME_VIEW], "×", 0.5),
         Figure("Start-up against the minimal one", median[SANDTRAP] / median[MINIMAL], "×", 0.8),
         Figure("Large workspace against an empty one", median[LARGE] / median[SANDTRAP], "×", 1.1),
+        Figure(
+            "In a session, against the minimal one", median[SESSION] / median[MINIMAL], "×", 0.4
+        ),
         Figure("One allowed host against none", median[BROKER] / median[SANDTRAP], "×", 1.25),
     ]
 

@@ -92,7 +92,9 @@ def test_fork_bomb(run, mechanism):
 def test_roots_fork_bomb_without_a_cgroup_leaves_the_machines_pid_max_alone(run):
     pid_max = Path("/proc/sys/kernel/pid_max")
     before = pid_max.read_text()
-    result = run("--enforce", "supervisor", "--processes", "40", "--", "perl", "-e", "fork while 1")
+    result = run(
+        "--enforce", "supervisor", "--processes", "200", "--", "perl", "-e", "fork while 1"
+    )
     assert (result["status"], result["limit"]) == ("limit", "processes")
     assert pid_max.read_text() == before
 
