@@ -108,7 +108,10 @@ void settle_changes(const PreparedRun& run, sys::FileTime since, Outcome& outcom
 
   if (auto kept = keep(run, since, outcome); !kept) {
     kept.error().code = ErrorCode::io_error;
-    kept.error().hint = "make room in the state directory, or point XDG_STATE_HOME elsewhere";
+    kept.error().hint =
+        kept.error().errno_value == ENAMETOOLONG
+            ? "directories may be nested 256 deep; name a deeper one in workspace.ignore"
+            : "make room in the state directory, or point XDG_STATE_HOME elsewhere";
     outcome.error =
         within("the command's changes could not be saved, and are lost", kept.error()).value();
   } else if (outcome.session && run.policy.changes == ChangesPolicy::apply &&

@@ -37,9 +37,13 @@ Result<OutputFile> OutputFile::open(const HostPath& path, const UntrustedPlaces&
   auto directory =
       sys::open_without_links(AT_FDCWD, target.path.parent().str(), O_PATH | O_DIRECTORY);
   if (!directory) return refuse(directory.error().errno_value);
-  // A FIFO that a sandbox could have planted would keep us waiting for ever.
-  const bool is_special =
-      target.exists() && !S_ISREG(target.mode) && !untrusted.contain(target.path);
+  const bool is_special = target.exists() && !S_ISREG(target.mode);
+  if (is_special && untrusted.contain(target.path)) {
+    return fail(
+        ErrorCode::unsafe_path,
+        formatted("{} is no regular file, and a sandboxed command could have planted it", path),
+        "remove it, or keep the pipe outside the workspace");
+  }
   if (!is_special && ::faccessat(directory->get(), ".", W_OK, 0) == 0) {
     return OutputFile(target.path, what, std::move(*directory), Fd());
   }

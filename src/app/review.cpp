@@ -22,6 +22,8 @@ Result<Strings> relative_to_workspace(const Caller& caller, const SessionInfo& i
   const HostPath base = root.contains(caller.directory) ? caller.directory : root;
   Strings relative;
   for (const std::string& typed : paths) {
+    if (typed.empty())
+      return fail(ErrorCode::invalid_path, "the path is empty", "name none in order to take all");
     const HostPath path = base / typed;
     if (!root.contains(path)) {
       return fail(ErrorCode::invalid_path, formatted("{} is outside the workspace {}", path, root),

@@ -59,7 +59,8 @@ Result<Result<Cgroup>> provide_cgroup(const Policy& policy, HostFacts& facts, bo
   Result<Cgroup> cgroup = acquire_cgroup(policy, facts, for_session);
   TRY(insist_on_cgroup(policy, facts.caller, cgroup));
   if (cgroup) facts.cgroup = {cgroup->path(), cgroup->controls_cpu()};
-  return Result<Result<Cgroup>>(tl::in_place, std::move(cgroup));
+  Result<Result<Cgroup>> provided(tl::in_place, std::move(cgroup));
+  return provided;
 }
 
 Result<PreparedRun> prepare_run(const Caller& caller, const PolicyRequest& request,

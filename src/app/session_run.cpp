@@ -1,6 +1,7 @@
 #include "app/session_run.hpp"
 
 #include <array>
+#include <tuple>
 
 #include "app/hints.hpp"
 #include "app/sessions.hpp"
@@ -35,8 +36,6 @@ Result<Policy> policy_for_command(const Caller& caller, const Session& session,
   Policy asked = TRY(load_policy(caller, request, fixed)).policy;
   if (asked.workspace_dir != fixed.workspace_dir)
     asked.workspace_dir = TRY(sys::resolve(asked.workspace_dir.value_or(HostPath()))).path;
-  // A session keeps its changes, whatever its profile says of single runs.
-  if (asked.changes != ChangesPolicy::apply) asked.changes = fixed.changes;
   for (const Option& option : options()) {
     if (may_differ(option.key)) continue;
     const std::string own = comparable(option.field->write(fixed));
@@ -45,18 +44,19 @@ Result<Policy> policy_for_command(const Caller& caller, const Session& session,
     return fail(ErrorCode::policy_mismatch,
                 formatted("the session {} was created with {} = {}, which cannot become {}",
                           session.name(), option.key, own, other),
-                formatted("leave out {}, or use a new session", option.flag.name));
+                "leave out the option or profile that changes it, or use a new session");
   }
   return asked;
 }
 
-Result<Session> open_or_create(const Caller& caller, const std::string& name,
-                               PolicyRequest request) {
+Result<Session> open_or_create(const Caller& caller, const std::string& name, PolicyRequest request,
+                               bool& is_new) {
   auto session = open_session(caller, name);
   if (session || session.error().code != ErrorCode::session_not_found) return session;
   // These are for this command, which merely happens to be the first.
   std::erase_if(request.flags, [](const FlagUse& use) { return may_differ(use.option->key); });
   auto created = create_session(caller, name, request);
+  is_new = created.has_value();
   if (created || created.error().code != ErrorCode::session_exists) return created;
   return open_session(caller, name);
 }
@@ -96,9 +96,14 @@ Result<Sketch> sketch_with(Caller caller, const Session& session, const Policy& 
 
 Result<SessionRun> SessionRun::prepare(const Caller& caller, const std::string& name,
                                        const PolicyRequest& request, const Invocation& invocation) {
-  Session session = TRY(open_or_create(caller, name, request));
+  bool is_new = false;
+  Session session = TRY(open_or_create(caller, name, request, is_new));
   Policy policy = TRY(policy_for_command(caller, session, request));
-  KeeperLink keeper = TRY(KeeperLink::open(session, caller));
+  auto linked = KeeperLink::open(session, caller);
+  // Its policy would stand in the way of the corrected command.
+  if (!linked && is_new && !session.has_keeper())
+    std::ignore = TRY(Registry::locate(caller)).remove(name);
+  KeeperLink keeper = TRY(std::move(linked));
   Plan plan = TRY(plan_command(keeper.sandbox, caller, session.info(), policy, invocation));
   return SessionRun{caller, std::move(session), std::move(policy), std::move(keeper),
                     std::move(plan)};
@@ -107,6 +112,13 @@ Result<SessionRun> SessionRun::prepare(const Caller& caller, const std::string& 
 Outcome SessionRun::execute() const {
   Outcome outcome = run_in_session(keeper, plan);
   outcome.session = session.name();
+  if (!policy.network_rules.allow.empty() && outcome.warning.empty() &&
+      keeper.route != route_of(caller.environment)) {
+    outcome.warning = formatted(
+        "the session's proxy and DNS variables are those that it was started with; for yours: "
+        "sandtrap session stop {}",
+        session.name());
+  }
   outcome.workspace_mode = plan.workspace.mode;
   outcome.changes = ChangesFate::kept;
   if (plan.workspace.mode == WorkspaceMode::rw) outcome.changes = ChangesFate::written;

@@ -27,15 +27,17 @@ Result<Session> create_with(const Caller& caller, const std::string& name,
                          [&](const Session& draft) { return fill(draft, sketch); });
 }
 
-/// With an entry for all that the host has, whatever the snapshot lacks counts as deleted.
-Result<sys::Manifest> manifest_of_host(const Session& draft) {
+/// With an entry for all that the host has, whatever the snapshot lacks counts as deleted,
+/// unless its export left that out.
+Result<sys::Manifest> manifest_of_host(const Session& draft, const Strings& left_out) {
   sys::Manifest manifest{sys::Manifest::Form::changes, sys::file_time_now(), {}};
   const auto& workspace = draft.info().workspace;
   if (!workspace) return manifest;
   const Exclusions exclusions = draft.exclusions();
   const Fd host = TRY(sys::open_without_links(AT_FDCWD, workspace->str(), O_RDONLY | O_DIRECTORY));
   TRY(sys::walk_tree(host.get(), [&](const sys::WalkEntry& entry) -> Result<bool> {
-    if (exclusions.is_hidden(entry.path)) return false;
+    if (exclusions.is_hidden(entry.path) || std::ranges::count(left_out, entry.path) > 0)
+      return false;
     manifest.entries[entry.path] = {sys::Stamp::of(entry.status)};
     return true;
   }));
@@ -70,13 +72,13 @@ Result<Session> import_session(const Caller& caller, const std::string& name,
   if (!policy.workspace_dir) policy.workspace_mode = WorkspaceMode::empty;
   if (open_session(caller, name))
     return create_session(caller, name, request);  // To fail before unpacking.
-  return create_with(
-      caller, name, loaded,
-      [&](const Session& draft, const Sketch& sketch) -> Result<sys::Manifest> {
-        gain_access_to_own_files();
-        TRY(read_snapshot(draft, sketch.facts.actor, source, sketch.plan.limits.disk, progress));
-        return manifest_of_host(draft);
-      });
+  return create_with(caller, name, loaded,
+                     [&](const Session& draft, const Sketch& sketch) -> Result<sys::Manifest> {
+                       gain_access_to_own_files();
+                       return manifest_of_host(
+                           draft, TRY(read_snapshot(draft, sketch.facts.actor, source,
+                                                    sketch.plan.limits.disk, progress)));
+                     });
 }
 
 Result<> export_session(const Caller& caller, const Session& session, int sink,

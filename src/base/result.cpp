@@ -32,6 +32,21 @@ std::string_view name_of(ErrorCode code) {
   return "setup_failed";
 }
 
+Error::Error(ErrorCode code, std::string message, std::string hint, int errno_value,
+             std::string subject)
+    : code(code),
+      message(std::move(message)),
+      hint(std::move(hint)),
+      errno_value(errno_value),
+      subject(std::move(subject)) {}
+
+Error::Error() = default;
+Error::Error(const Error& other) = default;
+Error::Error(Error&& other) noexcept = default;
+Error& Error::operator=(const Error& other) = default;
+Error& Error::operator=(Error&& other) noexcept = default;
+Error::~Error() = default;
+
 Failure fail(ErrorCode code, std::string message, std::string hint) {
   return Failure(Error{code, std::move(message), std::move(hint)});
 }

@@ -48,11 +48,21 @@ constexpr bool is_refusal(ErrorCode code) { return code >= ErrorCode::session_no
 std::string_view name_of(ErrorCode code);
 
 struct Error {
+  // Out of line, or every TRY would carry its own copy of them.
+  Error();
+  Error(ErrorCode code, std::string message, std::string hint, int errno_value = 0,
+        std::string subject = {});
+  Error(const Error& other);
+  Error(Error&& other) noexcept;
+  Error& operator=(const Error& other);
+  Error& operator=(Error&& other) noexcept;
+  ~Error();
+
   ErrorCode code = ErrorCode::setup_failed;
   std::string message;
   std::string hint;
-  int errno_value = 0;       ///< Zero unless a system call failed.
-  std::string subject = {};  ///< The file or facility at fault, for whoever can add a better hint.
+  int errno_value = 0;  ///< Zero unless a system call failed.
+  std::string subject;  ///< The file or facility at fault, for whoever can add a better hint.
 };
 
 template <typename T = void>

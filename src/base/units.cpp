@@ -98,7 +98,7 @@ Result<Quota> parse_quota(std::string_view text) {
   const auto term = only_term(text);
   if (!term || term->unit != "%") return Quota{TRY(parse_size(text))};
   if (term->amount < 0.001 || term->amount > 100) {
-    return refuse(text, "is not a share of memory", "write a percentage above 0, up to 100%");
+    return refuse(text, "is not a share of memory", "write a percentage from 0.001% to 100%");
   }
   return Quota{Share{term->amount}};
 }

@@ -1,5 +1,7 @@
 #include "changes/apply.hpp"
 
+#include <sys/resource.h>
+
 #include <cstdio>
 #include <ranges>
 #include <set>
@@ -12,8 +14,12 @@
 namespace sandtrap {
 namespace {
 
-// So many files are written in full before any is put in place, each holding a descriptor.
-constexpr std::size_t kBatchSize = 256;
+/// So many files are written in full before any is put in place, each holding descriptors.
+std::size_t batch_size() {
+  rlimit descriptors{};
+  ::getrlimit(RLIMIT_NOFILE, &descriptors);
+  return std::clamp<std::size_t>(descriptors.rlim_cur / 4, 1, 256);
+}
 
 std::string enumerate(const Strings& items) {
   constexpr std::size_t kMostNamed = 5;
@@ -59,14 +65,13 @@ class Applier {
       if (change.after && !change.is_directory()) files.push_back(&change);
     }
     // Writing comes first, so that a disk that is too full mostly stops it with nothing changed.
-    std::size_t first = 0;
-    do {  // NOLINT(cppcoreguidelines-avoid-do-while)
-      const auto batch =
-          std::span(files).subspan(first, std::min(kBatchSize, files.size() - first));
-      std::vector<Staged> staged = TRY(stage_all(batch));
+    const std::size_t size = batch_size();
+    for (std::size_t first = 0; first == 0 || first < files.size(); first += size) {
+      std::vector<Staged> staged =
+          TRY(stage_all(std::span(files).subspan(first, std::min(size, files.size() - first))));
       if (first == 0) TRY(reshape(changes));
       for (Staged& file : staged) TRY(at(*file.change, commit(file)));
-    } while ((first += kBatchSize) < files.size());
+    }
 
     for (const Change& change : std::views::reverse(changes)) {
       if (change.after && change.is_directory())
@@ -92,9 +97,9 @@ class Applier {
   std::string next_temporary_name() { return formatted("{}-{}", token_, names_used_++); }
 
   [[nodiscard]] Result<Fd> deepest_existing_parent(std::string path) const {
-    while (true) {
+    for (;; path = directory_part(path)) {
       auto parent = open_parent(layer_.host.get(), path);
-      if (parent || (path = directory_part(path)) == ".") return parent;
+      if (parent || directory_part(path) == ".") return parent;
     }
   }
 

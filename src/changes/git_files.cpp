@@ -80,4 +80,11 @@ bool same_git_index(std::string_view left, std::string_view right) {
   return staged && staged == staged_in(right);
 }
 
+bool is_valid_git_head(std::string_view content) {
+  constexpr std::size_t kShortestObjectName = 40;
+  if (content.starts_with("ref:")) return trim(content.substr(4)).starts_with("refs/");
+  return content.size() >= kShortestObjectName &&
+         content.find_first_not_of("0123456789abcdefABCDEF") >= kShortestObjectName;
+}
+
 }  // namespace sandtrap

@@ -19,4 +19,7 @@ bool is_git_data(std::string_view path);
 /// every file has another device number.
 bool same_git_index(std::string_view left, std::string_view right);
 
+/// Whether git would take a file of this content for a repository's HEAD.
+bool is_valid_git_head(std::string_view content);
+
 }  // namespace sandtrap

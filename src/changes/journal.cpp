@@ -49,8 +49,10 @@ bool Journal::covers(const Change& change) const {
   const auto found = entries.find(change.path);
   if (found == entries.end()) return false;
   const auto& [host, approved] = found->second;
-  return (!change.after || sys::changed_at(*change.after) == approved) &&
-         (!change.before || host.matches(change.before) || change.is_directory());
+  if (change.after && sys::changed_at(*change.after) != approved) return false;
+  if (change.before) return host.matches(change.before) || (change.after && change.is_directory());
+  // Only where a directory and a file change places is the old one removed first.
+  return !host.exists() || host.is_directory() != change.is_directory();
 }
 
 }  // namespace sandtrap

@@ -23,7 +23,7 @@ struct Version {
 };
 
 std::string git_mode(const std::optional<sys::FileStatus>& status) {
-  if (!status || !(S_ISLNK(status->st_mode) || S_ISREG(status->st_mode))) return "";
+  if (!status || (!S_ISLNK(status->st_mode) && !S_ISREG(status->st_mode))) return "";
   if (S_ISLNK(status->st_mode)) return "120000";
   return (status->st_mode & S_IXUSR) != 0 ? "100755" : "100644";
 }

@@ -35,6 +35,7 @@ struct Level {
   bool hides_host;   ///< What the layer lacks is deleted.
   bool is_complete;  ///< What the manifest lacks was not on the host.
   bool is_ignored;
+  bool was_swapped = false;  ///< The host may have put another directory here during the command.
 };
 
 /// One name in it.
@@ -56,13 +57,27 @@ class Scanner {
         goal_(goal),
         is_overlay_(layer.manifest.form == sys::Manifest::Form::overlay) {}
 
-  Result<Changes> run() && {
+  Result<Changes> run() {
     TRY(visit_directory(
         {layer_.files.get(), layer_.host.get(), "", 0, false, !is_overlay_, false}));
     return std::move(changes_);
   }
 
+  [[nodiscard]] bool has_recorded() const { return has_recorded_; }
+
  private:
+  /// File times lag behind the clock by up to a tick.
+  [[nodiscard]] bool may_be_recent(const sys::FileStatus& status) const {
+    constexpr sys::FileTime kLongestTick = 20'000'000;
+    return sys::changed_at(status) >= layer_.manifest.since - kLongestTick;
+  }
+
+  /// A change of its entries moves both times. A rename or a chmod moves only one.
+  [[nodiscard]] bool was_moved_or_chmodded(const Status& host) const {
+    return is_directory(host) && sys::changed_at(*host) >= layer_.manifest.since &&
+           sys::changed_at(*host) != sys::Stamp::of(host).modified;
+  }
+
   Result<> visit_directory(const Level& level) {
     if (level.depth > sys::kDeepestWalk)
       return fail_with_errno(ENAMETOOLONG, "enter " + level.prefix);
@@ -103,9 +118,11 @@ class Scanner {
     if (!item.after && !base.host.exists() && item.level.layer >= 0) return {};
     if (is_directory(item.before)) {
       TRY(visit_deleted_directory(item, base));
-    } else if (item.before && item.after && (is_new || goal_ == Goal::list) &&
+    } else if (item.before && item.after &&
+               (is_new || goal_ == Goal::list || may_be_recent(*item.after)) &&
                TRY(is_unchanged(item))) {
-      if (!base.is_stale) base.agreed = sys::changed_at(*item.after);
+      base = {.host = sys::Stamp::of(item.before), .agreed = sys::changed_at(*item.after)};
+      has_recorded_ = true;
       return {};
     }
     const Status before = is_directory(item.before) ? std::nullopt : item.before;
@@ -115,20 +132,22 @@ class Scanner {
 
   Base& base_of(const Item& item) {
     const auto [place, is_new] = layer_.manifest.entries.try_emplace(item.path);
+    has_recorded_ = has_recorded_ || is_new;
     if (is_new && !item.level.is_complete) {
-      const sys::FileTime since = layer_.manifest.since;
       place->second.host = sys::Stamp::of(item.before);
-      place->second.is_stale =
-          item.before ? !is_directory(item.before) && sys::changed_at(*item.before) >= since
-                      : was_removed_under_it(item, since);
+      place->second.is_stale = has_changed_under_it(item);
     }
     return place->second;
   }
 
-  /// Overlayfs marks what it has copied up, so the host had a file here or where it was moved from.
-  static bool was_removed_under_it(const Item& item, sys::FileTime since) {
+  [[nodiscard]] bool has_changed_under_it(const Item& item) const {
+    const sys::FileTime since = layer_.manifest.since;
+    if (is_directory(item.before)) return was_moved_or_chmodded(item.before);
+    if (item.before) return item.level.was_swapped || sys::changed_at(*item.before) >= since;
     const auto directory = sys::status_of(item.level.host);
     if (!directory || sys::changed_at(*directory) < since) return false;
+    // Overlayfs marks what it has copied up, so the host had a file here or where it was moved
+    // from.
     const auto file = sys::open_regular(item.level.layer, item.name);
     return file && ::fgetxattr(file->get(), "user.overlay.origin", nullptr, 0) >= 0;
   }
@@ -152,8 +171,8 @@ class Scanner {
 
   /// Returns whether a listed change lies beneath.
   Result<bool> descend(const Item& item, Base& base) {
-    const auto open = [&](int parent, const Status& status) {
-      return is_directory(status) ? sys::open_at(parent, item.name, sys::kOpenDirectory) : Fd();
+    const auto open = [&](int directory, const Status& status) {
+      return is_directory(status) ? sys::open_at(directory, item.name, sys::kOpenDirectory) : Fd();
     };
     const Level& above = item.level;
     const Fd layer = TRY(open(above.layer, item.after));
@@ -162,7 +181,8 @@ class Scanner {
     const std::size_t first = changes_.size();
     if (host || goal_ == Goal::list) {
       TRY(visit_directory({layer.get(), host.get(), item.path + '/', above.depth + 1, hides_host,
-                           above.is_complete || base.is_complete, item.is_ignored}));
+                           above.is_complete || base.is_complete, item.is_ignored,
+                           above.was_swapped || was_moved_or_chmodded(item.before)}));
     }
     base.is_complete = base.is_complete || hides_host || !host;
     return std::ranges::any_of(std::span(changes_).subspan(first), &Change::is_listed);
@@ -181,7 +201,9 @@ class Scanner {
       const bool has_new_mode =
           !same_permissions(mode, item.before->st_mode) &&
           !(base.host.is_directory() && same_permissions(mode, base.host.mode));
-      if (has_new_mode) note(item, item.before, item.after, false);
+      const bool host_has_too =
+          base.host.is_directory() && !same_permissions(item.before->st_mode, base.host.mode);
+      if (has_new_mode) note(item, item.before, item.after, base.is_stale || host_has_too);
       TRY(descend(item, base));
       return {};
     }
@@ -206,6 +228,7 @@ class Scanner {
   Goal goal_;
   bool is_overlay_;
   Changes changes_;
+  bool has_recorded_ = false;
 };
 
 }  // namespace
@@ -213,9 +236,9 @@ class Scanner {
 Result<Changes> scan(Layer& layer) { return Scanner(layer, Scanner::Goal::list).run(); }
 
 Result<bool> record_bases(Layer& layer) {
-  const std::size_t before = layer.manifest.entries.size();
-  TRY(Scanner(layer, Scanner::Goal::record).run());
-  return layer.manifest.entries.size() != before;
+  Scanner scanner(layer, Scanner::Goal::record);
+  TRY(scanner.run());
+  return scanner.has_recorded();
 }
 
 Changes select(const Changes& changes, const Strings& paths) {

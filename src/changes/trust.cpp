@@ -6,6 +6,24 @@
 #include "sys/resolve.hpp"
 
 namespace sandtrap {
+namespace {
+
+/// Git obeys the config of any directory that has a valid HEAD, objects and refs, and looks for one
+/// such as soon as a .git has lost any of the three.
+bool moves_the_repository(const Layer& layer, const Change& change) {
+  const auto inner = path_in_git_directory(change.path);
+  if (inner == "objects" || inner == "refs") return !change.after || !change.is_directory();
+  if (inner ? inner != "HEAD" : lowercase(name_part(change.path)) != "head" || !change.after)
+    return false;
+  if (!change.after || !S_ISREG(change.after->st_mode)) return inner || !change.is_directory();
+  const auto parent = open_parent(layer.files.get(), change.path);
+  const auto file =
+      parent ? sys::open_regular(parent->get(), name_part(change.path)) : Failure(parent.error());
+  return !file ||
+         is_valid_git_head(sys::read_up_to(file->get(), 255).value_or("")) != inner.has_value();
+}
+
+}  // namespace
 
 TrustRules::TrustRules(const std::optional<HostPath>& workspace,
                        const std::vector<HostPath>& own_files, bool is_home)
@@ -57,6 +75,8 @@ std::optional<std::string_view> TrustRules::objection_to(const Layer& layer,
       (!change.is_directory() || change.kind() == ChangeKind::modified) && change.is_listed) {
     return "it can make git run a program";
   }
+  if (moves_the_repository(layer, change))
+    return "it changes which directory git takes for the repository";
   if (lowercase(name_part(change.path)) == ".envrc" && change.after) return "direnv runs it";
   if (is_home_ && change.is_listed && change.path.starts_with('.'))
     return "programs read it when they start";

@@ -5,6 +5,7 @@
 #include <ranges>
 #include <set>
 
+#include "changes/git_files.hpp"
 #include "changes/scan.hpp"
 #include "sys/copy.hpp"
 #include "sys/file.hpp"
@@ -32,6 +33,14 @@ Result<std::optional<sys::FileStatus>> status_in(int root, const std::string& pa
   const int reason = parent.error().errno_value;
   if (reason != ENOENT && reason != ENOTDIR && reason != ELOOP) return Failure(parent.error());
   return std::optional<sys::FileStatus>();
+}
+
+bool lies_in_opaque_directory(const Layer& layer, std::string path) {
+  for (; path.find('/') != std::string::npos; path = directory_part(path)) {
+    const auto parent = open_parent(layer.files.get(), path);
+    if (!parent || is_opaque(parent->get())) return true;
+  }
+  return false;
 }
 
 /// Root keeps the files of the user that it acted as.
@@ -137,6 +146,23 @@ Result<> drop_unchanged(Layer& layer) {
       layer.manifest.erase_tree(path);
   }
   return {};
+}
+
+bool drop_outdated(Layer& layer, Liveness liveness) {
+  return std::erase_if(layer.manifest.entries, [&](const auto& recorded) {
+           const auto& [path, entry] = recorded;
+           if (entry.agreed == 0 ||
+               (liveness == Liveness::busy && path_in_git_directory(path) != "index"))
+             return false;
+           const auto on_host = status_in(layer.host.get(), path);
+           if (!on_host || entry.host.matches(*on_host) || lies_in_opaque_directory(layer, path))
+             return false;
+           const auto parent = open_parent(layer.files.get(), path);
+           const auto own =
+               parent ? sys::status_at(parent->get(), name_part(path)) : Failure(parent.error());
+           return own && sys::changed_at(*own) == entry.agreed &&
+                  ::unlinkat(parent->get(), name_part(path).c_str(), 0) == 0;
+         }) > 0;
 }
 
 }  // namespace sandtrap

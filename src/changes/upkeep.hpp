@@ -1,4 +1,5 @@
-// Turning a layer from one form into another. None of it may run while the layer is mounted.
+// Turning a layer from one form into another. Unless it says otherwise, none of it may run while
+// the layer is mounted.
 #pragma once
 
 #include <functional>
@@ -20,5 +21,11 @@ Result<> convert_to_changes(Layer& layer, const std::function<Result<>()>& store
 
 /// Removes from an overlay's layer what is no change, so that it stops hiding the host's edits.
 Result<> drop_unchanged(Layer& layer);
+
+enum class Liveness { idle, busy };
+
+/// The same for a layer that is mounted, and only for files that the host has changed since. While
+/// processes run, only for git's index, which nobody keeps open to write. True if there were any.
+bool drop_outdated(Layer& layer, Liveness liveness);
 
 }  // namespace sandtrap

@@ -114,13 +114,17 @@ class Completer {
       offer_flags((subverb != nullptr ? *subverb : verb).all_flags());
     } else if (!verb.subverbs.empty() && operands.empty()) {
       for (const Verb& each : verb.subverbs) offer(each.name, each.summary);
+    } else if (subverb != nullptr) {
+      offer_operand_of(*subverb, operands.size() - 1);
     } else {
-      const auto names = words_of((subverb != nullptr ? *subverb : verb).operands);
-      const std::size_t index = operands.size() - (subverb != nullptr ? 1 : 0);
-      if (index < names.size() || (!names.empty() && names.back().ends_with("...]"))) {
-        offer_operand(names[std::min(index, names.size() - 1)]);
-      }
+      offer_operand_of(verb, operands.size());
     }
+  }
+
+  void offer_operand_of(const Verb& verb, std::size_t index) {
+    const auto names = words_of(verb.operands);
+    if (index < names.size() || verb.operands.ends_with("...]"))
+      offer_operand(names[std::min(index, names.size() - 1)]);
   }
 
   const Strings& words_;

@@ -45,6 +45,7 @@ class DiffPrinter {
       if (!change.is_listed) continue;
       const bool is_routine = path_in_git_directory(change.path) && !objection_to(change);
       if (is_routine) ++routine_git_changes_;
+      if (is_routine && !change.after) ++routine_git_deletions_;
       if (!is_routine) shown_.push_back(&change);
     }
   }
@@ -100,8 +101,9 @@ class DiffPrinter {
   [[nodiscard]] Result<> print_remarks() const {
     std::string text;
     if (routine_git_changes_ > 0) {
-      text += formatted("# .git: {} to objects, refs, logs and the index\n",
-                        counted(routine_git_changes_, "change"));
+      text += formatted("# .git: {} to objects, refs, logs and the index, {} among them\n",
+                        counted(routine_git_changes_, "change"),
+                        counted(routine_git_deletions_, "deletion"));
     }
     for (const Change* change : shown_) {
       const std::string name = quoted_path(change->path);
@@ -124,6 +126,7 @@ class DiffPrinter {
   bool in_colour_;
   std::vector<const Change*> shown_;
   std::size_t routine_git_changes_ = 0;
+  std::size_t routine_git_deletions_ = 0;
 };
 
 Value::Table review_document(const Session& session, const Review& review) {

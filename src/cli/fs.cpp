@@ -118,15 +118,13 @@ Result<Reply> fs_rm(const FileTask& task) {
 
 Result<Reply> fs_put(const FileTask& task) {
   const Fd source = TRY(open_input_file(task.host_path(0), task.untrusted()));
-  const mode_t mode =
-      (TRY(sys::status_of(source.get())).st_mode & S_IXUSR) != 0 ? ACCESSPERMS : DEFFILEMODE;
+  const mode_t mode = TRY(sys::status_of(source.get())).st_mode & ACCESSPERMS;
   return task.moved(TRY(task.files.write(task.path, source.get(), mode, task.progress)));
 }
 
 Result<Reply> fs_get(const FileTask& task) {
   const Fd source = TRY(task.files.open_to_read(task.path));
-  const mode_t mode =
-      (TRY(sys::status_of(source.get())).st_mode & S_IXUSR) != 0 ? ACCESSPERMS : DEFFILEMODE;
+  const mode_t mode = TRY(sys::status_of(source.get())).st_mode & ACCESSPERMS;
   Bytes size;
   TRY(TRY(OutputFile::open(task.host_path(1), task.untrusted(), "the file"))
           .write(

@@ -144,7 +144,8 @@ class RunVerb {
   }
 
   void advise(const Outcome& outcome) const {
-    if (!outcome.denied.empty()) notify(summarise(outcome.denied));
+    if (!outcome.denied.empty())
+      notify(summarise(outcome.denied) + (in_session_ ? "; those options need a new session" : ""));
     if (outcome.exit_code.value_or(0) != 0 && !outcome.limit) {
       const auto sketch = in_session_ ? in_session_->sketch() : Result<Sketch>(*single_);
       if (const auto hint = sketch ? hint_for_arguments(*sketch) : std::nullopt) notify(*hint);

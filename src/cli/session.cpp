@@ -65,7 +65,8 @@ Result<int> session_ls(const Context& context) {
 Result<int> session_show(const Context& context) {
   const Session session = TRY(open_session(context.caller, context.operands[0]));
   Policy policy = session.info().policy;
-  for (auto& [name, value] : policy.env_set) value = "(not shown)";
+  for (const auto& [name, value] : session.info().policy.env_set)
+    policy.env_set.at(name) = "(not shown)";
   gain_access_to_own_files();
   Value::Table facts = summary_of(session);
   facts.push_back({"directory", session.path().str()});
@@ -160,12 +161,9 @@ Result<int> session_import(const Context& context) {
 Verb session_verb() {
   const auto subverb = [](std::string_view name, std::string_view operands,
                           std::string_view summary, auto action,
-                          std::vector<const Flag*> flags = {}) {
-    return Verb{.name = name,
-                .summary = summary,
-                .operands = operands,
-                .flags = std::move(flags),
-                .action = action};
+                          const std::vector<const Flag*>& flags = {}) {
+    return Verb{
+        .name = name, .summary = summary, .operands = operands, .flags = flags, .action = action};
   };
   return {
       .name = "session",

@@ -49,6 +49,7 @@ Result<const Verb*> choose_subverb(const Verb& verb, const Arguments& arguments)
   const Verb* chosen = arguments.words.empty() ? nullptr : verb.subverb(arguments.words.front());
   if (chosen == nullptr) {
     std::vector<std::string_view> names;
+    names.reserve(verb.subverbs.size());
     for (const Verb& subverb : verb.subverbs) names.push_back(subverb.name);
     return fail(ErrorCode::usage,
                 arguments.words.empty()

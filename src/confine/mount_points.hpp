@@ -47,7 +47,8 @@ class MountPoints {
   };
 
   Result<Directory*> parent_of(const SandboxPath& dest);
-  Result<Directory> open_entry(const Directory& parent, const SandboxPath& path) const;
+  [[nodiscard]] Result<Directory> open_entry(const Directory& parent,
+                                             const SandboxPath& path) const;
   [[nodiscard]] Result<Directory> open_directory(const SandboxPath& path) const;
   static Result<> make_room(const Directory& parent, const std::string& name, mode_t type);
   /// False if the place is there already, or in a host directory.

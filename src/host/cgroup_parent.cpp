@@ -183,6 +183,10 @@ class CgroupParent::Search {
       return no_cgroup("the hierarchy lacks the memory or the pids controller",
                        "enable them on the kernel's command line, or in the container's runtime");
     }
+    if (!lists_all(own, "cgroup.controllers", wanted_)) {
+      return no_cgroup(formatted("{} was not given the memory and pids controllers", own),
+                       kAskForDelegation);
+    }
     if (!is_ours(own))
       return no_cgroup(formatted("{} is not delegated to you", own), kAskForDelegation);
     return no_cgroup(

@@ -16,8 +16,16 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little, "messages are marked as such");
 
-enum MessageType : char { kMethodCall = 1, kError = 3, kSignal = 4 };
-enum HeaderField : char { kPath = 1, kInterface = 2, kMember = 3, kSignature = 8 };
+// Types of message
+constexpr char kMethodCall = 1;
+constexpr char kError = 3;
+constexpr char kSignal = 4;
+
+// Fields of its header
+constexpr char kPath = 1;
+constexpr char kInterface = 2;
+constexpr char kMember = 3;
+constexpr char kSignature = 8;
 
 constexpr std::size_t kStructAlignment = 8;
 constexpr std::size_t kFixedHeaderSize = 16;
@@ -76,7 +84,7 @@ std::string start_scope_call(const std::string& unit) {
   body.array_of_structs([] {});
 
   Marshaller call;
-  const auto field = [&](HeaderField code, std::string_view type) -> Marshaller& {
+  const auto field = [&](char code, std::string_view type) -> Marshaller& {
     return call.align(kStructAlignment).byte(code).signature(type);
   };
   constexpr char kProtocolVersion = 1;

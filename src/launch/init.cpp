@@ -93,16 +93,16 @@ class Init {
     TRY(command.have_proc_guarded(root.proc(), root.scratch()));
     TRY(root.populate([&] { return command.await_preparation(); }));
     if (plan_.limits.in_session) TRY(hand_namespaces_to_keeper(root));
+    // It shows the segments of whoever opens it.
+    const Fd segments = sys::open_at(AT_FDCWD, "/proc/sysvipc/shm", O_RDONLY).value_or(Fd());
     TRY(about(facility::kPrivilege, root.enter()));
-    return report_ready(root);
+    return report_ready(root, segments.get());
   }
 
-  [[nodiscard]] Result<> report_ready(const NewRoot& root) const {
-    std::vector gauges{root.scratch()};
+  /// `segments` is -1 on a kernel that has none.
+  [[nodiscard]] Result<> report_ready(const NewRoot& root, int segments) const {
+    std::vector gauges{root.scratch(), segments < 0 ? root.scratch() : segments};
     if (root.proc() >= 0) gauges.push_back(root.proc());
-    // It shows the segments of whoever opened it.
-    const auto segments = sys::open_at(root.proc(), "sysvipc/shm", O_RDONLY);
-    if (segments) gauges.push_back(segments->get());
     return send(channel_, {Report::Kind::ready, static_cast<int>(root.workspace_mode())}, gauges);
   }
 

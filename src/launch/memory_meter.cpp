@@ -14,6 +14,19 @@ std::uint64_t size_after(std::string_view text, std::string_view label) {
   return number_after(text, label).value_or(0) * 1024;
 }
 
+/// Of shared memory, only this is not also in a file, a segment or a memfd that was counted.
+std::uint64_t in_shared_anonymous(std::string_view mappings) {
+  std::uint64_t total = 0;
+  bool is_wanted = false;
+  for (const std::string_view line : split(mappings, '\n')) {
+    is_wanted = is_wanted || line.ends_with(" /dev/zero (deleted)") ||
+                line.find(" [anon_shmem:") != std::string_view::npos;
+    if (line.starts_with("Pss:") && std::exchange(is_wanted, false))
+      total += size_after(line, "Pss:");
+  }
+  return total;
+}
+
 /// Until it executes, the child of a vfork shows all of its parent's pages as its own.
 bool may_be_vfork_child(const ProcessSample& process) {
   constexpr std::uint64_t kFewFaults = 512;
@@ -92,7 +105,9 @@ MemoryMeter::Resident MemoryMeter::proportional(std::span<const ProcessSample> p
   for (const pid_t process : counted) {
     const std::string rollup = read_live(process, "smaps_rollup");
     total.anonymous += size_after(rollup, "Pss_Anon:") + size_after(rollup, "SwapPss:");
-    total.shared += size_after(rollup, "Pss_Shmem:");
+    const std::uint64_t shared = size_after(rollup, "Pss_Shmem:");
+    total.shared += shared;
+    if (shared > 0) total.shared_anonymous += in_shared_anonymous(read_live(process, "smaps"));
   }
   last_proportional_.emplace(activity, total);
   return total;
@@ -101,7 +116,8 @@ MemoryMeter::Resident MemoryMeter::proportional(std::span<const ProcessSample> p
 Bytes MemoryMeter::measure(std::span<const ProcessSample> processes, Bytes in_files) {
   const std::uint64_t stored = in_files.count + in_segments() + in_memfds(processes);
   const auto at_least = [&](Resident resident) {
-    return Bytes{resident.anonymous + std::max(resident.shared, stored)};
+    return Bytes{resident.anonymous +
+                 std::max(resident.shared, stored + resident.shared_anonymous)};
   };
   Bytes at_most{stored};
   Bytes certain{stored};

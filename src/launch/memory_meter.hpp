@@ -25,6 +25,7 @@ class MemoryMeter {
   struct Resident {
     std::uint64_t anonymous = 0;
     std::uint64_t shared = 0;  ///< Mapped from tmpfs files, segments and shared anonymous memory.
+    std::uint64_t shared_anonymous = 0;  ///< As far as it is known.
   };
 
   /// Nothing that it describes has grown while it stays the same.

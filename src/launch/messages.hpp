@@ -32,7 +32,7 @@ struct Report {
     terminal,    ///< A descriptor of the pty's master.
     input_view,  ///< A descriptor of the file that stands in for standard input.
     /// The command is about to start. `value` is the WorkspaceMode in effect. The descriptors are
-    /// the scratch tmpfs, /proc and /proc/sysvipc/shm, as far as the sandbox has them.
+    /// the scratch tmpfs, /proc/sysvipc/shm and, if the sandbox has one, /proc.
     ready,
     listener,     ///< A descriptor of the seccomp listener.
     not_started,  ///< `error`, from the command's process. It takes `ready` back.

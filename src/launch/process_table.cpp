@@ -12,17 +12,17 @@ namespace {
 
 /// Numbered as in proc(5).
 enum StatField : std::size_t {
-  kState = 3,
-  kParent = 4,
-  kFlags = 9,
-  kMinorFaults = 10,
-  kMajorFaults = 12,
-  kUserTime = 14,
-  kSystemTime = 15,
-  kReapedUserTime = 16,
-  kReapedSystemTime = 17,
-  kThreads = 20,
-  kStartTime = 22,
+  state = 3,
+  parent = 4,
+  flags = 9,
+  minor_faults = 10,
+  major_faults = 12,
+  user_time = 14,
+  system_time = 15,
+  reaped_user_time = 16,
+  reaped_system_time = 17,
+  threads = 20,
+  start_time = 22,
 };
 
 constexpr std::uint64_t kForkedWithoutExec = 0x40;  // PF_FORKNOEXEC
@@ -32,7 +32,7 @@ Duration from_ticks(std::uint64_t ticks) {
 }
 
 std::string read_entry(int directory, const std::string& path) {
-  constexpr std::size_t kEnough = 16384;
+  constexpr std::size_t kEnough = 4U << 20U;
   const auto file = sys::open_at(directory, path, O_RDONLY);
   return file ? sys::read_up_to(file->get(), kEnough).value_or("") : "";
 }
@@ -44,18 +44,20 @@ std::optional<ProcessSample> parse_process_stat(std::string_view text) {
   const auto pid = parse_number<pid_t>(text.substr(0, text.find(' ')));
   if (name_end == std::string_view::npos || !pid) return std::nullopt;
   const auto fields = split(text.substr(name_end + 2), ' ');
-  if (fields.size() <= kStartTime - kState) return std::nullopt;
+  if (fields.size() <= StatField::start_time - StatField::state) return std::nullopt;
   const auto field = [&](StatField number) {
-    return parse_number<std::uint64_t>(fields[number - kState]).value_or(0);
+    return parse_number<std::uint64_t>(fields[number - StatField::state]).value_or(0);
   };
-  return ProcessSample{.pid = *pid,
-                       .parent = static_cast<pid_t>(field(kParent)),
-                       .has_executed = (field(kFlags) & kForkedWithoutExec) == 0,
-                       .threads = static_cast<std::uint32_t>(field(kThreads)),
-                       .page_faults = field(kMinorFaults) + field(kMajorFaults),
-                       .own_cpu = from_ticks(field(kUserTime) + field(kSystemTime)),
-                       .reaped_cpu = from_ticks(field(kReapedUserTime) + field(kReapedSystemTime)),
-                       .started = from_ticks(field(kStartTime))};
+  return ProcessSample{
+      .pid = *pid,
+      .parent = static_cast<pid_t>(field(StatField::parent)),
+      .has_executed = (field(StatField::flags) & kForkedWithoutExec) == 0,
+      .threads = static_cast<std::uint32_t>(field(StatField::threads)),
+      .page_faults = field(StatField::minor_faults) + field(StatField::major_faults),
+      .own_cpu = from_ticks(field(StatField::user_time) + field(StatField::system_time)),
+      .reaped_cpu =
+          from_ticks(field(StatField::reaped_user_time) + field(StatField::reaped_system_time)),
+      .started = from_ticks(field(StatField::start_time))};
 }
 
 Result<ProcessTable> ProcessTable::beneath(pid_t root) {

@@ -2,7 +2,10 @@
 
 #include <sys/wait.h>
 
+#include <tuple>
+
 #include "sys/poller.hpp"
+#include "sys/process.hpp"
 
 namespace sandtrap {
 namespace {
@@ -30,6 +33,7 @@ Result<> Reaper::serve(pid_t command) {
     TRY(reaped);
     TRY(obeyed);
   }
+  unpark();
   rusage reaped{};
   ::getrusage(RUSAGE_CHILDREN, &reaped);
   return send(channel_, {Report::Kind::ended, *command_status_, {}, usage_of(reaped)});
@@ -50,6 +54,9 @@ Result<> Reaper::reap() {
   int status = 0;
   for (pid_t pid = 0;
        !command_status_ && (pid = ::waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;) {
+    if (pid == canary_ && !WIFSTOPPED(status)) canary_ = 0;
+    if (pid == canary_ && WSTOPSIG(status) != SIGSTOP)
+      TRY(send(channel_, {Report::Kind::stopped, WSTOPSIG(status)}));
     if (pid != command_) continue;
     if (WIFSTOPPED(status)) {
       TRY(send(channel_, {Report::Kind::stopped, WSTOPSIG(status)}));
@@ -66,6 +73,41 @@ pid_t Reaper::foreground_group() const {
   return group > 1 && group != ::getpgrp() ? group : command_;
 }
 
+Result<> Reaper::park() {
+  parked_group_ = foreground_group();
+  // A read stops the reader's whole group, but only a parent hears of a stop, and the command may
+  // ignore the signal while its child does not. So a child of our own joins the group.
+  const auto canary = sys::fork_and_run([] {
+    sigset_t others;
+    sigfillset(&others);
+    for (const int signal : {SIGTTIN, SIGTTOU}) {
+      std::ignore = std::signal(signal, SIG_DFL);
+      sigdelset(&others, signal);
+    }
+    while (::sigsuspend(&others) != 0) {
+    }
+    return 0;
+  });
+  canary_ = canary.value_or(0);
+  if (!canary || ::setpgid(canary_, *parked_group_) != 0 ||
+      ::tcsetpgrp(terminal_, ::getpgrp()) != 0) {
+    // Better to lose type-ahead than to keep a line from a reader.
+    return send(channel_, {Report::Kind::stopped, SIGTTIN});
+  }
+  return send(channel_, {Report::Kind::parked});
+}
+
+void Reaper::unpark() {
+  if (canary_ > 0) {
+    ::kill(canary_, SIGKILL);
+    ::waitpid(std::exchange(canary_, 0), nullptr, 0);
+  }
+  // A shell may have handed the terminal on in the meantime.
+  if (parked_group_ && ::tcgetpgrp(terminal_) == ::getpgrp())
+    ::tcsetpgrp(terminal_, foreground_group());
+  parked_group_.reset();
+}
+
 Result<> Reaper::take_request() {
   const auto request = TRY(receive_request(channel_));
   if (!request) return fail_with_errno(ESRCH, "reach the supervisor");
@@ -75,15 +117,8 @@ Result<> Reaper::take_request() {
     case Request::Kind::signal_command: ::kill(command_, request->signal); break;
     case Request::Kind::signal_foreground: ::killpg(foreground_group(), request->signal); break;
     case Request::Kind::signal_all: signal_all(request->signal); break;
-    case Request::Kind::park:
-      parked_group_ = foreground_group();
-      if (::tcsetpgrp(terminal_, ::getpgrp()) == 0) return send(channel_, {Report::Kind::parked});
-      break;
-    case Request::Kind::unpark:
-      // A shell may have handed the terminal on in the meantime.
-      if (::tcgetpgrp(terminal_) == ::getpgrp()) ::tcsetpgrp(terminal_, foreground_group());
-      parked_group_.reset();
-      break;
+    case Request::Kind::park: return park();
+    case Request::Kind::unpark: unpark(); break;
     case Request::Kind::proceed: break;
   }
   return {};

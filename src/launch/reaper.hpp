@@ -31,12 +31,15 @@ class Reaper {
 
   Result<> reap();
   Result<> take_request();
+  Result<> park();
+  void unpark();
   [[nodiscard]] pid_t foreground_group() const;
 
   const sys::Channel& channel_;
   int terminal_;
   sys::SignalQueue children_;
   pid_t command_ = 0;
+  pid_t canary_ = 0;
   std::optional<int> command_status_;
   std::optional<pid_t> parked_group_;
 };

@@ -53,11 +53,11 @@ Result<> Sandbox::take(ReceivedReport received) {
 
 Result<> Sandbox::start_measuring(std::vector<Fd> gauges) {
   gauges.resize(3);
-  ProcessTable processes = gauges[1] ? ProcessTable::of_sandbox(std::move(gauges[1]))
+  ProcessTable processes = gauges[2] ? ProcessTable::of_sandbox(std::move(gauges[2]))
                                      : TRY(ProcessTable::beneath(init_.pid()));
   resources_ = std::make_unique<ResourceWatch>(
       plan_, cgroup_,
-      ResourceWatch::Gauges{std::move(gauges[0]), std::move(processes), std::move(gauges[2])});
+      ResourceWatch::Gauges{std::move(gauges[0]), std::move(processes), std::move(gauges[1])});
   return {};
 }
 

@@ -5,6 +5,8 @@
 #include <sys/sysmacros.h>
 #include <sys/vfs.h>
 
+#include <tuple>
+
 #include "sys/file.hpp"
 
 namespace sandtrap {
@@ -118,6 +120,10 @@ Result<> Streams::prepare_input(const Description& stream) {
   }
   if (use_terminal(STDIN_FILENO, stream)) return {};
   if (stream.kind == Description::Kind::harmless) {
+    // A relay would swallow what the command leaves unread, and root can read any pipe.
+    if (const Identity& user = plan_->identity; user.differs_from_caller) {
+      std::ignore = ::fchown(STDIN_FILENO, user.host_uid, user.host_gid);
+    }
     source.fd = STDIN_FILENO;
     return {};
   }
@@ -201,8 +207,9 @@ void Streams::conclude(Outcome& outcome) {
   for (std::size_t i = 0; i < outputs_.size(); ++i) {
     auto& output = outputs_.at(i);
     if (!output) continue;
+    const bool is_undelivered = !output->finished();
     output->abandon();
-    outcome.output.at(i).truncated = output->truncated();
+    outcome.output.at(i).truncated = output->truncated() || is_undelivered;
     if (plan_->captures_output) outcome.output.at(i).bytes = output->take_captured();
     if (const auto reason = output->write_error(); reason && !outcome.error) {
       outcome.error =

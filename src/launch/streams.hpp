@@ -49,7 +49,7 @@ class Streams {
   bool use_terminal(int fd, const Description& stream);
   Result<> prepare_input(const Description& stream);
   Result<> prepare_output(int fd, const Description& stream);
-  Result<sys::Pipe> make_pipe() const;
+  [[nodiscard]] Result<sys::Pipe> make_pipe() const;
 
   const Plan* plan_;
   Stdio stdio_;

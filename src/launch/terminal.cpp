@@ -73,10 +73,7 @@ void Terminal::watch(sys::Poller& poller) {
   if (!input_.empty()) {
     poller.when_writable(master_.get(), [this] { flush_input(); });
   } else if (line_waiting_since_) {
-    // Soon at first, because a program that reads line by line is back at once.
-    const Instant now = Clock::now();
-    poller.at(now + std::clamp(now - *line_waiting_since_, kShortestWait, kTick),
-              [this] { offer_line(); });
+    poller.at(next_offer_, [this] { offer_line(); });
   } else if (outer_.is_ours()) {
     poller.when_readable(outer_.fd(), [this] { on_input(); });
   }
@@ -151,6 +148,9 @@ void Terminal::on_input() {
 
 void Terminal::offer_line() {
   if (winding_down_ || !line_waiting_since_) return;
+  // Soon at first, because a program that reads line by line is back at once.
+  const Instant now = Clock::now();
+  next_offer_ = now + std::clamp(now - *line_waiting_since_, kShortestWait, kTick);
   if (!sys::is_readable(outer_.fd()) || !outer_.is_ours() || outer_.has_hung_up()) {
     line_waiting_since_.reset();
     unpark();
@@ -158,7 +158,7 @@ void Terminal::offer_line() {
     return;
   } else if (reader_is_waiting() && !sys::is_readable(slave_.get())) {
     pass_input();
-  } else if (Clock::now() - *line_waiting_since_ >= kTick && !sys::is_readable(slave_.get())) {
+  } else if (now - *line_waiting_since_ >= kTick && !sys::is_readable(slave_.get())) {
     // The command may be waiting in poll(), where nothing shows it. In the background, it will
     // stop and so give itself away if it reads what on_parked() puts there.
     parking_ = Parking::requested;
@@ -185,8 +185,9 @@ void Terminal::unpark() {
 
 bool Terminal::undo_stop(int signal) {
   if (signal != SIGTTIN && signal != SIGTTOU) return false;
+  const bool was_parked = parking_ != Parking::no;
   unpark();
-  if (signal == SIGTTIN && line_waiting_since_) pass_input();
+  if (signal == SIGTTIN && was_parked && line_waiting_since_) pass_input();
   if (line_waiting_since_) line_waiting_since_ = Clock::now();
   settings_.ask_init({Request::Kind::signal_foreground, SIGCONT});
   return true;

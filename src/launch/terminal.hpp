@@ -75,6 +75,7 @@ class Terminal {
   Relay output_;
 
   Instant next_tick_;
+  Instant next_offer_;
   std::optional<Instant> line_waiting_since_;
   Parking parking_ = Parking::no;
   std::string input_;

@@ -8,6 +8,8 @@ using namespace std::chrono_literals;
 constexpr Duration kPatience = 30s;
 // Behind a proxy, DNS often has no answer for outside names and may never say so.
 constexpr Duration kPatienceWithDnsBehindProxy = 1s;
+// Some resolvers drop the queries for one family.
+constexpr Duration kPatienceWithOtherFamily = 250ms;
 
 }  // namespace
 
@@ -57,15 +59,17 @@ Call::Stage Call::find_proxy() const {
 
 Fd Call::leave_tunnel(Tunnel& tunnel, int status, const OnRefusal& refuse) const {
   if (status / 100 == 2) return tunnel.take_socket();
-  if (status / 100 == 4) {
-    refuse({to_text(*destination_), formatted("the proxy in HTTPS_PROXY answered {}", status)});
-  }
+  refuse({to_text(*destination_), status > 0
+                                      ? formatted("the proxy in HTTPS_PROXY answered {}", status)
+                                      : "the proxy in HTTPS_PROXY gave no answer"});
   return {};
 }
 
 std::optional<Fd> Call::advance(const OnRefusal& refuse) {
   const Instant now = Clock::now();
-  if (const auto* resolving = std::get_if<Resolving>(&stage_)) {
+  if (auto* resolving = std::get_if<Resolving>(&stage_)) {
+    if (!resolving->lookup->addresses.empty())
+      resolving->give_up = std::min(resolving->give_up, now + kPatienceWithOtherFamily);
     if (resolving->lookup->is_done() || now >= resolving->give_up) {
       stage_ = after_resolving(*resolving->lookup, refuse);
     }
@@ -75,6 +79,8 @@ std::optional<Fd> Call::advance(const OnRefusal& refuse) {
   }
   if (auto* dialer = std::get_if<Dialer>(&stage_); dialer != nullptr && dialer->is_done()) {
     Fd socket = dialer->take_socket();
+    if (!socket && proxy_ != nullptr)
+      refuse({to_text(*destination_), "cannot reach the proxy in HTTPS_PROXY"});
     if (!socket || proxy_ == nullptr) return socket;
     stage_ = Tunnel(std::move(socket), tunnel_request(*destination_, uplink_->proxy_credentials));
   }

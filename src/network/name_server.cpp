@@ -39,8 +39,9 @@ std::optional<std::string> NameServer::reply_to(std::string_view packet) {
   if (query->name && allows_name(rules_, *query->name)) {
     return dns_answer(*query, names_.address_for(*query->name));
   }
-  // No flag would make a reverse or service look-up succeed.
-  if (query->name && query->wants != DnsQuery::Wants::other) refuse_(refusal_of(*query->name));
+  // No flag would make a reverse or service look-up succeed, or one of localhost.
+  if (query->name && query->wants != DnsQuery::Wants::other && !is_localhost(*query->name))
+    refuse_(refusal_of(*query->name));
   return dns_no_such_name(*query);
 }
 

@@ -11,6 +11,7 @@ constexpr std::uint32_t kChangeCipherSpec = 20;
 constexpr std::uint32_t kHandshake = 22;
 constexpr std::uint32_t kHeartbeat = 24;
 constexpr std::uint32_t kMajorVersion = 3;
+constexpr std::uint32_t kShortestRecordOfSsl3 = 256;
 constexpr std::uint32_t kClientHello = 1;
 constexpr std::uint32_t kServerName = 0;
 
@@ -19,10 +20,14 @@ Kind recognise(std::string_view bytes) {
   ByteReader reader(bytes);
   const std::uint32_t type = reader.number(1);
   if (!reader.ran_out() && (type < kChangeCipherSpec || type > kHeartbeat)) return Kind::foreign;
-  if (reader.number(1) == kMajorVersion) return Kind::understood;
-  reader.bytes(3);
-  if (reader.number(1) == kClientHello && type == kHandshake) return Kind::understood;
-  return reader.ran_out() ? Kind::unfinished : Kind::foreign;
+  const bool has_version = reader.number(1) == kMajorVersion;
+  const std::uint32_t minor_version = reader.number(1);
+  const std::uint32_t length = reader.number(2);
+  const bool has_hello = reader.number(1) == kClientHello && type == kHandshake;
+  if (reader.ran_out()) return Kind::unfinished;
+  // The little-endian lengths of MongoDB and MySQL look like a record of SSL 3.0, which is dead.
+  const bool is_a_length = minor_version == 0 && length < kShortestRecordOfSsl3;
+  return has_hello || (has_version && !is_a_length) ? Kind::understood : Kind::foreign;
 }
 
 bool read_server_names(std::string_view extension, Strings& hosts) {

@@ -33,6 +33,15 @@ class Guards {
     }
   }
 
+  void mask_mounts_of(const Resolved& source) {
+    for (const View::Entry& entry : view_.entries()) {
+      if (entry.role == Role::requested && entry.step.source() != nullptr &&
+          *entry.step.source() == source.path) {
+        add(entry.step.dest, step::Mask{source.is_directory(), Look::unreadable});
+      }
+    }
+  }
+
   /// What the caller mounts by name, the caller means to show.
   void blank(const Resolved& secret) {
     for (const auto& [dest, through] : sightings_of(secret.path)) {
@@ -153,6 +162,9 @@ Result<std::vector<Step>> plan_guards(const HostFacts& facts, const View& view) 
   for (const Resolved& hidden : facts.hidden) {
     if (!TRY(should_mask(hidden, facts))) continue;
     guards.mask(hidden);
+    for (const RequestedMount& mount : facts.mounts) {
+      if (hidden.path.contains(mount.source.path)) guards.mask_mounts_of(mount.source);
+    }
     guarded.push_back(hidden.path);
   }
   for (const Resolved& own : facts.own_directories) {

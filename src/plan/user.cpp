@@ -117,7 +117,7 @@ std::vector<Step> generated_files(const Policy& policy, const HostFacts& facts, 
   add("group", group_file(user.identity));
   add("nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n");
   // Java will not start a server unless the host's name resolves.
-  add("hosts", formatted("127.0.0.1 localhost {}\n::1 localhost ip6-localhost\n{}", kHostName,
+  add("hosts", formatted("127.0.0.1 localhost {0}\n::1 localhost ip6-localhost {0}\n{1}", kHostName,
                          facts.hosts_file));
   if (policy.network == NetworkMode::host) {
     add("resolv.conf", facts.resolver_file);

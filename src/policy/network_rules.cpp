@@ -27,10 +27,6 @@ bool is_number(std::string_view label) {
                                  : consists_of(label, "0123456789");
 }
 
-bool is_localhost(const HostName& name) {
-  return name.str() == "localhost" || name.is_below("localhost");
-}
-
 Failure malformed(std::string_view text, std::string_view what, std::string_view hint) {
   return fail(ErrorCode::invalid_value, formatted("'{}' is not {}", text, what), std::string(hint));
 }
@@ -48,6 +44,10 @@ std::string hint_for_rule(std::string_view text) {
 }
 
 }  // namespace
+
+bool is_localhost(const HostName& name) {
+  return name.str() == "localhost" || name.is_below("localhost");
+}
 
 std::optional<HostName> HostName::parse(std::string_view text) {
   if (text.ends_with('.')) text.remove_suffix(1);

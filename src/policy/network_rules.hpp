@@ -76,4 +76,7 @@ std::string to_text(const HostRule& rule);
 std::string to_text(const HostMapping& mapping);
 std::string to_text(const PublishedPort& port);
 
+/// It, or a name below it.
+bool is_localhost(const HostName& name);
+
 }  // namespace sandtrap

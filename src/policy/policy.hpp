@@ -62,6 +62,7 @@ template <typename Amount>
 using Limit = std::optional<Amount>;
 
 /// The defaults are those of profiles/default.toml, which every policy starts from.
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): in the order of a profile
 struct Policy {
   std::optional<HostPath> workspace_dir;
   WorkspaceMode workspace_mode{};

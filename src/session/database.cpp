@@ -153,28 +153,25 @@ Result<Strings> Database::keys(std::string_view prefix) const {
   return found;
 }
 
-Result<std::int64_t> Database::add(const HistoryEntry& entry) const {
+Result<std::int64_t> Database::put(std::optional<std::int64_t> id,
+                                   const HistoryEntry& entry) const {
   const std::string words = to_exact_json(Value::Table{{"words", entry.words}});
-  TRY(Statement(*this,
-                "INSERT INTO history VALUES (NULL, CAST(? AS TEXT), CAST(? AS TEXT), ?, ?, ?)",
-                std::string_view(entry.kind), std::string_view(words), entry.started, entry.ended,
-                entry.exit_code)
+  TRY(Statement(
+          *this,
+          "INSERT OR REPLACE INTO history VALUES (?, CAST(? AS TEXT), CAST(? AS TEXT), ?, ?, ?)",
+          id, std::string_view(entry.kind), std::string_view(words), entry.started, entry.ended,
+          entry.exit_code)
           .next());
   return ::sqlite3_last_insert_rowid(handle_.get());
-}
-
-Result<> Database::conclude(std::int64_t id, int exit_code) const {
-  TRY(Statement(*this, "UPDATE history SET ended = ?, exit_code = ? WHERE id = ?", timestamp_now(),
-                exit_code, id)
-          .next());
-  return {};
 }
 
 Result<> Database::read_history(Direction direction,
                                 const std::function<Result<>(HistoryEntry)>& take) const {
   Statement query(
-      *this, formatted("SELECT kind, words, started, ended, exit_code FROM history ORDER BY id {}",
-                       direction == Direction::newest_first ? "DESC" : "ASC"));
+      *this,
+      formatted(
+          "SELECT kind, words, started, ended, exit_code FROM history ORDER BY started {0}, id {0}",
+          direction == Direction::newest_first ? "DESC" : "ASC"));
   while (TRY(query.next())) {
     TRY(take({query.bytes(0), parse_exact_json(query.bytes(1)).value_or(Value()).texts("words"),
               query.number(2).value_or(0), query.number(3), query.number(4)}));

@@ -38,9 +38,9 @@ class Database {
   Result<bool> remove(std::string_view key) const;
   [[nodiscard]] Result<Strings> keys(std::string_view prefix) const;
 
-  /// Returns its id.
-  Result<std::int64_t> add(const HistoryEntry& entry) const;
-  Result<> conclude(std::int64_t id, int exit_code) const;
+  /// Adds the entry, or replaces that of `id`. Returns its id.
+  [[nodiscard]] Result<std::int64_t> put(std::optional<std::int64_t> id,
+                                         const HistoryEntry& entry) const;
 
   enum class Direction { newest_first, oldest_first };
   Result<> read_history(Direction direction,

@@ -156,7 +156,8 @@ Result<Bytes> SessionFiles::fill(int target, int source, Bytes room,
                                  const Progress& progress) const {
   Bytes written;
   TRY(sys::read_in_pieces(source, [&](std::string_view piece) -> Result<> {
-    if ((written.count += piece.size()) > room.count) {
+    written.count += piece.size();
+    if (written.count > room.count) {
       return fail(ErrorCode::disk_limit,
                   formatted("the file does not fit the {} left of the session's disk limit",
                             to_rounded_text(room_)),

@@ -44,6 +44,8 @@ class SessionFiles {
   [[nodiscard]] int root() const { return root_.get(); }
   [[nodiscard]] const Plan& sandbox() const { return sandbox_; }
 
+  [[nodiscard]] const Strings& mount_points() const { return mount_points_; }
+
   /// Whether something is mounted on this very path.
   [[nodiscard]] bool is_mount_point(const SandboxPath& path) const;
 

@@ -32,6 +32,13 @@ bool is_owner_outside_any_sandbox(int socket) {
          namespace_depth(std::to_string(peer->pid)) == own_depth;
 }
 
+/// Closing it would kill a server with SIGPIPE at its next line of log.
+void discard_output(Fd& output) {
+  std::array<char, 65536> bytes;
+  const ssize_t count = ::read(output.get(), bytes.data(), bytes.size());
+  if (count == 0 || (count < 0 && errno != EAGAIN)) output.close();
+}
+
 }  // namespace
 
 Keeper::Keeper(Parts parts)
@@ -67,6 +74,11 @@ void Keeper::watch(sys::Poller& poller) {
   for (const auto& visitor : visitors_) {
     poller.when_readable(visitor->channel().fd(), [this, visitor] { hear(*visitor); });
     visitor->watch_cpu_time(poller);
+    if (const auto due = visitor->history_due()) {
+      poller.at(*due, [this, visitor] {
+        if (visitor->is_at_work()) write_history(*visitor);
+      });
+    }
   }
   for (Fd& output : unread_outputs_)
     poller.when_readable(output.get(), [&] { discard_output(output); });
@@ -87,6 +99,9 @@ void Keeper::pass_on_network_denials() {
 }
 
 void Keeper::accept() {
+  // The client then starts a keeper for the new directory.
+  is_leaving_ =
+      is_leaving_ || (!has_processes_ && !anyone_at_work() && parts_.workspace.was_replaced());
   if (is_leaving_) return;
   sys::Channel channel(Fd(::accept4(parts_.socket, nullptr, nullptr, SOCK_CLOEXEC)));
   if (is_owner_outside_any_sandbox(channel.fd())) return greet(std::move(channel));
@@ -137,21 +152,27 @@ bool Keeper::anyone_at_work() const {
 }
 
 Result<> Keeper::make_current() {
+  if (parts_.workspace.was_replaced()) {
+    return fail(ErrorCode::invalid_path,
+                "the session is running in a workspace that the host has since replaced",
+                formatted("sandtrap session stop {}", parts_.session.name()));
+  }
   guards_ = TRY(parts_.current_guards());
   if (!anyone_at_work()) {
     record_changes();
     parts_.workspace.mark_time();
   }
+  parts_.workspace.uncover(has_processes_ || anyone_at_work() ? Liveness::busy : Liveness::idle);
   TRY(parts_.workspace.catch_up(parts_.plan, guards_));
   pass_on_network_denials();
   has_unrecorded_changes_ = true;
   return parts_.residence.renewal.renew(guards_);
 }
 
-void Keeper::begin_work(Visitor& visitor, HistoryEntry entry) {
-  entry.started = timestamp_now();
-  const auto id = database_ ? database_->add(entry) : Failure(database_.error());
-  visitor.begin_work(id ? std::optional(*id) : std::nullopt);
+void Keeper::write_history(Visitor& visitor) {
+  const auto id =
+      database_ ? database_->put(visitor.history_id(), visitor.work()) : Failure(database_.error());
+  visitor.note_history(id ? std::optional(*id) : std::nullopt);
 }
 
 Result<> Keeper::start_command(Visitor& visitor, sys::Message& message) {
@@ -162,13 +183,13 @@ Result<> Keeper::start_command(Visitor& visitor, sys::Message& message) {
   if (!std::exchange(has_processes_, true)) sandbox_.resources().resume();
   awaiting_leader_.push_back(
       *std::ranges::find(visitors_, &visitor, &std::shared_ptr<Visitor>::get));
-  begin_work(visitor, {"run", std::move(order.command)});
+  visitor.begin_work({"run", std::move(order.command)});
   return {};
 }
 
 Result<> Keeper::lend_files(Visitor& visitor, sys::Message& message) {
   TRY(make_current());
-  begin_work(visitor, {message.take(), message.take_rest()});
+  visitor.begin_work({message.take(), message.take_rest()});
   Strings answer{tag::kFiles, std::to_string(sandbox_.resources().room_on_disk().count)};
   for (const auto* steps : {&parts_.plan.steps, &std::as_const(guards_)}) {
     for (const Step& step : *steps) {
@@ -188,8 +209,9 @@ void Keeper::conclude(Visitor& visitor, int exit_code) {
   if (parts_.cgroup != nullptr && parts_.cgroup->ran_out_of_memory())
     summary.fatal_limit = LimitKind::memory;
   // A full disk must not keep anyone from running the command that frees it.
-  const auto id = visitor.history_id();
-  if (!database_ || !id || !database_->conclude(*id, exit_code)) {
+  visitor.end_work(exit_code);
+  write_history(visitor);
+  if (!visitor.history_id()) {
     summary.warning =
         "the session's history could not be written; is the state directory's disk full?";
   }
@@ -220,13 +242,6 @@ void Keeper::hear_init() {
   }
 }
 
-/// Closing it would kill a server with SIGPIPE at its next line of log.
-void Keeper::discard_output(Fd& output) {
-  std::array<char, 65536> bytes;
-  const ssize_t count = ::read(output.get(), bytes.data(), bytes.size());
-  if (count == 0 || (count < 0 && errno != EAGAIN)) output.close();
-}
-
 void Keeper::check_for_idleness() {
   next_idle_check_ = Clock::now() + std::min(kIdleCheckInterval, parts_.idle_timeout);
   const bool was_deleted = !sys::status_at(parts_.session.fd(), Session::kInfoFile);
@@ -239,8 +254,9 @@ void Keeper::close_down() {
   // From here on, a new client starts the next keeper, which waits for this one's lock.
   ::unlinkat(parts_.session.fd(), kKeeperSocket, 0);
   sandbox_.kill();
-  std::ignore = sandbox_.collect({});
+  const auto ended = sandbox_.collect({});
   for (const auto& visitor : visitors_) {
+    if (!ended) std::ignore = sys::send_message(visitor->channel(), fields_of(ended.error()));
     if (visitor->is_at_work()) conclude(*visitor, kKilled);
   }
   record_changes();

@@ -48,10 +48,9 @@ class Keeper {
   Result<> start_command(Visitor& visitor, sys::Message& message);
   Result<> lend_files(Visitor& visitor, sys::Message& message);
   Result<> make_current();
-  void begin_work(Visitor& visitor, HistoryEntry entry);
+  void write_history(Visitor& visitor);
   void conclude(Visitor& visitor, int exit_code);
   void hear_init();
-  void discard_output(Fd& output);
   void check_for_idleness();
   void record_changes();
   void close_down();

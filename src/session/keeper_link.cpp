@@ -34,7 +34,9 @@ Result<std::optional<sys::Message>> receive_tagged(const sys::Channel& channel,
 Result<std::optional<KeeperLink>> greeted(Result<sys::Channel> channel) {
   auto hello = channel ? TRY(receive_tagged(*channel, tag::kHello)) : std::nullopt;
   if (!hello) return std::optional<KeeperLink>();
-  return std::optional(KeeperLink{std::move(*channel), TRY(take_greeting(*hello))});
+  std::string route;
+  Plan sandbox = TRY(take_greeting(*hello, route));
+  return std::optional(KeeperLink{std::move(*channel), std::move(route), std::move(sandbox)});
 }
 
 /// The keeper sees the machine as the session's creator did, and of this client's variables only
@@ -42,10 +44,9 @@ Result<std::optional<KeeperLink>> greeted(Result<sys::Channel> channel) {
 Strings keepers_environment(const Session& session, const Caller& caller) {
   auto variables = session.info().environment;
   variables["XDG_STATE_HOME"] = (session.path() / "../../..").str();
-  constexpr auto kOfTheMoment =
-      std::to_array<std::string_view>({kCgroupVariable, kIdleVariable, "SANDTRAP", "SANDTRAP_DNS",
-                                       "HTTPS_PROXY", "https_proxy", "NO_PROXY", "no_proxy"});
-  for (const std::string_view name : kOfTheMoment) {
+  std::vector<std::string_view> of_the_moment{kCgroupVariable, kIdleVariable, "SANDTRAP"};
+  of_the_moment.insert(of_the_moment.end(), kRouteVariables.begin(), kRouteVariables.end());
+  for (const std::string_view name : of_the_moment) {
     if (const auto value = caller.environment.get(name)) variables[std::string(name)] = *value;
   }
   Strings environment;

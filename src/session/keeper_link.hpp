@@ -14,7 +14,8 @@ constexpr std::string_view kIdleVariable = "SANDTRAP_IDLE_TIMEOUT";
 
 struct KeeperLink {
   sys::Channel channel;
-  Plan sandbox;  ///< As far as the greeting tells.
+  std::string route;  ///< The keeper's route_of().
+  Plan sandbox;       ///< As far as the greeting tells.
 
   /// Starts the keeper if there is none.
   static Result<KeeperLink> open(const Session& session, const Caller& caller);

@@ -4,7 +4,6 @@
 #include <sys/vfs.h>
 
 #include "changes/scan.hpp"
-#include "changes/upkeep.hpp"
 #include "confine/identity.hpp"
 #include "host/disk_layer.hpp"
 #include "plan/session.hpp"
@@ -23,6 +22,8 @@ bool KeptWorkspace::can_hold_layers() const {
 
 Result<WorkspaceMode> KeptWorkspace::prepare(WorkspaceMode wanted) {
   mode_ = wanted;
+  if (const auto& path = session_.info().workspace)
+    host_ = TRY(sys::open_at(AT_FDCWD, path->str(), O_PATH));
   if (wanted != WorkspaceMode::overlay && wanted != WorkspaceMode::copy) return mode_;
   const Fd lock = TRY(session_.lock_layer(true));
   Layer layer = TRY(session_.open_layer());
@@ -71,11 +72,31 @@ Result<> KeptWorkspace::catch_up(const Plan& plan, const std::vector<Step>& guar
   return {};
 }
 
-void KeptWorkspace::record() {
-  if (mode_ != WorkspaceMode::overlay || !since_) return;
+bool KeptWorkspace::was_replaced() const {
+  if (!host_ || mode_ == WorkspaceMode::copy) return false;
+  const auto then = sys::status_of(host_.get());
+  const auto now = sys::status_at(AT_FDCWD, session_.info().workspace.value_or(HostPath()).str());
+  return !then || !now || !sys::same_file(*then, *now);
+}
+
+bool KeptWorkspace::is_unwritten_or_no_overlay() const {
+  if (mode_ != WorkspaceMode::overlay) return true;
   const auto written = sys::list_directory(
       session_.fd(), formatted("{}/{}", Session::kFilesDirectory, stored::kWorkspace), 1);
-  if (written && written->empty()) return;
+  return written && written->empty();
+}
+
+void KeptWorkspace::uncover(Liveness liveness) const {
+  if (is_unwritten_or_no_overlay()) return;
+  const auto lock = session_.lock_layer(false);
+  if (!lock || !*lock) return;
+  if (auto layer = session_.open_layer(); layer && drop_outdated(*layer, liveness)) {
+    std::ignore = session_.store(layer->manifest, sys::Durability::lazy);
+  }
+}
+
+void KeptWorkspace::record() {
+  if (!since_ || is_unwritten_or_no_overlay()) return;
   const auto recorded = [&]() -> Result<bool> {
     const Fd lock = TRY(session_.lock_layer(false));
     if (!lock) return false;

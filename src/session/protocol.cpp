@@ -24,9 +24,17 @@ std::optional<LimitKind> take_limit(sys::Message& message) {
 
 }  // namespace
 
+std::string route_of(const Environment& environment) {
+  std::string values;
+  for (const std::string_view name : kRouteVariables)
+    values.append(environment.get(name).value_or("")) += '\0';
+  return std::to_string(std::hash<std::string>()(values));
+}
+
 Strings greeting_of(const Plan& plan) {
   Strings fields{tag::kHello,
                  std::to_string(kProtocolVersion),
+                 route_of(Environment(environ)),
                  choice_field(plan.workspace.mode),
                  plan.workspace.path.str(),
                  plan.home.str(),
@@ -41,12 +49,13 @@ Strings greeting_of(const Plan& plan) {
   return fields;
 }
 
-Result<Plan> take_greeting(sys::Message& message) {
+Result<Plan> take_greeting(sys::Message& message, std::string& route) {
   if (message.take_number<int>() != kProtocolVersion) {
     return fail(ErrorCode::unsupported_format,
                 "another version of sandtrap is running this session",
                 "`sandtrap session stop` ends it, and loses no file");
   }
+  route = message.take();
   Plan plan;
   plan.workspace.mode = static_cast<WorkspaceMode>(message.take_number<int>());
   plan.workspace.path = SandboxPath(message.take());

@@ -11,11 +11,12 @@
 //   rest                          hangs up, and leaves if nothing is running
 #pragma once
 
-#include <map>
+#include <array>
 #include <optional>
 #include <string>
 #include <string_view>
 
+#include "host/caller.hpp"
 #include "launch/enclosure.hpp"
 #include "sys/message.hpp"
 
@@ -35,9 +36,16 @@ constexpr const char* kDrain = "drain";
 constexpr const char* kRest = "rest";
 }  // namespace tag
 
-/// The parts of the sandbox's plan that a client needs.
+/// The variables by which a broker finds its way out.
+inline constexpr auto kRouteVariables = std::to_array<std::string_view>(
+    {"SANDTRAP_DNS", "HTTPS_PROXY", "https_proxy", "NO_PROXY", "no_proxy"});
+
+/// A digest of their values, among which there may be a password.
+std::string route_of(const Environment& environment);
+
+/// The parts of the sandbox's plan that a client needs, and the keeper's route.
 Strings greeting_of(const Plan& plan);
-Result<Plan> take_greeting(sys::Message& message);
+Result<Plan> take_greeting(sys::Message& message, std::string& route);
 
 Strings fields_of(const Error& error);
 Error take_error(sys::Message& message);

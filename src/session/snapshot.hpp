@@ -16,8 +16,8 @@ Result<> write_snapshot(const Session& session, const SessionFiles& files, int s
                         const Progress& progress);
 
 /// Unpacks into a session that is still a draft, whose files belong to `owner`. The archive is not
-/// trusted.
-Result<> read_snapshot(const Session& draft, const Actor& owner, int source, Limit<Bytes> limit,
-                       const Progress& progress);
+/// trusted. Returns the paths of the workspace that its export left out.
+Result<Strings> read_snapshot(const Session& draft, const Actor& owner, int source,
+                              Limit<Bytes> limit, const Progress& progress);
 
 }  // namespace sandtrap

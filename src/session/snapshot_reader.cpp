@@ -42,12 +42,13 @@ class Unpacker {
         limit_(limit),
         progress_(progress) {}
 
-  Result<> run() {
+  Result<Strings> run() {
     const auto first = TRY(archive_.next());
     if (!first || first->path != snapshot::kHeader) {
       return invalid_snapshot(formatted("it does not begin with {}", snapshot::kHeader));
     }
-    const auto format = TRY(read_record(*first)).get<std::int64_t>("format");
+    const Value header = TRY(read_record(*first));
+    const auto format = header.get<std::int64_t>("format");
     TRY(check_format("the snapshot", format, snapshot::kFormat));
     if (format < 1) return invalid_snapshot("it names no format version");
 
@@ -56,13 +57,14 @@ class Unpacker {
       TRY(set_attributes(
           TRY(sys::open_beneath(files_, directory.path, O_RDONLY | O_DIRECTORY)).get(), directory));
     }
-    return {};
+    return header.texts("left_out");
   }
 
  private:
   Result<> charge(std::uint64_t bytes) {
     progress_(Bytes{bytes});
-    if (!limit_ || (used_ += bytes) <= limit_->count) return {};
+    used_ += bytes;
+    if (!limit_ || used_ <= limit_->count) return {};
     return fail(ErrorCode::disk_limit,
                 formatted("the snapshot unpacks to more than the disk limit of {}",
                           to_rounded_text(*limit_)),
@@ -148,7 +150,8 @@ class Unpacker {
   Result<Value> read_record(const ArchiveEntry& entry) {
     std::string text;
     TRY(archive_.read_content([&](std::int64_t /*offset*/, std::string_view bytes) -> Result<> {
-      if ((text += bytes).size() > kLargestRecord)
+      text += bytes;
+      if (text.size() > kLargestRecord)
         return invalid_snapshot(formatted("'{}' is too large", entry.path));
       return charge(bytes.size());
     }));
@@ -164,9 +167,10 @@ class Unpacker {
         return invalid_snapshot(stored.error().message);
       return stored;
     }
-    TRY(database_.add({record.get<std::string>("kind"), record.texts("words"),
-                       record.get<Timestamp>("started"), optional_number(record, "ended"),
-                       optional_number(record, "exit_code")}));
+    TRY(database_.put(
+        std::nullopt,
+        {record.get<std::string>("kind"), record.texts("words"), record.get<Timestamp>("started"),
+         optional_number(record, "ended"), optional_number(record, "exit_code")}));
     return {};
   }
 
@@ -183,13 +187,17 @@ class Unpacker {
 
 }  // namespace
 
-Result<> read_snapshot(const Session& draft, const Actor& owner, int source, Limit<Bytes> limit,
-                       const Progress& progress) {
+Result<Strings> read_snapshot(const Session& draft, const Actor& owner, int source,
+                              Limit<Bytes> limit, const Progress& progress) {
   ArchiveReader archive = TRY(ArchiveReader::open(source));
   const Database database = TRY(Database::open(draft, sys::Durability::synced));
   const Fd files = TRY(draft.open_files("."));
-  return database.in_transaction(
-      [&] { return Unpacker(archive, database, files.get(), owner, limit, progress).run(); });
+  Strings left_out;
+  TRY(database.in_transaction([&]() -> Result<> {
+    left_out = TRY(Unpacker(archive, database, files.get(), owner, limit, progress).run());
+    return {};
+  }));
+  return left_out;
 }
 
 }  // namespace sandtrap

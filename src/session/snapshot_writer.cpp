@@ -56,9 +56,16 @@ Result<> write_snapshot(const Session& session, const SessionFiles& files, int s
                         const Progress& progress) {
   const Database database = TRY(Database::open(session, sys::Durability::lazy));
   ArchiveWriter archive = TRY(ArchiveWriter::open(sink, progress));
-  TRY(archive.add_text(snapshot::kHeader, to_json(Value::Table{{"format", snapshot::kFormat}})));
-
   const SandboxPath& workspace = files.sandbox().workspace.path;
+  Strings left_out;
+  for (const std::string& point : files.mount_points()) {
+    const SandboxPath path(point);
+    if (path != workspace && workspace.contains(path))
+      left_out.push_back(path.relative_to(workspace));
+  }
+  TRY(archive.add_text(snapshot::kHeader, to_exact_json(Value::Table{{"format", snapshot::kFormat},
+                                                                     {"left_out", left_out}})));
+
   TRY(add_tree(archive, files, stored::kWorkspace, workspace, session.exclusions()));
   if (workspace != SandboxPath("/tmp"))
     TRY(add_tree(archive, files, stored::kTmp, SandboxPath("/tmp"), {}));

@@ -7,9 +7,21 @@
 
 namespace sandtrap {
 
-void Visitor::begin_work(std::optional<std::int64_t> history_id) {
+void Visitor::begin_work(HistoryEntry work) {
   is_at_work_ = true;
-  history_id_ = history_id;
+  work_ = std::move(work);
+  work_.started = timestamp_now();
+  history_due_ = Clock::now() + std::chrono::milliseconds(20);
+}
+
+void Visitor::end_work(int exit_code) {
+  work_.ended = timestamp_now();
+  work_.exit_code = exit_code;
+}
+
+void Visitor::note_history(std::optional<std::int64_t> id) {
+  history_id_ = id;
+  history_due_.reset();
 }
 
 void Visitor::on_spawned(const ProcessTable& sandbox, pid_t leader, Limit<Duration> cpu_time) {

@@ -5,6 +5,7 @@
 
 #include "launch/cpu_meter.hpp"
 #include "launch/enclosure.hpp"
+#include "session/database.hpp"
 
 namespace sandtrap {
 
@@ -17,8 +18,14 @@ class Visitor {
 
   /// From a command or a file operation until its summary.
   [[nodiscard]] bool is_at_work() const { return is_at_work_; }
-  void begin_work(std::optional<std::int64_t> history_id);
+  void begin_work(HistoryEntry work);
+  void end_work(int exit_code);
+  [[nodiscard]] const HistoryEntry& work() const { return work_; }
+
+  /// Quick work is written to the history once, when it ends. Other work also while it runs.
+  [[nodiscard]] std::optional<Instant> history_due() const { return history_due_; }
   [[nodiscard]] std::optional<std::int64_t> history_id() const { return history_id_; }
+  void note_history(std::optional<std::int64_t> id);
 
   /// Its leader has been forked. `sandbox` holds all the processes.
   void on_spawned(const ProcessTable& sandbox, pid_t leader, Limit<Duration> cpu_time);
@@ -40,6 +47,8 @@ class Visitor {
 
   sys::Channel channel_;
   bool is_at_work_ = false;
+  HistoryEntry work_;
+  std::optional<Instant> history_due_;
   std::optional<std::int64_t> history_id_;
   std::optional<ProcessTable> processes_;
   std::optional<int> pending_signal_;

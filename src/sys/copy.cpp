@@ -100,7 +100,7 @@ class TreeCopier {
              ::unlinkat(place.target, place.name.c_str(), 0) == 0;
     }
     const bool is_directory = S_ISDIR(copy.st_mode) && entry->host.is_directory();
-    if (entry->host.matches(original) || !(is_directory || entry->agreed == changed_at(copy))) {
+    if (entry->host.matches(original) || (!is_directory && entry->agreed != changed_at(copy))) {
       return false;
     }
     if (is_directory) TRY(descend(place, false));
