@@ -3,7 +3,7 @@ project('sandtrap', 'cpp',
   license: 'MIT',
   meson_version: '>=0.61',
   default_options: ['cpp_std=c++20', 'debug=false', 'optimization=2', 'warning_level=2',
-                    'b_staticpic=false'],
+                    'b_staticpic=false', 'unity=on', 'unity_size=100'],
 )
 
 cpp = meson.get_compiler('cpp')

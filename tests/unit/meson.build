@@ -18,6 +18,7 @@ unit_tests = executable('unit-tests', unit_sources,
   dependencies: [core, invariants],
   # Optimising the tests would take far longer than running them does.
   cpp_args: ['-O0', '-U_FORTIFY_SOURCE', '-DDOCTEST_CONFIG_SUPER_FAST_ASSERTS'],
+  override_options: ['unity=off'],
   build_by_default: false,
 )
 
