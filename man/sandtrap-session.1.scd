@@ -30,8 +30,8 @@ index that stages the same. A linked work tree's repository lies outside the
 workspace, so commits made there are not among the changes.
 
 Each time a run keeps changes, and on *session prune*, automatic sessions go that
-are older than 7 days, beyond the newest 50, or beyond 2G together. Named ones
-never do.
+are older than 7 days, beyond the newest 50, or beyond 2G together. A named one
+goes only if it has an owner, and that has gone.
 
 ## diff
 
@@ -98,15 +98,18 @@ that started it.
 ## session
 
 *create* _NAME_ [_OPTION_...]
-	Make one with this policy.
+	Make one with this policy. With *--owner* _PID_ it is temporary: once that
+	process has gone, or the machine has restarted, *prune* stops and removes it.
+	Seen from another machine or pid namespace, an owner counts as alive.
 
 *ls*, *show* _NAME_
-	Give each *name*, when it was *created*, its *workspace*, whether it is
-	*running* or *automatic*, and then its *command*. *show* adds its *directory*,
-	*size_bytes* and *policy*.
+	Give each *name*, when it was *created*, its *workspace*, the pid of its
+	*owner*, whether it is *running* or *automatic*, and then its *command*. *show*
+	adds its *directory*, *size_bytes* and *policy*.
 
 *stop* _NAME_, *rm* _NAME_, *prune*
-	End its processes; remove it too; remove old automatic ones.
+	End its processes; remove it too; remove old automatic ones, and those whose
+	owner has gone.
 
 *history* _NAME_
 	List its commands and file operations, the newest first: *kind*, *command* or
@@ -124,7 +127,7 @@ that started it.
 	_DIR_ instead, and *apply* makes that directory like the snapshot, deletions
 	included. A snapshot is not trusted: one with an escaping path, a device or a
 	hard link, one that is damaged, and one that unpacks past *--disk* leave
-	nothing.
+	nothing. *--owner* is as for *create*.
 
 ## fs
 

@@ -154,6 +154,7 @@ layers = {
     'session/keeper_link.cpp',
     'session/kept_workspace.cpp',
     'session/lease.cpp',
+    'session/owner.cpp',
     'session/protocol.cpp',
     'session/registry.cpp',
     'session/residence.cpp',

@@ -13,7 +13,8 @@ namespace {
 using Fill = std::function<Result<sys::Manifest>(const Session& draft, const Sketch& sketch)>;
 
 Result<Session> create_with(const Caller& caller, const std::string& name,
-                            const LoadedPolicy& loaded, const Fill& fill) {
+                            const LoadedPolicy& loaded, std::optional<pid_t> owner,
+                            const Fill& fill) {
   TRY(check_session_name(name));
   if (loaded.policy.changes == ChangesPolicy::apply) {
     return fail(ErrorCode::usage, "--changes apply is for single runs; a session keeps its changes",
@@ -22,8 +23,9 @@ Result<Session> create_with(const Caller& caller, const std::string& name,
   // Before the survey, so that the directory is masked like the others.
   const Registry registry = TRY(Registry::establish(caller));
   const Sketch sketch = TRY(sketch_run(caller, loaded, {}));
-  return registry.create(name, SessionInfo::of(loaded.policy, sketch.facts, sketch.plan),
-                         sketch.facts.actor,
+  SessionInfo info = SessionInfo::of(loaded.policy, sketch.facts, sketch.plan);
+  if (owner) info.owner = TRY(SessionOwner::of(*owner));
+  return registry.create(name, std::move(info), sketch.facts.actor,
                          [&](const Session& draft) { return fill(draft, sketch); });
 }
 
@@ -51,8 +53,8 @@ Result<Session> open_session(const Caller& caller, const std::string& name) {
 }
 
 Result<Session> create_session(const Caller& caller, const std::string& name,
-                               const PolicyRequest& request) {
-  return create_with(caller, name, TRY(load_policy(caller, request)),
+                               const PolicyRequest& request, std::optional<pid_t> owner) {
+  return create_with(caller, name, TRY(load_policy(caller, request)), owner,
                      [](const Session&, const Sketch&) {
                        return Result<sys::Manifest>(
                            sys::Manifest{sys::Manifest::Form::changes, sys::file_time_now(), {}});
@@ -60,7 +62,8 @@ Result<Session> create_session(const Caller& caller, const std::string& name,
 }
 
 Result<Session> import_session(const Caller& caller, const std::string& name,
-                               const PolicyRequest& request, int source, const Progress& progress) {
+                               const PolicyRequest& request, int source, const Progress& progress,
+                               std::optional<pid_t> owner) {
   LoadedPolicy loaded = TRY(load_policy(caller, request));
   Policy& policy = loaded.policy;
   if (policy.workspace_mode == WorkspaceMode::rw || policy.workspace_mode == WorkspaceMode::ro) {
@@ -71,8 +74,8 @@ Result<Session> import_session(const Caller& caller, const std::string& name,
   }
   if (!policy.workspace_dir) policy.workspace_mode = WorkspaceMode::empty;
   if (open_session(caller, name))
-    return create_session(caller, name, request);  // To fail before unpacking.
-  return create_with(caller, name, loaded,
+    return create_session(caller, name, request, owner);  // To fail before unpacking.
+  return create_with(caller, name, loaded, owner,
                      [&](const Session& draft, const Sketch& sketch) -> Result<sys::Manifest> {
                        gain_access_to_own_files();
                        return manifest_of_host(

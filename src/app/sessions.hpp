@@ -12,13 +12,16 @@ namespace sandtrap {
 
 Result<Session> open_session(const Caller& caller, const std::string& name);
 
+/// With an `owner`, pruning removes it once that process has gone.
 Result<Session> create_session(const Caller& caller, const std::string& name,
-                               const PolicyRequest& request);
+                               const PolicyRequest& request,
+                               std::optional<pid_t> owner = std::nullopt);
 
 /// The workspace is the snapshot's alone, unless the request names a directory. It then lies over
 /// that one, and its changes are what differs.
 Result<Session> import_session(const Caller& caller, const std::string& name,
-                               const PolicyRequest& request, int source, const Progress& progress);
+                               const PolicyRequest& request, int source, const Progress& progress,
+                               std::optional<pid_t> owner = std::nullopt);
 
 Result<> export_session(const Caller& caller, const Session& session, int sink,
                         const Progress& progress);

@@ -15,6 +15,17 @@
 namespace sandtrap {
 namespace {
 
+constexpr Flag kOwner{"--owner", "PID",
+                      "With create and import: let prune remove it once this process has gone"};
+
+Result<std::optional<pid_t>> owner_asked_for(const Context& context) {
+  const auto text = context.operand_of(kOwner);
+  if (!text) return std::optional<pid_t>();
+  if (const auto pid = parse_number<pid_t>(*text); pid && *pid > 0) return pid;
+  return fail(ErrorCode::invalid_value, formatted("--owner: '{}' is not a process id", *text),
+              "give a number, such as a shell's $$");
+}
+
 std::string as_typed(const Strings& words) {
   Strings quoted;
   for (const std::string& word : words) quoted.push_back(shell_quoted(word));
@@ -26,6 +37,7 @@ Value::Table summary_of(const Session& session) {
   return {{"name", session.name()},
           {"created", time_text(info.created)},
           {"automatic", info.is_automatic},
+          {"owner", info.owner ? Value(info.owner->pid) : Value()},
           {"running", session.has_keeper()},
           {"workspace", info.workspace ? Value(info.workspace->str()) : Value()},
           {"command", info.is_automatic ? Value(info.command) : Value()}};
@@ -36,8 +48,9 @@ Result<int> answer_with(const Context& context, const Session& session) {
 }
 
 Result<int> session_create(const Context& context) {
+  const auto owner = TRY(owner_asked_for(context));
   return answer_with(context, TRY(create_session(context.caller, context.operands[0],
-                                                 policy_request(context.arguments))));
+                                                 policy_request(context.arguments), owner)));
 }
 
 Result<int> session_ls(const Context& context) {
@@ -144,12 +157,13 @@ Result<int> session_export(const Context& context) {
 }
 
 Result<Session> import_from(const Context& context, const std::string& file) {
+  const auto owner = TRY(owner_asked_for(context));
   const Fd source = TRY(file == "-" ? sys::duplicate(STDIN_FILENO)
                                     : open_input_file(context.caller.directory / file,
                                                       untrusted_places(context.caller, nullptr)));
   ProgressLine progress("importing");
   return import_session(context.caller, context.operands[0], policy_request(context.arguments),
-                        source.get(), progress.callback());
+                        source.get(), progress.callback(), owner);
 }
 
 Result<int> session_import(const Context& context) {
@@ -170,19 +184,19 @@ Verb session_verb() {
       .summary = "Manage sandboxes that last from one command to the next",
       .subverbs = {
           subverb("create", "NAME", "Make one with this policy; `run -s NAME` does so too",
-                  session_create, policy_flags()),
+                  session_create, policy_flags({&kOwner})),
           subverb("ls", "", "List them", session_ls),
           subverb("show", "SESSION", "Print its state and its policy", session_show),
           subverb("stop", "SESSION", "End its processes, and keep its files", session_stop),
           subverb("rm", "SESSION", "Stop it and remove it", session_rm),
-          subverb("prune", "", "Remove the old ones that hold a single run's changes",
+          subverb("prune", "", "Remove those whose owner has gone, and old ones of single runs",
                   session_prune),
           subverb("history", "SESSION", "List its commands and file operations, the newest first",
                   session_history),
           subverb("export", "SESSION FILE",
                   "Write its files, store and history to a .tar.zst; - is a pipe", session_export),
           subverb("import", "NAME FILE", "Make one from such a file, with this policy",
-                  session_import, policy_flags()),
+                  session_import, policy_flags({&kOwner})),
       }};
 }
 

@@ -72,6 +72,7 @@ std::string SessionInfo::serialised() const {
       {"automatic", is_automatic},
       {"command", command},
       {"size", size.count},
+      {"owner", owner ? owner->document() : Value()},
       {"workspace", workspace ? Value(workspace->str()) : Value()},
       {"directory", directory.str()},
       {"environment", variables},
@@ -99,6 +100,7 @@ Result<SessionInfo> SessionInfo::parse(std::string_view text, std::string_view n
   info.is_automatic = document.get<bool>("automatic");
   info.command = document.texts("command");
   info.size = {static_cast<std::uint64_t>(document.get<std::int64_t>("size"))};
+  info.owner = SessionOwner::parse(document.get<Value::Table>("owner"));
   info.policy = std::move(*policy);
   if (const auto path = document.get<std::string>("workspace"); !path.empty())
     info.workspace = HostPath(path);

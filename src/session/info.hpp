@@ -10,6 +10,7 @@
 #include "host/facts.hpp"
 #include "plan/plan.hpp"
 #include "policy/policy.hpp"
+#include "session/owner.hpp"
 
 namespace sandtrap {
 
@@ -28,6 +29,8 @@ struct SessionInfo {
   bool is_automatic = false;  ///< The kept changes of one run.
   Strings command;            ///< That run's.
   Bytes size;                 ///< Of those changes.
+
+  std::optional<SessionOwner> owner;  ///< Only a temporary session has one.
 
   Policy policy;
   std::optional<HostPath> workspace;

@@ -174,9 +174,15 @@ Result<Session> Registry::create(const std::string& name, SessionInfo info, cons
 }
 
 Result<> Registry::remove(const std::string& name) const {
-  const Session session(name, path_ / name, TRY(open_directory(name)), {});
+  return remove_opened(Session(name, path_ / name, TRY(open_directory(name)), {}));
+}
+
+Result<> Registry::remove_opened(const Session& session) const {
   // With this lock, nobody starts another keeper.
   TRY(sys::lock(session.fd(), true));
+  // Somebody else may have removed it meanwhile, and used its name again.
+  const auto named = sys::status_at(AT_FDCWD, session.path().str());
+  if (named && !sys::same_file(*named, TRY(sys::status_of(session.fd())))) return {};
   TRY(stop_keeper(session));
   const HostPath doomed = path_ / formatted("{}old-{}", kInPassing, TRY(sys::random_hex(12)));
   if (::rename(session.path().c_str(), doomed.c_str()) == 0)
@@ -204,6 +210,8 @@ Strings Registry::prune() const {
   Bytes total;
   for (const Session& session : list()) {
     const SessionInfo& info = session.info();
+    if (info.owner && info.owner->has_gone() && remove_opened(session))
+      removed.push_back(session.name());
     if (!info.is_automatic) continue;
     total.count += info.size.count;
     const bool is_surplus = ++count > kMostAutomatic || (count > 1 && total > kLargestKept);

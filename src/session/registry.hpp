@@ -43,8 +43,8 @@ class Registry {
   /// Stops its keeper first. It works on a session that cannot be read, too.
   Result<> remove(const std::string& name) const;
 
-  /// Removes the automatic sessions beyond the bounds above, but never the newest or one in use,
-  /// and what killed processes left. Returns the names.
+  /// Removes the automatic sessions beyond the bounds above, but never the newest or one in use;
+  /// those whose owner has gone; and what killed processes left. Returns the names.
   Strings prune() const;  // NOLINT(modernize-use-nodiscard)
 
  private:
@@ -52,6 +52,7 @@ class Registry {
 
   [[nodiscard]] Result<Fd> open_directory(const std::string& name) const;
   [[nodiscard]] Result<std::string> publish(const HostPath& draft, const std::string& name) const;
+  [[nodiscard]] Result<> remove_opened(const Session& session) const;
   void remove_abandoned() const;
 
   HostPath path_;

@@ -1,0 +1,33 @@
+// The process for whose lifetime a temporary session is made.
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "base/result.hpp"
+#include "base/value.hpp"
+
+namespace sandtrap {
+
+/// A pid alone may have been given out again, and means something else from elsewhere.
+struct SessionOwner {
+  pid_t pid = 0;
+  std::int64_t started = 0;  ///< In clock ticks since the machine booted.
+  std::string machine;
+  std::string boot_id;
+  std::string namespaces;  ///< The pid and time namespaces in which those numbers hold.
+
+  /// Fails unless the process is running.
+  static Result<SessionOwner> of(pid_t pid);
+
+  /// False also where that cannot be told from here.
+  [[nodiscard]] bool has_gone() const;
+
+  [[nodiscard]] Value document() const;
+  static std::optional<SessionOwner> parse(const Value& document);
+};
+
+}  // namespace sandtrap
