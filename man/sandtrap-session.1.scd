@@ -27,7 +27,8 @@ A change is a file, link or directory that differs from the host's in its bytes
 or permissions. These never are: times, owners, set-id bits, special files,
 hidden paths, the names in *workspace.ignore*, git's scratch files, and a git
 index that stages the same. A linked work tree's repository lies outside the
-workspace, so commits made there are not among the changes.
+workspace, so commits made there are not among the changes. Directories may be
+nested 256 deep; beyond that, changes can be neither kept nor listed.
 
 Each time a run keeps changes, and on *session prune*, automatic sessions go that
 are older than 7 days, beyond the newest 50, or beyond 2G together. A named one
@@ -53,18 +54,26 @@ It makes the changes on the host, or those at or beneath each _PATH_. It follows
 no link and runs no program. It changes nothing, and exits with 1:
 
 - if the host's file has changed since the sandbox changed its own, unless
-  *--force* is given;
+  *--force* is given. In a session, an edit made on the host while any command
+  was running can count as that, even for a later command that saw it;
 - if a change could make the host run something by itself, unless *--trust* is
   given. That is anything under a .git but objects, refs, logs, the index, HEAD
   and packed-refs; hooks and settings that the top repository keeps elsewhere;
   an .envrc; a link that may lead out of the workspace; sandtrap's own files and
-  the profiles in use; and, in a home directory, dot entries.
+  the profiles in use; and, in a home directory, dot entries;
+- if a change could make git take another directory for the repository, unless
+  *--trust* is given. That is a .git that loses its objects, its refs or a valid
+  HEAD, and a valid HEAD anywhere else.
 
 A makefile or a script that you run later is not held: read the diff.
 
 Each file is replaced in one step, so other hard links to it keep the old bytes.
-If it is interrupted, or the disk fills, apply again to finish. *--json* gives the
-*session* and the *changes* that were applied.
+It loses its extended attributes, and its group unless you are in that group. If
+*apply* is interrupted, or the disk fills, apply again to finish. *--json* gives
+the *session* and the *changes* that were applied.
+
+An automatic session that is not running is removed once all its changes are
+applied, with its /tmp, home directory, store and history.
 
 # SESSIONS
 
@@ -92,8 +101,8 @@ lists what any process was refused while the command ran.
 
 A keeper process holds the session while it is in use, and leaves after ten
 minutes with no client and no process. That loses only /run, /var/tmp, /dev/shm
-and *--tmpfs* mounts. Its proxy, resolvers and cgroup are those of the client
-that started it.
+and *--tmpfs* mounts. Its proxy, resolvers, cgroup and resource limits
+(*ulimit*) are those of the client that started it, and so hold for every command.
 
 ## session
 
@@ -119,13 +128,13 @@ that started it.
 *export* _NAME_ _FILE_
 	Write the whole workspace, /tmp, the home directory, the store and the history
 	to a .tar.zst; - is standard output. Hidden paths, mounts, toolchains and the
-	policy are left out.
+	policy are left out. Hard links become copies.
 
 *import* _NAME_ _FILE_ [_OPTION_...]
 	Make a session of such a file, with this policy. Its workspace is at
 	/workspace and has no host directory. With *--workspace* _DIR_ it lies over
 	_DIR_ instead, and *apply* makes that directory like the snapshot, deletions
-	included. A snapshot is not trusted: one with an escaping path, a device or a
+	included, except for what the export left out. A snapshot is not trusted: one with an escaping path, a device or a
 	hard link, one that is damaged, and one that unpacks past *--disk* leave
 	nothing. *--owner* is as for *create*.
 
@@ -143,6 +152,7 @@ status 1.
 
 *put* _HOSTPATH_ _PATH_, *get* _PATH_ _HOSTPATH_
 	The same with a host file, to which no link may lead out of the workspace.
+	A new file gets the permissions of its source.
 
 *ls* [_PATH_], *stat* _PATH_
 	Describe a directory's *entries*, or one file: *name*, *type* (*file*,

@@ -99,9 +99,10 @@ place, the later wins.
 	Put an empty, private, writable directory at _DEST_.
 
 *--hide* _PATH_
-	Make a path unreadable, in every mount that shows it. A relative _PATH_
-	counts from the workspace. \* matches within one directory, dot files
-	included; \*\* is refused. Only what exists at the start is hidden.
+	Make a path unreadable, in every mount that shows it. A mount whose source
+	lies beneath it is masked too. A relative _PATH_ counts from the workspace.
+	\* matches within one directory, dot files included; \*\* is refused. Only
+	what exists at the start is hidden.
 
 *--no-toolchains*
 	Leave out the toolchains found on *PATH*. Those under /usr and /opt remain.
@@ -178,7 +179,9 @@ is enforced.
 	default is 25%. The space is a tmpfs, so a write beyond it fails with ENOSPC
 	and the command goes on. What is on disk instead (see *FILES*) is
 	sampled, and exceeding the limit ends the run. Writes
-	that reach the host do not count.
+	that reach the host do not count. The result's *limit* is *disk* only if a
+	sample or the end of the command finds the space full, so not where the command
+	cleaned up at once.
 
 *--max-output* _SIZE_
 	Of standard output and standard error each, keep the first and the last
@@ -207,7 +210,8 @@ is enforced.
 
 *--result* _FILE_
 	Write that object, without the output, to _FILE_, and leave the streams
-	alone. A regular file is replaced in one step; /dev/fd/_N_ works too.
+	alone. A regular file is replaced in one step. /dev/fd/_N_ works too, and so
+	does a FIFO that lies where no command could have planted it.
 
 *--dry-run*
 	Print the plan and run nothing. See *THE PLAN*.
@@ -306,13 +310,20 @@ it does leave apply to the sandbox too. BPF programs attached there do not.
 ## Without one
 
 The supervisor samples the sandbox's processes, more often as a limit comes near.
+Ctrl-Z stops the command along with it. SIGSTOP stops the supervisor alone, and
+sampled limits lapse until it continues.
+
+*--cpu-time*
+	Misses children that live between two samples and whose parent ignores
+	SIGCHLD, because the kernel keeps no account of those.
 
 *--memory*
 	Counts anonymous and shared memory, each page once, with scratch files,
 	System V segments and memfds. A fast allocator overshoots by a few megabytes.
-	Kernel memory such as socket buffers is not seen, so this stops accidents,
-	not hostile code: for that, use *--enforce cgroup*. Under a limit below 2G,
-	transparent huge pages are off.
+	Kernel memory such as socket buffers is not seen, nor, except by root, are the
+	memfds of a non-dumpable process. So this stops accidents, not hostile code:
+	for that, use *--enforce cgroup*. Under a limit below 2G, transparent huge
+	pages are off.
 
 *--processes*
 	The kernel refuses the fork, and *limit* says so if a sample or the end of the
@@ -332,7 +343,8 @@ show as nobody, and files cannot be given to them.
 
 It inherits no descriptor but 0, 1 and 2, since any other could lead out. A file
 given as a standard stream grants only what it was opened for, and a directory
-is refused.
+is refused. A named FIFO as standard input is read ahead, so what the command
+leaves unread is lost; in an unnamed pipe or a file it stays.
 
 ## System calls
 
