@@ -9,7 +9,20 @@ namespace {
 
 constexpr std::size_t kLargestPiece = std::size_t{256} * 1024;
 
+constexpr linger kCloseResets{.l_onoff = 1, .l_linger = 0};
+constexpr linger kCloseDelivers{.l_onoff = 0, .l_linger = 0};
+
+bool set_linger(int socket, const linger& how) {
+  return ::setsockopt(socket, SOL_SOCKET, SO_LINGER, &how, sizeof how) == 0;
+}
+
 }  // namespace
+
+Flow::Flow(int source, int sink, std::optional<Screen> screen)
+    : source_(source),
+      sink_(sink),
+      screen_(std::move(screen)),
+      state_(set_linger(sink, kCloseResets) ? State::reading : State::interrupted) {}
 
 void Flow::watch(sys::Poller& poller, const OnRefusal& refuse) {
   const auto move = [this, &refuse] { state_ = move_some(refuse); };
@@ -28,7 +41,7 @@ Flow::State Flow::move_some(const OnRefusal& refuse) {
   std::array<char, kLargestPiece> buffer;
   const ssize_t size = ::recv(source_, buffer.data(), buffer.size(), MSG_PEEK);
   if (size < 0) return errno == EAGAIN ? State::reading : State::interrupted;
-  if (size == 0) return ::shutdown(sink_, SHUT_WR) == 0 ? State::ended : State::sink_gone;
+  if (size == 0) return pass_on_the_end();
 
   const std::string_view bytes(buffer.data(), static_cast<std::size_t>(size));
   if (const auto refusal = screen_ ? screen_->examine(bytes) : std::nullopt) {
@@ -48,6 +61,11 @@ Flow::State Flow::pass_on(std::string_view bytes) {
     return State::interrupted;
   }
   return count < bytes.size() ? State::writing : State::reading;
+}
+
+Flow::State Flow::pass_on_the_end() const {
+  const bool is_told = set_linger(sink_, kCloseDelivers) && ::shutdown(sink_, SHUT_WR) == 0;
+  return is_told ? State::ended : State::sink_gone;
 }
 
 }  // namespace sandtrap

@@ -20,8 +20,9 @@ class Flow {
     interrupted,  ///< The source was reset, or said something forbidden.
   };
 
-  Flow(int source, int sink, std::optional<Screen> screen = std::nullopt)
-      : source_(source), sink_(sink), screen_(std::move(screen)) {}
+  /// Until the source has ended, closing the sink resets it, even where the broker's death does so.
+  /// A stream that was cut must not pass for a whole one.
+  Flow(int source, int sink, std::optional<Screen> screen = std::nullopt);
 
   void watch(sys::Poller& poller, const OnRefusal& refuse);
 
@@ -36,11 +37,12 @@ class Flow {
  private:
   State move_some(const OnRefusal& refuse);
   State pass_on(std::string_view bytes);
+  [[nodiscard]] State pass_on_the_end() const;
 
   int source_;
   int sink_;
   std::optional<Screen> screen_;
-  State state_ = State::reading;
+  State state_;
 };
 
 }  // namespace sandtrap

@@ -129,6 +129,30 @@ class TestCarrying:
         wait_until(lambda: server.results, "the server has seen the end")
         assert server.results == [hashlib.sha256(bytes(8 << 20)).digest()]
 
+    @pytest.mark.only_as("unprivileged")
+    def test_an_upload_that_is_cut_after_the_exit_ends_in_a_reset(self, network):
+        over = threading.Event()
+
+        def read_too_late(connection):
+            over.wait(DEADLINE)
+            while connection.recv(1 << 20):
+                pass
+
+        server = network.serve(read_too_late)
+        program = """
+            connection = connect()
+            connection.settimeout(0.5)
+            try:
+                for _ in range(4096):
+                    connection.send(bytes(1 << 16))
+            except TimeoutError:
+                print("stalled")
+            """
+        assert network.client(program, server.port, *allowing(server.port)) == "stalled"
+        over.set()
+        wait_until(lambda: server.results, "the server has seen the end")
+        assert server.results == [ConnectionResetError]
+
     def test_a_reset_does_not_turn_into_a_clean_end(self, network):
         def abort(connection):
             connection.recv(1)
