@@ -20,12 +20,8 @@ class CommandProcess {
 
   /// Returns only on failure, or in a session, which needs nothing but the preparation.
   Result<> run() {
-    const Fd network = plan_.network == NetworkMode::none
-                           ? TRY(about(facility::kPrivilege, make_network()))
-                           : Fd();
-    if (plan_.broker) TRY(listen_in_sandbox(*plan_.broker, network.get(), *settings_.broker));
-    TRY(guard_proc_when_staged());
-    TRY(init_.send("prepared", network ? std::vector{network.get()} : std::vector<int>()));
+    // Init waits for this. If it has gone, that is the cause, and the supervisor sees it anyway.
+    if (auto prepared = prepare(); !prepared) return init_.has_hung_up() ? Result<>() : prepared;
     if (!plan_.limits.in_session) TRY(confine_self(plan_, settings_.supervisor));
 
     if (plan_.broker) TRY(await_broker(*settings_.broker));
@@ -36,6 +32,15 @@ class CommandProcess {
   }
 
  private:
+  [[nodiscard]] Result<> prepare() const {
+    const Fd network = plan_.network == NetworkMode::none
+                           ? TRY(about(facility::kPrivilege, make_network()))
+                           : Fd();
+    if (plan_.broker) TRY(listen_in_sandbox(*plan_.broker, network.get(), *settings_.broker));
+    TRY(guard_proc_when_staged());
+    return init_.send("prepared", network ? std::vector{network.get()} : std::vector<int>());
+  }
+
   [[nodiscard]] Result<> guard_proc_when_staged() const {
     const auto staged = TRY(init_.receive());
     if (!staged) return fail_with_errno(ESRCH, "reach init");

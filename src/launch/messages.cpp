@@ -1,6 +1,7 @@
 #include "launch/messages.hpp"
 
 #include <array>
+#include <utility>
 
 #include "base/text.hpp"
 
@@ -26,6 +27,11 @@ template <typename Choice>
 Result<Choice> choice_up_to(Choice last, std::int64_t number) {
   if (number < 0 || number > static_cast<int>(last)) return garbled();
   return static_cast<Choice>(number);
+}
+
+Result<int> int_from(std::int64_t number) {
+  if (!std::in_range<int>(number)) return garbled();
+  return static_cast<int>(number);
 }
 
 /// The fields of a packet: `kNumbers` numbers, then `kTexts` texts.
@@ -68,7 +74,7 @@ Result<std::optional<Request>> receive_request(const sys::Channel& channel) {
   if (!packet) return std::optional<Request>();
   const auto numbers = TRY(decode<2, 0>(packet->bytes)).first;
   return std::optional(
-      Request{TRY(choice_up_to(Request::Kind::unpark, numbers[0])), static_cast<int>(numbers[1])});
+      Request{TRY(choice_up_to(Request::Kind::unpark, numbers[0])), TRY(int_from(numbers[1]))});
 }
 
 Result<std::optional<ReceivedReport>> receive_report(const sys::Channel& channel) {
@@ -77,9 +83,10 @@ Result<std::optional<ReceivedReport>> receive_report(const sys::Channel& channel
   const auto [numbers, texts] = TRY(decode<6, 3>(packet->bytes));
   const auto kind = TRY(choice_up_to(Report::Kind::leftovers, numbers[0]));
   const auto code = TRY(choice_up_to(kLastErrorCode, numbers[2]));
+  const int value = TRY(int_from(numbers[1]));
+  const int errno_value = TRY(int_from(numbers[3]));
   return std::optional(ReceivedReport{
-      {kind, static_cast<int>(numbers[1]),
-       Error{code, texts[0], texts[1], static_cast<int>(numbers[3]), texts[2]},
+      {kind, value, Error{code, texts[0], texts[1], errno_value, texts[2]},
        Usage{{}, Duration(numbers[4]), Bytes{static_cast<std::uint64_t>(numbers[5])}}},
       std::move(packet->descriptors)});
 }

@@ -74,6 +74,8 @@ Broker::Handlers Sandbox::broker_handlers() {
   const auto on_failure = [this](Error error) {
     broker_failure_ = std::move(error);
     kill();
+    // Or a keeper could still answer a client, and pass this off as a mere kill.
+    has_ended_ = true;
   };
   return {on_refusal, on_failure};
 }

@@ -126,7 +126,8 @@ TEST_CASE_FIXTURE(Connection, "a malformed packet is an error") {
     value_of(supervisor.send(packet(fields)));
     CHECK(error_of(receive_request(init)).errno_value == EBADMSG);
   }
-  for (const char* fields : {"1|2", "1|2|3|4|a|b", "1|2|3|4|a|b|c|d", "1|2|3|x|a|b|c", "||||||"}) {
+  for (const char* fields : {"1|2", "1|2|3|4|5|6|a|b", "1|2|3|4|5|6|a|b|c|d", "1|2|3|x|5|6|a|b|c",
+                             "1|99999999999|3|4|5|6|a|b|c", "||||||||"}) {
     CAPTURE(fields);
     value_of(init.send(packet(fields)));
     CHECK(error_of(receive_report(supervisor)).errno_value == EBADMSG);
