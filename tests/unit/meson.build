@@ -1,11 +1,9 @@
-# Headers take most of the time to compile, so there is about one file for each folder of src/.
 unit_sources = files(
   'base_test.cpp',
   'bpf.cpp',
   'diagnosis_test.cpp',
   'host_test.cpp',
   'launch_test.cpp',
-  'main.cpp',
   'network_parsers_test.cpp',
   'network_rules_test.cpp',
   'plan_test.cpp',
@@ -14,11 +12,16 @@ unit_sources = files(
   'sys_test.cpp',
 )
 
+# Optimising the tests would take far longer than running them does.
+unit_args = ['-O0', '-U_FORTIFY_SOURCE', '-DDOCTEST_CONFIG_SUPER_FAST_ASSERTS']
+
+# The tests compile as one unit, in which doctest's header would leave out its implementation.
+unit_main = static_library('unit-main', 'main.cpp', cpp_args: unit_args, build_by_default: false)
+
 unit_tests = executable('unit-tests', unit_sources,
   dependencies: [core, invariants],
-  # Optimising the tests would take far longer than running them does.
-  cpp_args: ['-O0', '-U_FORTIFY_SOURCE', '-DDOCTEST_CONFIG_SUPER_FAST_ASSERTS'],
-  override_options: ['unity=off'],
+  link_whole: unit_main,
+  cpp_args: unit_args,
   build_by_default: false,
 )
 
