@@ -107,6 +107,11 @@ def network(caller):
         yield Network(caller, cleanup)
 
 
+@pytest.fixture(params=["overlay", "copy"])
+def in_either_mode(request, caller):
+    caller.run_options = ["--workspace-mode", request.param]
+
+
 def remove_tree(directory):
     # Overlay work directories and some tests leave directories that their owner cannot enter.
     if os.geteuid() != 0:

@@ -4,39 +4,15 @@ import base64
 import json
 import os
 import random
+import resource
 import signal
 import time
 
 import pytest
 
-from harness.caller import finish, next_line, require
-from harness.files import contents, fingerprint
-
-GIT = "git -c user.name=Tester -c user.email=tester@mock.test"
-
-
-@pytest.fixture(params=["overlay", "copy"])
-def in_either_mode(request, caller):
-    caller.run_options = ["--workspace-mode", request.param]
-
-
-either_mode = pytest.mark.usefixtures("in_either_mode")
-
-
-def changes(caller, *arguments, **how):
-    listed = caller.sandtrap("diff", "--json", *arguments, **how).json["changes"]
-    return {each["path"]: each["kind"] for each in listed}
-
-
-def sessions(caller):
-    return [each["name"] for each in caller.sandtrap("session", "ls", "--json").json["sessions"]]
-
-
-def refusal_of_apply(caller, *arguments):
-    before = fingerprint(caller.workspace)
-    outcome = caller.sandtrap("apply", "--json", *arguments)
-    assert (outcome.status, fingerprint(caller.workspace)) == (1, before)
-    return outcome.json["error"]
+from harness.caller import finish, next_line
+from harness.files import contents
+from harness.review import changes, either_mode, refusal_of_apply, sessions
 
 
 @pytest.mark.core
@@ -127,6 +103,12 @@ def test_paths_select_changes_from_a_subdirectory(caller):
     assert refusal_of_apply(caller, "no/such")["code"] == "file_not_found"
 
 
+def test_empty_path_does_not_select_everything(caller):
+    caller.sh("echo > new")
+    assert "the path is empty" in caller.sandtrap("apply", "").complaint()
+    assert os.listdir(caller.workspace) == []
+
+
 def test_latest_run_is_reviewed_and_discard_removes_this_directorys(caller):
     caller.sh("echo > first")
     caller.sh("echo > second")
@@ -194,6 +176,28 @@ class TestConflicts:
             caller.sandtrap("diff", "--json").json["conflicts"] == list(changes(caller)) == ["file"]
         )
 
+    def test_so_does_a_directory_that_the_host_swapped_during_the_run(self, caller):
+        caller.write("tree/file", "base\n")
+        caller.write("spare/file", "theirs\n")
+        time.sleep(0.02)  # File times are coarse.
+        script = "echo ours >> tree/file; echo ready; read go"
+        process = caller.start("--", "sh", "-c", script, stdin=-1)
+        assert next_line(process) == b"ready\n"
+        time.sleep(0.02)
+        caller.host_sh("mv tree old; mv spare tree")
+        finish(process, b"\n")
+        error = refusal_of_apply(caller)
+        assert (error["code"], "tree/file" in error["message"]) == ("conflict", True)
+
+    @either_mode
+    def test_so_does_a_directory_whose_mode_both_changed(self, caller):
+        tree = caller.mkdir("tree")
+        caller.sh("chmod 777 tree")
+        tree.chmod(0o700)
+        assert refusal_of_apply(caller)["code"] == "conflict"
+        assert caller.sandtrap("apply", "--force").output == ""
+        assert tree.stat().st_mode & 0o777 == 0o777
+
     def test_host_edit_that_a_session_saw_is_no_conflict(self, caller):
         caller.write("file", "one\n")
         caller.sh("echo > other", "-s", "s")
@@ -210,90 +214,6 @@ class TestConflicts:
         assert refusal_of_apply(caller)["code"] == "conflict"
         assert caller.sandtrap("apply", "--force").output == ""
         assert os.listdir(caller.elsewhere) == []
-
-
-class TestTrust:
-    @pytest.fixture(autouse=True)
-    def _repository(self, caller):
-        require("git")
-        caller.write("file", "one\n")
-        caller.host_sh(f"git init -q; git add .; {GIT} commit -qm first; git init -q sub")
-
-    @either_mode
-    def test_commit_applies_freely_and_is_summed_up(self, caller):
-        caller.sh(f"echo two >> file; {GIT} commit -qam second")
-        remarks = [line for line in caller.sandtrap("diff").lines if ".git" in line]
-        assert len(remarks) == 1
-        assert caller.sandtrap("apply").output == ""
-        assert caller.host_sh("git log --format=%s; git status -s file").lines == [
-            "second",
-            "first",
-        ]
-
-    @either_mode
-    def test_git_status_changes_nothing(self, caller):
-        assert caller.sh("git status", "--json").json["workspace"]["changed"] == 0
-        assert caller.sh("git rm -q --cached file", "--json").json["workspace"]["changed"] == 1
-
-    @pytest.mark.parametrize(
-        ("prepare", "path"),
-        [
-            ("true", ".git/hooks/pre-commit"),
-            ("true", ".git/config"),
-            ("true", ".git/objects/info/alternates"),
-            ("true", "sub/.git/hooks/pre-commit"),
-            ("true", "sub/.envrc"),
-            ("true", "policy.toml"),
-            ("mkdir hooks; git config core.hooksPath hooks", "hooks/pre-commit"),
-            ("touch check; ln -s ../../check .git/hooks/pre-push", "check"),
-        ],
-    )
-    def test_what_the_host_would_run_is_held_and_shown(self, caller, prepare, path):
-        caller.write("policy.toml")
-        caller.host_sh(prepare)
-        if path == "policy.toml":
-            # It is read-only in the run that uses it, but not to an import.
-            caller.sh(f"echo '# marker' >> {path}", "-s", "first")
-            caller.host_sh(
-                "sandtrap session export first - | sandtrap session import s - --workspace . -p policy.toml"
-            )
-        else:
-            caller.sh(f"echo '# marker' >> {path}; echo > innocent", "-s", "s")
-        assert "+# marker" in caller.sandtrap("diff", "-s", "s").stdout
-        error = refusal_of_apply(caller, "-s", "s", "--force")
-        assert (error["code"], path in error["message"]) == ("needs_trust", True)
-        assert caller.sandtrap("apply", "-s", "s", "--trust").output == ""
-        assert (caller.workspace / path).read_text().endswith("# marker\n")
-
-    def test_patch_with_a_hook_is_still_accepted(self, caller):
-        caller.sh("echo hook > .git/hooks/pre-commit; echo two >> file")
-        assert caller.host_sh("sandtrap diff | git apply; cat file").lines == ["one", "two"]
-
-    def test_changes_apply_holds_a_hook(self, caller):
-        outcome = caller.sh(
-            "git init -q new; touch sub/.git/hooks/x", "--json", "--changes", "apply"
-        )
-        result = outcome.json
-        assert (outcome.status, result["started"], result["exit_code"]) == (125, True, 0)
-        assert (result["error"]["code"], result["workspace"]["changes"]) == ("needs_trust", "kept")
-        assert not (caller.workspace / "new").exists()
-
-    @pytest.mark.parametrize(
-        ("target", "is_held"),
-        [("file", False), ("sub/x", False), ("..", True), ("/etc", True), ("sub/../file", True)],
-    )
-    def test_link_that_may_leave_is_held(self, caller, target, is_held):
-        caller.run("--", "ln", "-s", target, "link")
-        assert caller.sandtrap("apply").status == is_held
-
-    def test_link_that_the_sandbox_replaces_is_not_followed(self, caller):
-        caller.symlink("out", caller.elsewhere)
-        caller.sh("rm out; mkdir out; echo > out/file")
-        assert caller.sandtrap("apply").output == ""
-        assert (os.listdir(caller.elsewhere), os.listdir(caller.workspace / "out")) == (
-            [],
-            ["file"],
-        )
 
 
 class TestFaults:
@@ -315,6 +235,27 @@ class TestFaults:
             assert (caller.workspace / "300").read_text()[0] == str(round_number)
             whole = {content for _, content in [*old.values(), *new.values()]}
             assert {content for _, content in halfway.values()} <= whole
+
+    def test_file_that_the_host_removed_after_a_failed_apply_is_a_conflict(self, caller):
+        file = caller.write("file", "base\n")
+        caller.sh("yes | head -c 1M >> file")
+        failed = caller.host_sh("trap '' XFSZ; ulimit -f 100; exec sandtrap apply")
+        assert "apply again to finish" in failed.complaint()
+        file.unlink()
+        assert refusal_of_apply(caller)["code"] == "conflict"
+
+    def test_apply_copes_with_few_descriptors(self, caller):
+        def few_descriptors():
+            resource.setrlimit(resource.RLIMIT_NOFILE, (48, 48))
+
+        caller.sh("mkdir -p a/b; cd a/b; touch $(seq 60)")
+        assert caller.sandtrap("apply", preexec_fn=few_descriptors).output == ""
+        assert len(os.listdir(caller.workspace / "a/b")) == 60
+
+    def test_tree_that_is_too_deep_to_keep_says_so(self, caller):
+        result = caller.run("--json", "--", "mkdir", "-p", "d/" * 300).json
+        assert (result["status"], result["exit_code"]) == ("error", 0)
+        assert "nested 256 deep" in result["error"]["hint"]
 
     def test_full_disk_stops_apply_with_nothing_changed(self, caller):
         script = """

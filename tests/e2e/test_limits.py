@@ -5,7 +5,7 @@ import json
 import pytest
 
 from harness.caller import Outcome
-from harness.waiting import BUILD_DEADLINE, LONG_SLEEP
+from harness.waiting import BUILD_DEADLINE, DEADLINE, LONG_SLEEP
 
 DIGITS = "0123456789" * 10
 
@@ -54,6 +54,13 @@ def test_result_file_says_that_output_was_cut(caller):
     caller.sh(f"printf {DIGITS}", "--max-output", "20", "--result", "result.json")
     result = json.loads((caller.workspace / "result.json").read_text())
     assert result["truncated"] == {"stdout": True, "stderr": False}
+
+
+def test_result_file_says_that_a_timeout_left_output_undelivered(caller):
+    path = caller.elsewhere / "result.json"
+    unread = caller.start("--timeout", "500ms", "--max-output", "1G", "--result", path, "--", "yes")
+    assert unread.wait(DEADLINE) == 124
+    assert json.loads(path.read_text())["truncated"] == {"stdout": True, "stderr": False}
 
 
 def test_json_caps_output_at_one_mebibyte_by_default(caller):

@@ -153,6 +153,11 @@ class TestHide:
     def test_path_within_another_mount(self, caller, notes):
         assert caller.attempt_read(notes, "--ro", notes.parent, "--hide", notes) == "EACCES"
 
+    def test_directory_above_a_mounts_source(self, caller):
+        bind = ["--ro-bind", caller.write("keys/deep/dummy").parent, "/data"]
+        assert caller.attempt_read("/data/dummy", *bind) == "ok"
+        assert caller.attempt_read("/data/dummy", *bind, "--hide", "keys") == "EACCES"
+
     def test_file_stays_hidden_under_a_second_name(self, caller):
         caller.write(".env")
         bind = ["--ro-bind", caller.workspace, "/data"]

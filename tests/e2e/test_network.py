@@ -1,6 +1,7 @@
 """--allow-host and --add-host: names, addresses, what a client may ask for, and proxies."""
 
 import base64
+import socket
 import ssl
 
 import pytest
@@ -114,6 +115,21 @@ class TestAnswersOfDns:
         assert network.denied == {}
 
 
+def test_a_name_below_localhost_is_no_denial_since_no_rule_could_allow_it(network):
+    program = "print(exchange(host='app.localhost'), exchange(host='other.test'), sep=', ')"
+    assert network.client(program, 80, "--allow-host", "mock.test") == "no such name, no such name"
+    assert list(network.denied) == ["other.test"]
+
+
+def test_the_sandboxs_own_name_resolves_in_both_families(caller):
+    program = """
+        import socket
+        for family in socket.AF_INET, socket.AF_INET6:
+            print(socket.getaddrinfo(socket.gethostname(), 0, family)[0][4][0])
+    """
+    assert caller.python(program).lines == ["127.0.0.1", "::1"]
+
+
 def client_hello(name):
     outgoing = ssl.MemoryBIO()
     tls = ssl.create_default_context().wrap_bio(ssl.MemoryBIO(), outgoing, server_hostname=name)
@@ -173,6 +189,15 @@ class TestOpenings:
             """
         assert network.client(program, port, *allowing(port)) == ""
 
+    def test_a_length_that_looks_like_a_tls_record_passes(self, network):
+        port = network.serve(echo).port
+        # MongoDB begins with the little-endian length, and 0x316 is how a handshake begins.
+        program = """
+            message = (0x316).to_bytes(4, "little") + (7).to_bytes(4, "little") + bytes(0x316 - 8)
+            print(exchange(message) == message.decode("latin-1"))
+            """
+        assert network.client(program, port, *allowing(port)) == "True"
+
     def test_an_endless_one_is_refused(self, network):
         port = network.serve(record).port
         program = "print(exchange(b'GET / HTTP/1.1\\r\\n', b'X: y\\r\\n' * 10000))"
@@ -218,10 +243,23 @@ class TestProxy:
         proxy.reply += b"hello "
         assert network.client(PING, 443, *self.RULE) == "hello ping"
 
-    def test_its_refusal_is_reported(self, network, proxy):
-        proxy.reply = b"HTTP/1.1 407 Who are you\r\n\r\n"
+    @pytest.mark.parametrize("status", [407, 502])
+    def test_its_refusal_is_reported(self, network, proxy, status):
+        proxy.reply = b"HTTP/1.1 %d No\r\n\r\n" % status
         assert network.client(PING, 443, *self.RULE) == "reset"
-        assert "407" in network.denied["mock.test:443"]
+        assert str(status) in network.denied["mock.test:443"]
+
+    def test_one_that_hangs_up_is_reported(self, caller, network):
+        caller.env["HTTPS_PROXY"] = f"http://127.0.0.1:{network.serve(lambda c: c.recv(999)).port}"
+        assert network.client(PING, 443, *self.RULE) == "reset"
+        assert "gave no answer" in network.denied["mock.test:443"]
+
+    def test_one_that_is_not_listening_is_reported(self, caller, network):
+        with socket.socket() as deaf:
+            deaf.bind(("127.0.0.1", 0))
+            caller.env["HTTPS_PROXY"] = f"http://127.0.0.1:{deaf.getsockname()[1]}"
+            assert network.client(PING, 443, *self.RULE) == "reset"
+        assert "cannot reach the proxy" in network.denied["mock.test:443"]
 
     def test_no_proxy_and_mappings_go_around_it(self, caller, network, proxy):
         port = network.serve(echo).port

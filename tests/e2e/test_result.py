@@ -2,6 +2,7 @@
 
 import base64
 import json
+import os
 
 import pytest
 
@@ -150,6 +151,13 @@ class TestResultFile:
         caller.symlink("directory-link", notes.parent)
         assert name.split("/")[0] in caller.refusal("--result", name)
         assert notes.read_text() == "original"
+
+    def test_fifo_is_written_to_unless_a_command_could_have_planted_it(self, caller, path):
+        assert caller.host("mkfifo", "-m", "666", "planted", path).output == ""
+        assert "could have planted it" in caller.refusal("--result", "planted")
+        with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK)) as reader:
+            assert caller.sh("exit 3", "--result", path).status == 3
+            assert json.load(reader)["exit_code"] == 3
 
     def test_link_planted_during_the_run_is_not_followed(self, caller):
         notes = caller.write(caller.elsewhere / "notes", "original")

@@ -5,11 +5,13 @@ import os
 import random
 import signal
 import sqlite3
+import subprocess
 import time
 
 import pytest
 
 from harness.caller import finish
+from harness.waiting import wait_until
 
 ALL_BYTES = bytes(range(256)) * 2000
 
@@ -60,6 +62,14 @@ def test_put_get_ls_stat_and_rm(caller):
         {"path": "bin/tool", "kind": "added"},
         {"path": "tree/file", "kind": "deleted"},
     ]
+
+
+def test_put_and_get_keep_a_private_file_private(caller):
+    key = caller.write(caller.elsewhere / "key", "dummy", mode=0o600)
+    assert fs(caller, "put", key, "key").output == ""
+    assert caller.sh("stat -c %a key", "-s", "s").output == "600"
+    assert fs(caller, "get", "key", caller.elsewhere / "copy").output == ""
+    assert (caller.elsewhere / "copy").stat().st_mode & 0o777 == 0o600
 
 
 def test_write_follows_a_link_and_keeps_the_mode(caller):
@@ -186,6 +196,18 @@ def test_history_lists_commands_and_file_operations_newest_first(caller):
     assert history[0]["started_at"] > history[-1]["started_at"]
     assert history[0]["duration_ms"] >= 90
     assert "dummy-value" not in outcome.stdout
+
+
+def test_history_has_a_running_command_and_then_its_end_once(caller):
+    def history():
+        entries = caller.sandtrap("session", "history", "s", "--json").json["history"]
+        return [(each["command"], each["exit_code"]) for each in entries]
+
+    client = caller.start("-s", "s", "--", "cat", stdin=subprocess.PIPE)
+    wait_until(lambda: history() == [(["cat"], None)], "the history has the running command")
+    caller.run("-s", "s", "--", "false")
+    finish(client)
+    assert history() == [(["false"], 1), (["cat"], 0)]
 
 
 def test_newer_database_is_refused_by_name(caller):

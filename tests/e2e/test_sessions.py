@@ -219,30 +219,6 @@ def test_limits_hold_and_the_session_goes_on(caller, options, script, limit):
     assert caller.sh("rm -f /tmp/big; sleep 0.1; cat file", *S).output == "kept"
 
 
-@pytest.mark.parametrize("mode", ["overlay", "copy"])
-def test_edit_on_the_host_shows_in_the_next_command(caller, mode):
-    caller.host_sh("echo old > saved; echo old > removed")
-    caller.sh("cat saved removed; ! cat added; echo ours > own", *S, "--workspace-mode", mode)
-    caller.host_sh("echo new > draft; mv draft saved; rm removed; echo new > added")
-    assert caller.sh("grep . *", *S).lines == ["added:new", "own:ours", "saved:new"]
-    caller.sandtrap("apply", "-s", "s")
-    caller.write("own", "theirs\n")
-    assert caller.sh("cat own", *S).output == "theirs"
-
-
-def test_overlay_falls_back_to_a_copy_that_keeps_the_changes(caller):
-    caller.write("gone")
-    caller.mkdir("below")
-    caller.sh("rm gone; echo > new", *S)
-    caller.sandtrap("session", "stop", "s")
-    if caller.is_root:
-        pytest.skip("for root, a mount below does not stop an overlay")
-    run = ["sandtrap", "run", *S, "--json", "--", "ls"]
-    result = caller.host_with_mounts("mount -t tmpfs none below", *run).json
-    assert (result["workspace"]["mode"], result["stdout"]) == ("copy", "below\nnew\n")
-    assert len(caller.sandtrap("diff", "-s", "s", "--json").json["changes"]) == 2
-
-
 @pytest.mark.parametrize("mode", ["overlay", "copy", "rw", "ro"])
 def test_masks_are_renewed_before_each_command(caller, mode):
     caller.write(".env", "dummy")
@@ -296,6 +272,7 @@ class TestPolicy:
             ["-p", "agent"],
             ["--workspace", "/tmp"],
             ["--changes", "apply"],
+            ["--changes", "discard"],
         ],
     )
     def test_another_policy_is_refused(self, caller, options):
@@ -320,7 +297,11 @@ class TestKeeper:
         assert caller.attempt(f"os.stat({str(path)!r})", *S) == "EACCES"
 
         # Even if it is shown under another state directory, the keeper turns the client away.
-        script = f"XDG_STATE_HOME=/tmp/x exec sandtrap run --ro {caller.home} --ro {caller.binary.parent} -e XDG_STATE_HOME={caller.home}/.local/state -- sandtrap run -s s -- true"
+        script = f"""
+            XDG_STATE_HOME=/tmp/x exec sandtrap run \\
+                --ro {caller.home} --ro {caller.binary.parent} \\
+                -e XDG_STATE_HOME={caller.home}/.local/state -- sandtrap run -s s -- true
+        """
         assert "serves only its owner" in caller.host_sh(script).complaint()
 
     @pytest.mark.only_as("unprivileged")
@@ -369,6 +350,34 @@ class TestNetwork:
         caller.sh(SERVER, *S, "--publish", f"{port}:8000")
         assert caller.host("python3", "-c", FETCH.replace("8000", str(port))).output == "b'hello'"
         assert "in use" in caller.refusal("-s", "other", "--publish", port)
+
+    def test_busy_port_leaves_no_session_in_the_way(self, caller, network):
+        assert "in use" in caller.refusal(*S, "--publish", network.serve(echo).port)
+        assert not directory_of(caller).exists()
+        assert caller.sh("true", *S, "--publish", free_port()).output == ""
+
+    def test_brokers_death_fails_the_command_and_the_next_has_a_new_one(self, caller, network):
+        port = network.serve(echo).port
+        client = caller.start(*S, *allowing(port), "--", "sh", "-c", f"echo; sleep {LONG_SLEEP}")
+        next_line(client)
+        [broker] = [each.pid for each in processes.survivors() if each.name == "sandtrap-broker"]
+        os.kill(broker, signal.SIGKILL)
+        outcome = finish(client)
+        assert (outcome.status, "network broker" in outcome.stderr) == (125, True)
+        assert network.client("print(exchange(b'ping'))", port, *S) == "ping"
+
+    def test_client_with_another_proxy_is_warned_until_the_session_stops(self, caller, network):
+        assert caller.sh("true", *S, "--allow-host", "mock.test").stderr == ""
+        caller.env["HTTPS_PROXY"] = f"http://127.0.0.1:{network.serve(echo).port}"
+        assert "sandtrap session stop s" in caller.sh("true", *S).stderr
+        caller.sandtrap("session", "stop", "s")
+        assert caller.sh("true", *S).stderr == ""
+
+    @pytest.mark.usefixtures("network")
+    def test_terminal_is_told_that_a_new_rule_needs_a_new_session(self, terminal):
+        shown = terminal.run("sandtrap run -s s --allow-host mock.test -- getent hosts other.test")
+        assert "--allow-host other.test" in shown
+        assert "need a new session" in shown
 
 
 @pytest.mark.parametrize("name", ["", "../x", "a/b", ".hidden", "a b", "x" * 65, "é"])

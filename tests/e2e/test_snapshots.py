@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from harness.caller import finish, require
+from harness.review import changes
 
 FIXTURES = Path(__file__).parent / "fixtures"
 SHOW_ALL = "ls; cat new /tmp/note ~/note"
@@ -55,7 +56,8 @@ def snapshot(caller):
     caller.write("old", "from the host\n")
     caller.write("gone")
     caller.write(".env", "dummy-secret")
-    script = "rm gone; echo 1 > new; echo 2 > /tmp/note; echo 3 > ~/note; truncate -s 1G hole; chmod 0 hole"
+    script = "rm gone; echo 1 > new; echo 2 > /tmp/note; echo 3 > ~/note"
+    script += "; truncate -s 1G hole; chmod 0 hole"
     assert caller.sh(script, "-s", "s", "--hide", ".env").output == ""
     caller.sandtrap("kv", "-s", "s", "set", "key", feed=b"\xff%41")
     path = caller.elsewhere / "s.tar.zst"
@@ -80,7 +82,8 @@ def test_everything_arrives_in_another_home_and_directory(caller, snapshot):
 def test_snapshot_is_a_plain_archive_without_secrets_or_policy(snapshot):
     require("zstd")
     plain = subprocess.run(["zstd", "-dc", snapshot], capture_output=True, check=True).stdout
-    names = set(tarfile.open(fileobj=io.BytesIO(plain)).getnames())
+    with tarfile.open(fileobj=io.BytesIO(plain)) as tar:
+        names = set(tar.getnames())
     assert {"snapshot.json", "workspace/old", "tmp/note", "home/note"} <= names
     assert not [name for name in names if "project" in name or ".env" in name]
     assert b"dummy-secret" not in plain
@@ -93,6 +96,11 @@ def test_importer_chooses_the_policy(caller, snapshot):
         == "512M"
     )
     assert "exists already" in session(caller, "import", "t", snapshot).complaint(1)
+
+
+def test_what_the_export_left_out_is_no_deletion(caller, snapshot):
+    assert session(caller, "import", "t", snapshot, "--workspace", ".").output == ""
+    assert changes(caller, "-s", "t") == {"gone": "deleted", "hole": "added", "new": "added"}
 
 
 def test_well_formed_archive_from_elsewhere_is_taken(caller):

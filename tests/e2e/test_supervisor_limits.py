@@ -41,6 +41,10 @@ for name in '/tmp/a', '/dev/shm/b', '/var/tmp/c', 'd':
     open(name, 'wb').write(b'x' * (32 << 20))""",
     "a memfd": "fd = os.memfd_create('m')\nfor _ in range(128): os.write(fd, b'x' * (1 << 20))",
     "a shared mapping": "m = mmap.mmap(-1, 128 << 20)\nfor _ in range(128): m.write(b'x' * 2**20)",
+    "a shared mapping beside a file": """
+open('/tmp/a', 'wb').writelines(b'x' * 2**20 for _ in range(64))
+m = mmap.mmap(-1, 64 << 20)
+for _ in range(64): m.write(b'x' * 2**20)""",
     "detached segments": """
 libc = ctypes.CDLL(None)
 libc.shmat.restype = ctypes.c_void_p
@@ -91,6 +95,11 @@ def test_memory_counts(caller, hoard):
     program = f"import ctypes, mmap, os, threading, time\n{HOARDS[hoard]}\ntime.sleep({{}})"
     assert result_of(caller, program.format(5), "--memory", "100M")["limit"] == "memory"
     assert result_of(caller, program.format(0.1), "--memory", "200M")["limit"] is None
+
+
+def test_segments_count_without_proc(caller):
+    program = f"import ctypes, time\n{HOARDS['detached segments']}\ntime.sleep(5)"
+    assert result_of(caller, program, "--memory", "100M", "--no-proc")["limit"] == "memory"
 
 
 def test_children_that_share_pages_are_not_killed(caller):
@@ -186,9 +195,12 @@ def test_sleeping_uses_no_cpu_time(caller):
 
 def test_nothing_runs_while_the_supervisor_is_suspended(caller):
     script = "echo ready; i=0; while [ $((i += 1)) -lt 99999999 ]; do :; done"
-    process = caller.start("--cpu-time", "1s", "--", "sh", "-c", script)
+    # The kernel discards SIGTSTP in an orphaned process group, as that of a new session is.
+    as_a_job = {"start_new_session": False, "preexec_fn": os.setpgrp}
+    process = caller.start("--cpu-time", "1s", "--", "sh", "-c", script, **as_a_job)
     assert next_line(process) == b"ready\n"
     process.send_signal(signal.SIGTSTP)
+    wait_until(lambda: "T" in processes.states_of("sandtrap"), "the supervisor has stopped")
     wait_until(lambda: processes.states_of("sh") == ["T"], "the command has stopped")
     process.send_signal(signal.SIGCONT)
     assert finish(process, deadline=BUILD_DEADLINE).status == 137

@@ -93,6 +93,15 @@ def test_reader_that_waits_in_select_gets_its_line(caller, terminal, launcher):
     terminal.expect("got hello")
 
 
+def test_so_does_one_whose_parent_traps_the_signal_that_stops_it(caller, terminal, launcher):
+    program = "import select; print('ready'); select.select([0], [], []); print('got', input())"
+    caller.write_script("parent", f'trap : TTIN; python3 -c "{program}"; true')
+    terminal.enter(f"{launcher} ./parent")
+    terminal.expect("ready")
+    terminal.enter("hello")
+    terminal.expect("got hello")
+
+
 def test_password_is_not_echoed(caller, terminal, launcher):
     start_script(caller, terminal, launcher, "import getpass; print(len(getpass.getpass('ready')))")
     terminal.enter("dummy-password")

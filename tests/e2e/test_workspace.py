@@ -108,6 +108,12 @@ def test_root_acts_as_the_owner_of_another_users_tree(caller, stranger, mode):
 
 
 @pytest.mark.only_as("root")
+def test_root_that_acts_as_another_user_can_reopen_its_streams(caller, stranger):
+    os.chown(caller.workspace, stranger, stranger)
+    assert caller.sh("cat /dev/stdin > /dev/stdout", feed=b"hello").output == "hello"
+
+
+@pytest.mark.only_as("root")
 def test_copy_can_write_another_owners_file(caller, stranger):
     os.chown(caller.write("theirs"), stranger, stranger)
     assert caller.attempt_write("theirs", *in_mode("copy")) == "ok"
