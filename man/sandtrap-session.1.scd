@@ -12,7 +12,8 @@ sandtrap-session - review a sandbox's changes, and keep a sandbox between comman
 *sandtrap run -s* _NAME_ [_OPTION_...] [*--*] [_COMMAND_ [_ARG_...]]++
 *sandtrap session* _SUBCOMMAND_ ...++
 *sandtrap fs -s* _NAME_ _SUBCOMMAND_ ...++
-*sandtrap kv -s* _NAME_ _SUBCOMMAND_ ...
+*sandtrap kv -s* _NAME_ _SUBCOMMAND_ ...++
+*sandtrap mcp* [*-s* _NAME_] [_OPTION_...]
 
 All take *--json*, and then print one object that has a *version*. The options
 of *run*, the errors and the exit statuses are in *sandtrap*(1).
@@ -172,6 +173,20 @@ up to 16M.
 
 *rm* _KEY_, *ls* [_PREFIX_]
 	Remove a key, or list the *keys*.
+
+## mcp
+
+It serves the Model Context Protocol on standard input and output, with the
+tools *bash*, *python*, *read_file*, *write_file*, *list_files* and *diff*. None
+can widen the policy or apply changes. docs/mcp.md in the source describes them.
+
+Without *-s* they work in a temporary session, which goes when the server does.
+With it, the session is used or created, and kept for *diff* and *apply*. A new
+one has the profile *agent* unless *-p* is given, and the flags on top. An
+existing one has its own policy; what may differ from it must be given as flags.
+
+It exits with 0 at the end of its input, with 128+N after signal N, and with 125
+if the policy is wrong or cannot be set up. *--json* affects only that error.
 
 # ENVIRONMENT
 

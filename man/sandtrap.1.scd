@@ -12,6 +12,7 @@ sandtrap - run a command in a sandbox
 *sandtrap profile show* [*--json*] _NAME_|_FILE_++
 *sandtrap profile check* [*--json*] _FILE_++
 *sandtrap doctor* [*--json*]++
+*sandtrap mcp* [*-s* _NAME_] [_OPTION_...]++
 *sandtrap* *--help* | *--version*
 
 # DESCRIPTION

@@ -176,6 +176,16 @@ layers = {
     'app/session_run.cpp',
     'app/sessions.cpp',
   ),
+  'mcp': files(
+    'mcp/arguments.cpp',
+    'mcp/job_process.cpp',
+    'mcp/protocol.cpp',
+    'mcp/results.cpp',
+    'mcp/rpc.cpp',
+    'mcp/served_session.cpp',
+    'mcp/server.cpp',
+    'mcp/tools.cpp',
+  ),
 }
 
 cli_sources = files(
@@ -189,6 +199,7 @@ cli_sources = files(
   'cli/fs.cpp',
   'cli/kv.cpp',
   'cli/main.cpp',
+  'cli/mcp.cpp',
   'cli/plan_text.cpp',
   'cli/policy_flags.cpp',
   'cli/profile.cpp',

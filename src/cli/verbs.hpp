@@ -48,6 +48,7 @@ Verb fs_verb();
 Verb kv_verb();
 Verb profile_verb();
 Verb doctor_verb();
+Verb mcp_verb();
 
 std::vector<Verb> all_verbs();
 std::optional<Verb> find_verb(std::string_view name);

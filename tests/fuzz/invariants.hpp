@@ -1,4 +1,4 @@
-// What must hold of the broker's parsers for any bytes at all. libFuzzer searches for an exception,
+// What must hold of the parsers for any bytes at all. libFuzzer searches for an exception,
 // and the unit tests try seeded mutations.
 #pragma once
 
@@ -9,5 +9,6 @@ namespace sandtrap {
 bool dns_invariants_hold(std::string_view bytes);
 bool tls_invariants_hold(std::string_view bytes);
 bool http_invariants_hold(std::string_view bytes);
+bool mcp_invariants_hold(std::string_view bytes);
 
 }  // namespace sandtrap

@@ -1,7 +1,7 @@
-invariants = declare_dependency(sources: files('invariants.cpp'), include_directories: '.')
+invariants = declare_dependency(sources: files('invariants.cpp', 'mcp_invariants.cpp'), include_directories: '.')
 
 if get_option('fuzz')
-  foreach target : ['dns', 'tls', 'http']
+  foreach target : ['dns', 'tls', 'http', 'mcp']
     executable('fuzz-' + target, 'targets.cpp',
       dependencies: [core, invariants],
       link_args: ['-fsanitize=fuzzer', '-Wl,--defsym=LLVMFuzzerTestOneInput=fuzz_' + target],

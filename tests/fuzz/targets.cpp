@@ -23,3 +23,7 @@ extern "C" int fuzz_tls(const char* data, std::size_t size) {
 extern "C" int fuzz_http(const char* data, std::size_t size) {
   return insist(sandtrap::http_invariants_hold({data, size}));
 }
+
+extern "C" int fuzz_mcp(const char* data, std::size_t size) {
+  return insist(sandtrap::mcp_invariants_hold({data, size}));
+}

@@ -1,0 +1,45 @@
+// A tool call is one run of sandtrap's own command line, so the policy is enforced there alone.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "plan/plan.hpp"
+
+namespace sandtrap::mcp {
+
+/// What the operator has fixed for every call.
+struct Terms {
+  /// For each stream, file or patch. Escaped and given twice, two still fit a client's buffer.
+  static constexpr Bytes kMostOutput{256U << 10U};
+
+  std::string session;
+  Strings flags;  ///< Where commands differ from the session's own policy.
+  SandboxPath directory;
+  LimitPlan limits;
+  std::string network;  ///< In words.
+
+  [[nodiscard]] Bytes most_output() const {
+    return std::min(limits.max_output.value_or(kMostOutput), kMostOutput);
+  }
+};
+
+struct Job {
+  static constexpr std::size_t kLargestDocument = std::size_t{32} << 20U;
+
+  Strings words;  ///< After "sandtrap".
+  std::string input = {};
+  std::uint64_t skip = 0;               ///< How much of the output is passed over,
+  std::size_t keep = kLargestDocument;  ///< and after how much more the job is ended.
+  Limit<Duration> timeout = {};         ///< The call's own, if it is shorter than the operator's.
+};
+
+struct JobEnd {
+  bool succeeded = false;
+  std::string output;
+  bool is_cut = false;
+  std::string complaints;  ///< What sandtrap itself said on standard error.
+};
+
+}  // namespace sandtrap::mcp

@@ -1,0 +1,208 @@
+#include "mcp/results.hpp"
+
+#include <algorithm>
+
+#include "app/documents.hpp"
+#include "app/hints.hpp"
+#include "base/encoding.hpp"
+#include "base/json.hpp"
+
+namespace sandtrap::mcp {
+namespace {
+
+constexpr std::size_t kMostEntries = 1000;
+
+struct Report {
+  Value::Table data;
+  std::string text = {};
+  Strings notes = {};
+  bool is_error = false;
+
+  void add_line(std::string_view line) {
+    if (!text.empty() && !text.ends_with('\n')) text += '\n';
+    text += line;
+  }
+
+  /// Some clients show a model only the text, and some only the data, so both have the notes.
+  Value::Table finish() {
+    for (const std::string& note : notes) add_line(formatted("[{}]", note));
+    data.push_back({"notes", notes});
+    return {{"content", Value::List{Value::Table{{"type", "text"}, {"text", text}}}},
+            {"structuredContent", data},
+            {"isError", is_error}};
+  }
+};
+
+std::string error_in_words(const Value& error) {
+  const auto hint = error.get<std::string>("hint");
+  return error.get<std::string>("message") + (hint.empty() ? "" : "; " + hint);
+}
+
+Value::Table report_error_document(const Value& error) {
+  return Report{.data = {{"error", error}}, .notes = {error_in_words(error)}, .is_error = true}
+      .finish();
+}
+
+/// Of a job that printed no document, as one that streams does not.
+Value::Table report_complaints(const JobEnd& end) {
+  const auto after = [](std::string_view label, std::string_view line) {
+    return line.starts_with(label) ? line.substr(label.size()) : line;
+  };
+  const std::string_view said = trim(end.complaints);
+  const std::string_view first = said.substr(0, said.find('\n'));
+  const std::string_view hint = after("hint: ", trim(said.substr(first.size())));
+  return report_error_document(
+      Value::Table{{"code", {}},
+                   {"message", said.empty() ? "sandtrap was ended before it answered"
+                                            : after("sandtrap: ", first)},
+                   {"hint", hint.empty() ? Value() : Value(hint)}});
+}
+
+/// Of a job that should have printed a document of success.
+Value::Table report_no_answer(const JobEnd& end) {
+  const auto document = parse_json(end.output);
+  if (document && document->find("error") != nullptr)
+    return report_error_document(*document->find("error"));
+  if (end.output.empty()) return report_complaints(end);
+  return report_error({ErrorCode::io_error, "the answer is too large to pass on",
+                       "have bash pick out a part of it"});
+}
+
+std::string limit_in_words(const Terms& terms, const Job& job, const std::string& name) {
+  if (name == name_of(LimitKind::timeout) && job.timeout)
+    return formatted("this call's own timeout of {} ended the command", to_text(*job.timeout));
+  constexpr auto kNames = names_of(LimitKind());
+  const auto* found = std::ranges::find(kNames, name);
+  const std::string reached =
+      found == kNames.end()
+          ? formatted("the command reached the limit {}", name)
+          : explain_limit(terms.limits, static_cast<LimitKind>(found - kNames.begin()));
+  return reached + " (only the operator can)";
+}
+
+Strings notes_on_command(const Terms& terms, const Job& job, const Value& result) {
+  Strings notes;
+  if (const Value error = result.get<Value::Table>("error"); error.find("message") != nullptr)
+    notes.push_back(error_in_words(error));
+  if (const auto limit = result.get<std::string>("limit"); !limit.empty())
+    notes.push_back(limit_in_words(terms, job, limit));
+  for (const Value& denial : result.get<Value::List>("denied")) {
+    notes.push_back(formatted(
+        "the sandbox denied {} {} (for the operator: {})",
+        denial.get<std::string>("kind") == "network" ? "a connection to" : "the system call",
+        denial.get<std::string>("target"), denial.get<std::string>("hint")));
+  }
+  const Value truncated = result.get<Value::Table>("truncated");
+  for (const char* stream : {"stdout", "stderr"}) {
+    if (!truncated.get<bool>(stream)) continue;
+    notes.push_back(formatted("{} exceeded the output limit of {}, so its middle is left out",
+                              stream, to_text(terms.most_output())));
+  }
+  if (const auto signal = result.get<std::int64_t>("signal"); signal != 0)
+    notes.push_back(formatted("ended by signal {}", signal));
+  return notes;
+}
+
+/// Values are for the next call. In every result, they would flood a model.
+Value::Table with_names_of_variables(Value::Table python) {
+  for (auto& [key, value] : python) {
+    if (key != "variables" || value.as<Value::Table>() == nullptr) continue;
+    Strings names;
+    for (const Member& variable : *value.as<Value::Table>()) names.push_back(variable.key);
+    value = names;
+  }
+  return python;
+}
+
+void add_python_answer(Report& report, Value& python) {
+  if (python.as<Value::Table>() == nullptr) return;
+  python = with_names_of_variables(std::move(*python.as<Value::Table>()));
+  if (const auto value = python.get<std::string>("value"); !value.empty()) report.add_line(value);
+  if (python.get<bool>("state_lost"))
+    report.notes.emplace_back("the interpreter had to start anew, and may lack earlier variables");
+  if (const Strings lost = python.texts("not_restored"); !lost.empty())
+    report.notes.push_back("these variables could not be restored: " + join(lost, ", "));
+}
+
+}  // namespace
+
+Value::Table report_command(const Terms& terms, const Job& job, const JobEnd& end) {
+  const Value result = parse_json(end.output).value_or(Value());
+  if (result.find("exit_code") == nullptr) return report_no_answer(end);
+  Report report{*result.as<Value::Table>(), result.get<std::string>("stdout"),
+                notes_on_command(terms, job, result), !end.succeeded};
+  for (auto& [key, value] : report.data) {
+    if (key == "python") add_python_answer(report, value);
+  }
+  if (const auto errors = result.get<std::string>("stderr"); !errors.empty())
+    report.add_line("[stderr]\n" + errors);
+  if (const auto warning = trim(end.complaints); !warning.empty())
+    report.notes.emplace_back(warning);
+  if (report.is_error || report.text.empty())
+    report.notes.push_back(formatted("exit status {}", result.get<std::int64_t>("exit_code")));
+  return report.finish();
+}
+
+Value::Table report_read(const Terms& terms, const Job& job, const JobEnd& end) {
+  if (!end.succeeded && !end.is_cut) return report_complaints(end);
+  const std::string_view whole_characters = without_partial_end(end.output);
+  const std::string content =
+      end.is_cut && !whole_characters.empty() ? std::string(whole_characters) : end.output;
+  const std::uint64_t next = job.skip + content.size();
+  Report report{bytes_fields("content", content), content};
+  report.data.insert(report.data.begin(), {"path", job.words.back()});
+  report.data.push_back({"next_offset", end.is_cut ? Value(next) : Value()});
+  if (content.empty())
+    report.notes.emplace_back(job.skip == 0 ? "the file is empty" : "the file ends before that");
+  if (!is_utf8(content))
+    report.notes.emplace_back("this is not UTF-8; content_base64 has the exact bytes");
+  if (end.is_cut) {
+    report.notes.push_back(formatted("cut at the output limit of {}; go on with offset {}",
+                                     to_text(terms.most_output()), next));
+  }
+  return report.finish();
+}
+
+Value::Table report_write(const Terms& /*terms*/, const Job& job, const JobEnd& end) {
+  if (!end.succeeded) return report_no_answer(end);
+  return Report{{{"path", job.words.back()}, {"size", job.input.size()}},
+                formatted("wrote {} to {}", counted(job.input.size(), "byte"), job.words.back())}
+      .finish();
+}
+
+Value::Table report_list(const Terms& /*terms*/, const Job& job, const JobEnd& end) {
+  const auto document = parse_json(end.output);
+  if (!end.succeeded || !document) return report_no_answer(end);
+  auto entries = document->get<Value::List>("entries");
+  const std::size_t total = entries.size();
+  entries.resize(std::min(total, kMostEntries));
+  Report report{
+      {{"path", job.words.back()}, {"entries", entries}, {"truncated", total > kMostEntries}}};
+  for (const Value& entry : entries) {
+    const auto target = entry.get<std::string>("target");
+    report.add_line(printable(formatted("{}{}{}{}", entry.get<std::string>("name"),
+                                        entry.get<std::string>("type") == "directory" ? "/" : "",
+                                        target.empty() ? "" : " -> ", target)));
+  }
+  if (total == 0) report.notes.emplace_back("the directory is empty");
+  if (total > kMostEntries)
+    report.notes.push_back(formatted("these are the first {} of {} entries", kMostEntries, total));
+  return report.finish();
+}
+
+Value::Table report_diff(const Terms& terms, const Job& /*job*/, const JobEnd& end) {
+  if (!end.succeeded && !end.is_cut) return report_complaints(end);
+  Report report{{{"diff", end.output}, {"truncated", end.is_cut}}, end.output};
+  if (end.output.empty()) report.notes.emplace_back("nothing has changed");
+  if (end.is_cut) {
+    report.notes.push_back(formatted("cut at the output limit of {}; use stat, or name some paths",
+                                     to_text(terms.most_output())));
+  }
+  return report.finish();
+}
+
+Value::Table report_error(const Error& error) {
+  return report_error_document(error_document(error));
+}
+
+}  // namespace sandtrap::mcp

@@ -1,0 +1,17 @@
+// What a job printed, as the result of a tool: words for a model, and the same as data. It is pure.
+#pragma once
+
+#include "base/value.hpp"
+#include "mcp/job.hpp"
+
+namespace sandtrap::mcp {
+
+Value::Table report_command(const Terms& terms, const Job& job, const JobEnd& end);
+Value::Table report_read(const Terms& terms, const Job& job, const JobEnd& end);
+Value::Table report_write(const Terms& terms, const Job& job, const JobEnd& end);
+Value::Table report_list(const Terms& terms, const Job& job, const JobEnd& end);
+Value::Table report_diff(const Terms& terms, const Job& job, const JobEnd& end);
+
+Value::Table report_error(const Error& error);
+
+}  // namespace sandtrap::mcp

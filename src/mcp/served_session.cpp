@@ -1,0 +1,106 @@
+#include "mcp/served_session.hpp"
+
+#include <tuple>
+
+#include "app/session_run.hpp"
+#include "app/sessions.hpp"
+#include "base/json.hpp"
+#include "sys/file.hpp"
+#include "sys/random.hpp"
+
+namespace sandtrap::mcp {
+namespace {
+
+bool asks_to_keep(const FlagUse& use) {
+  return use.option->key == "workspace.changes" &&
+         use.operands.front() == name_of(ChangesPolicy::keep);
+}
+
+/// False if a session of that name was there already.
+Result<bool> create_if_missing(const Caller& caller, const std::string& name, PolicyRequest request,
+                               std::optional<pid_t> owner) {
+  if (!owner && open_session(caller, name)) return false;
+  if (request.profiles.empty()) request.profiles.emplace_back("agent");
+  const auto created = create_session(caller, name, request, owner);
+  if (created) return true;
+  if (!owner && created.error().code == ErrorCode::session_exists) return false;
+  return Failure(created.error());
+}
+
+/// The first, but for the two directories, which have several spellings and are settled apart.
+const Option* option_that_differs(const Policy& left, const Policy& right) {
+  for (const Option& option : options()) {
+    if (option.key == "workspace.dir" || option.key == "workspace.chdir") continue;
+    if (to_exact_json(option.field->write(left)) != to_exact_json(option.field->write(right)))
+      return &option;
+  }
+  return nullptr;
+}
+
+/// Flags can be handed to each command. A profile cannot: it would be read anew each time, and by
+/// then a command may have rewritten it.
+Result<Strings> flags_for_commands(const SessionRun& run, const PolicyRequest& request) {
+  const Policy& fixed = run.session.info().policy;
+  Strings words;
+  if (option_that_differs(fixed, run.policy) == nullptr) return words;
+  const Policy by_flags = TRY(load_policy(run.caller, {{}, request.flags}, fixed)).policy;
+  if (const Option* option = option_that_differs(by_flags, run.policy)) {
+    return fail(
+        ErrorCode::policy_mismatch,
+        formatted("the profile differs from the session {} in {}", run.session.name(), option->key),
+        "give that as a flag, or use a new session");
+  }
+  for (const auto& [option, operands] : request.flags) {
+    words.emplace_back(option->flag.name);
+    words.insert(words.end(), operands.begin(), operands.end());
+  }
+  return words;
+}
+
+std::string network_in_words(const Policy& policy) {
+  if (policy.network == NetworkMode::host) return "the host's";
+  Strings hosts;
+  for (const auto& rule : policy.network_rules.allow) hosts.push_back(to_text(rule));
+  return hosts.empty() ? "none" : "only " + join(hosts, ", ");
+}
+
+}  // namespace
+
+Result<ServedSession> ServedSession::open(const Caller& caller,
+                                          const std::optional<std::string>& name,
+                                          const PolicyRequest& request) {
+  if (!name && std::ranges::any_of(request.flags, asks_to_keep)) {
+    return fail(ErrorCode::usage, "a temporary session cannot keep its changes",
+                "name the session with -s");
+  }
+  const std::string chosen = name ? *name : "mcp-" + TRY(sys::random_hex(12));
+  const bool is_new = TRY(
+      create_if_missing(caller, chosen, request, name ? std::nullopt : std::optional(::getpid())));
+  const Registry registry = TRY(Registry::locate(caller));
+  auto served = [&]() -> Result<ServedSession> {
+    const PolicyRequest on_top = is_new ? PolicyRequest() : request;
+    SessionRun run = TRY(SessionRun::prepare(caller, chosen, on_top, {{"bash"}, true}));
+    Terms terms{chosen, TRY(flags_for_commands(run, on_top)), run.plan.directory, run.plan.limits,
+                network_in_words(run.policy)};
+    return ServedSession(registry, std::move(run.session), std::move(terms), !name);
+  }();
+  if (!served && is_new) std::ignore = registry.remove(chosen);
+  // Clients often kill their servers, so each clears up after those before it.
+  if (served && !name) registry.prune();
+  return served;
+}
+
+Result<> ServedSession::check_still_there() const {
+  const auto named = sys::status_at(AT_FDCWD, session_.path().str());
+  if (named && sys::same_file(*named, TRY(sys::status_of(session_.fd())))) return {};
+  return fail(ErrorCode::session_not_found,
+              formatted("the session {} has been removed", session_.name()),
+              "the operator must start the server again");
+}
+
+Result<> ServedSession::close() const {
+  if (!is_temporary_ || !check_still_there()) return {};
+  return registry_.remove(session_.name());
+}
+
+}  // namespace sandtrap::mcp

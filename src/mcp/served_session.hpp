@@ -1,0 +1,41 @@
+// The one session that a server's tools work in.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "app/profiles.hpp"
+#include "mcp/job.hpp"
+#include "session/registry.hpp"
+
+namespace sandtrap::mcp {
+
+class ServedSession {
+ public:
+  /// Without a `name`, it is a temporary one that this process owns. Its sandbox is built at once,
+  /// so that a policy which cannot hold stops the server from starting.
+  static Result<ServedSession> open(const Caller& caller, const std::optional<std::string>& name,
+                                    const PolicyRequest& request);
+
+  [[nodiscard]] const Terms& terms() const { return terms_; }
+
+  /// Were it gone, `run -s` would make another of its name, with the default policy.
+  Result<> check_still_there() const;
+
+  /// Removes it if it is temporary.
+  Result<> close() const;
+
+ private:
+  ServedSession(Registry registry, Session session, Terms terms, bool is_temporary)
+      : registry_(std::move(registry)),
+        session_(std::move(session)),
+        terms_(std::move(terms)),
+        is_temporary_(is_temporary) {}
+
+  Registry registry_;
+  Session session_;
+  Terms terms_;
+  bool is_temporary_;
+};
+
+}  // namespace sandtrap::mcp

@@ -1,0 +1,181 @@
+#include "mcp/server.hpp"
+
+#include <climits>
+#include <deque>
+#include <list>
+
+#include "base/overloaded.hpp"
+#include "mcp/job_process.hpp"
+#include "mcp/protocol.hpp"
+#include "mcp/results.hpp"
+
+namespace sandtrap::mcp {
+namespace {
+
+constexpr std::size_t kMostRunning = 16;
+constexpr std::size_t kMostInFlight = 64;
+
+/// Answers that the client has yet to read. One that is slow to must not hold up a cancellation or
+/// a signal, nor make this grow without end.
+class Outbox {
+ public:
+  void add(std::string line) {
+    size_ += line.size();
+    lines_.push_back(std::move(line));
+  }
+
+  [[nodiscard]] bool is_empty() const { return lines_.empty(); }
+  [[nodiscard]] bool is_full() const { return size_ > Protocol::kLargestAnswer; }
+
+  /// The descriptor is shared with others, so it stays blocking. Once writable, it takes PIPE_BUF.
+  Result<> write_some(int fd) {
+    const std::string_view piece = std::string_view(lines_.front()).substr(sent_, PIPE_BUF);
+    TRY(sys::write_all(fd, piece));
+    size_ -= piece.size();
+    sent_ += piece.size();
+    if (sent_ == lines_.front().size()) {
+      lines_.pop_front();
+      sent_ = 0;
+    }
+    return {};
+  }
+
+ private:
+  std::deque<std::string> lines_;
+  std::size_t sent_ = 0;  ///< Of the first line.
+  std::size_t size_ = 0;
+};
+
+class Server {
+ public:
+  Server(const ServedSession& session, sys::SignalQueue& signals, std::string own_version)
+      : session_(session), signals_(signals), protocol_(session.terms(), std::move(own_version)) {}
+
+  Result<int> run() {
+    while (!end_ && !(input_has_ended_ && outbox_.is_empty())) {
+      sys::Poller poller;
+      for (Flight& flight : flights_) {
+        if (flight.process) flight.process->watch(poller);
+      }
+      if (!outbox_.is_empty()) poller.when_writable(STDOUT_FILENO, [this] { write_answers(); });
+      poller.when_readable(signals_.fd(), [this] { take_signal(); });
+      // Last, since a cancellation destroys what the handlers above belong to.
+      if (!input_has_ended_ && !outbox_.is_full())
+        poller.when_readable(STDIN_FILENO, [this] { read_messages(); });
+      TRY(poller.wait());
+      conclude_finished();
+      start_waiting();
+    }
+    return end_.value_or(0);
+  }
+
+ private:
+  struct Flight {
+    Call call;
+    std::optional<JobProcess> process;
+  };
+
+  void take_signal() {
+    const auto arrival = signals_.take();
+    if (arrival && arrival->signal != SIGPIPE) end_ = arrival->signal;
+  }
+
+  void write_answers() {
+    const auto written = outbox_.write_some(STDOUT_FILENO);
+    if (written) return;
+    const int reason = written.error().errno_value;
+    const bool client_has_gone = reason == EPIPE || reason == ECONNRESET;
+    end_ = client_has_gone ? Result<int>(0) : within("standard output", written.error());
+  }
+
+  void read_messages() {
+    const auto piece = read_piece(STDIN_FILENO);
+    input_has_ended_ = !piece;
+    // The last line may lack its newline.
+    for (const Incoming& message : reader_.feed(piece.value_or("\n"))) {
+      std::visit(Overloaded{
+                     [](std::monostate) {},
+                     [this](Answer answer) { outbox_.add(std::move(answer.line)); },
+                     [this](Call call) { admit(std::move(call)); },
+                     [this](const Cancellation& cancellation) { cancel(cancellation.id); },
+                 },
+                 protocol_.react_to(message));
+    }
+    if (input_has_ended_) flights_.clear();
+  }
+
+  void admit(Call call) {
+    const auto has_its_id = [&](const Flight& each) { return is_same_id(each.call.id, call.id); };
+    if (std::ranges::any_of(flights_, has_its_id)) {
+      // With the id, it would pass for the answer to that other call.
+      outbox_.add(error_line({{}, RpcCode::invalid_request, "a call with this id is in flight"}));
+    } else if (flights_.size() >= kMostInFlight) {
+      refuse(call, {ErrorCode::usage, formatted("{} calls are in flight already", kMostInFlight),
+                    "wait for some, or cancel them"});
+    } else {
+      flights_.push_back({std::move(call), std::nullopt});
+    }
+  }
+
+  void cancel(const Value& id) {
+    flights_.remove_if([&](const Flight& flight) { return is_same_id(flight.call.id, id); });
+  }
+
+  void refuse(const Call& call, const Error& error) {
+    outbox_.add(protocol_.conclude(call, report_error(error)));
+  }
+
+  void conclude_finished() {
+    flights_.remove_if([this](Flight& flight) {
+      if (!flight.process || !flight.process->is_over()) return false;
+      const Call& call = flight.call;
+      outbox_.add(protocol_.conclude(
+          call, call.tool->report(session_.terms(), call.job, flight.process->finish())));
+      return true;
+    });
+  }
+
+  /// In the order of their arrival.
+  void start_waiting() {
+    auto running = static_cast<std::size_t>(std::ranges::count_if(
+        flights_, [](const Flight& each) { return each.process.has_value(); }));
+    bool turn_is_taken = false;
+    for (auto flight = flights_.begin(); flight != flights_.end();) {
+      const bool takes_turns = flight->call.tool->effect == Tool::Effect::writes_in_turn;
+      const bool may_start = !flight->process && running < kMostRunning && !end_ &&
+                             !outbox_.is_full() && !(takes_turns && turn_is_taken);
+      if (const auto started = may_start ? start(*flight) : Result<>(); !started) {
+        refuse(flight->call, started.error());
+        flight = flights_.erase(flight);
+        continue;
+      }
+      running += may_start ? 1 : 0;
+      turn_is_taken = turn_is_taken || takes_turns;
+      ++flight;
+    }
+  }
+
+  Result<> start(Flight& flight) {
+    TRY(session_.check_still_there());
+    flight.process.emplace(TRY(JobProcess::start(flight.call.job, signals_.previous_mask())));
+    return {};
+  }
+
+  const ServedSession& session_;
+  sys::SignalQueue& signals_;
+  Protocol protocol_;
+  MessageReader reader_;
+  Outbox outbox_;
+  std::list<Flight> flights_;
+  bool input_has_ended_ = false;
+  std::optional<Result<int>> end_;
+};
+
+}  // namespace
+
+Result<int> serve(const ServedSession& session, sys::SignalQueue& signals,
+                  std::string own_version) {
+  return Server(session, signals, std::move(own_version)).run();
+}
+
+}  // namespace sandtrap::mcp

@@ -1,0 +1,208 @@
+#include "mcp/tools.hpp"
+
+#include <algorithm>
+
+#include "mcp/results.hpp"
+
+namespace sandtrap::mcp {
+namespace {
+
+using Kind = Parameter::Kind;
+using Need = Parameter::Need;
+
+// What a call brings goes after "--" or to standard input, and so is never taken for a flag.
+
+/// File tools count from where commands start. Nothing is folded: ".." may follow a link.
+std::string path_inside(const Terms& terms, const std::string& path) {
+  if (path.starts_with('/')) return path;
+  if (path.empty()) return terms.directory.str();
+  return formatted("{}{}{}", terms.directory, terms.directory.is_root() ? "" : "/", path);
+}
+
+Limit<Duration> shorter_timeout(const Terms& terms, const Value& arguments) {
+  constexpr double kLongestSeconds = 1e7;
+  const double seconds = number_in(arguments, "timeout");
+  if (seconds == 0) return std::nullopt;
+  const Duration asked = std::chrono::round<std::chrono::milliseconds>(
+      std::chrono::duration<double>(std::clamp(seconds, 0.001, kLongestSeconds)));
+  if (asked >= terms.limits.timeout.value_or(Duration::max())) return std::nullopt;
+  return asked;
+}
+
+Job command_job(const Terms& terms, const Value& arguments, const char* verb,
+                const Strings& operands) {
+  Job job{.words = {verb, "-s", terms.session, "--json"},
+          .timeout = shorter_timeout(terms, arguments)};
+  const auto add = [&](const Strings& words) {
+    job.words.insert(job.words.end(), words.begin(), words.end());
+  };
+  add(terms.flags);
+  add({"--chdir", terms.directory.str(), "--max-output", to_text(terms.most_output())});
+  if (job.timeout) add({"--timeout", to_text(*job.timeout)});
+  add({"--"});
+  add(operands);
+  return job;
+}
+
+Job bash_job(const Terms& terms, const Value& arguments) {
+  Job job = command_job(terms, arguments, "run",
+                        {"bash", "-c", "--", arguments.get<std::string>("command")});
+  job.input = arguments.get<std::string>("stdin");
+  return job;
+}
+
+Job python_job(const Terms& terms, const Value& arguments) {
+  Job job = command_job(terms, arguments, "python", {"-"});
+  job.input = arguments.get<std::string>("code");
+  return job;
+}
+
+std::string path_argument(const Terms& terms, const Value& arguments) {
+  return path_inside(terms, arguments.get<std::string>("path"));
+}
+
+Job read_job(const Terms& terms, const Value& arguments) {
+  return {.words = {"fs", "-s", terms.session, "read", "--", path_argument(terms, arguments)},
+          .skip = static_cast<std::uint64_t>(number_in(arguments, "offset")),
+          .keep = terms.most_output().count};
+}
+
+Job write_job(const Terms& terms, const Value& arguments) {
+  return {.words = {"fs", "-s", terms.session, "--json", "write", "--",
+                    path_argument(terms, arguments)},
+          .input = arguments.get<std::string>("content")};
+}
+
+Job list_job(const Terms& terms, const Value& arguments) {
+  return {
+      .words = {"fs", "-s", terms.session, "--json", "ls", "--", path_argument(terms, arguments)}};
+}
+
+Job diff_job(const Terms& terms, const Value& arguments) {
+  Job job{.words = {"diff", "-s", terms.session}, .keep = terms.most_output().count};
+  if (arguments.get<bool>("stat")) job.words.emplace_back("--stat");
+  job.words.emplace_back("--");
+  for (const std::string& path : arguments.texts("paths"))
+    job.words.push_back(path_inside(terms, path));
+  return job;
+}
+
+constexpr Parameter kTimeout{"timeout", Kind::seconds, Need::optional,
+                             "Seconds. It can only shorten the sandbox's own timeout."};
+constexpr Parameter kPath{"path", Kind::word, Need::required,
+                          "Absolute, or relative to the directory in which commands start."};
+
+std::vector<Tool::Field> command_fields(std::vector<Tool::Field> others) {
+  others.insert(others.begin(), {{"status", "string"},
+                                 {"exit_code", "integer"},
+                                 {"stdout", "string"},
+                                 {"stderr", "string"},
+                                 {"truncated", "object"},
+                                 {"limit", "string"},
+                                 {"denied", "array"},
+                                 {"usage", "object"}});
+  return others;
+}
+
+Tool bash_tool() {
+  return {"bash",
+          "Run a bash command in the sandbox. Each call is a new shell, so cd and export do not "
+          "last; files and background processes do.",
+          Tool::Effect::writes,
+          {{"command", Kind::word, Need::required, "As for bash -c."},
+           {"stdin", Kind::text, Need::optional, "Its standard input, which is otherwise empty."},
+           kTimeout},
+          command_fields({}),
+          bash_job,
+          report_command};
+}
+
+Tool python_tool() {
+  return {"python",
+          "Run Python code in the sandbox, and get its output and the value of its last "
+          "expression. Variables last from call to call.",
+          Tool::Effect::writes_in_turn,
+          {{"code", Kind::text, Need::required, "Any number of statements."}, kTimeout},
+          command_fields({{"python", "object"}}),
+          python_job,
+          report_command};
+}
+
+Tool read_tool() {
+  return {"read_file",
+          "Read a file in the sandbox. A long one comes in parts.",
+          Tool::Effect::reads,
+          {kPath, {"offset", Kind::offset, Need::optional, "The byte at which to start."}},
+          {{"path", "string"},
+           {"content", "string"},
+           {"content_base64", "string"},
+           {"next_offset", "integer"}},
+          read_job,
+          report_read};
+}
+
+Tool write_tool() {
+  return {"write_file",
+          "Create or replace a file in the sandbox, and create the directories above it.",
+          Tool::Effect::writes,
+          {kPath, {"content", Kind::text, Need::required, "The whole text of the file."}},
+          {{"path", "string"}, {"size", "integer"}},
+          write_job,
+          report_write};
+}
+
+Tool list_tool() {
+  return {"list_files",
+          "List one directory in the sandbox; by default, the one in which commands start.",
+          Tool::Effect::reads,
+          {{kPath.name, kPath.kind, Need::optional, kPath.description}},
+          {{"path", "string"}, {"entries", "array"}, {"truncated", "boolean"}},
+          list_job,
+          report_list};
+}
+
+Tool diff_tool() {
+  return {"diff",
+          "Show what has changed in the sandbox's workspace, as a patch. Only the operator can "
+          "apply it.",
+          Tool::Effect::reads,
+          {{"paths", Kind::words, Need::optional, "Only the changes at or beneath these."},
+           {"stat", Kind::truth, Need::optional, "Only list the files, and count their lines."}},
+          {{"diff", "string"}, {"truncated", "boolean"}},
+          diff_job,
+          report_diff};
+}
+
+/// None is required, since a failure has only the last two.
+Value output_schema(std::vector<Tool::Field> fields) {
+  fields.insert(fields.end(), {{"notes", "array"}, {"error", "object"}});
+  Value::Table properties;
+  for (const auto& [name, type] : fields) {
+    properties.push_back(
+        {std::string(name), Value::Table{{"type", Strings{std::string(type), "null"}}}});
+  }
+  return Value::Table{{"type", "object"}, {"properties", properties}};
+}
+
+}  // namespace
+
+Result<Job> Tool::job_for(const Terms& terms, const Value& arguments) const {
+  TRY(check_arguments(parameters, arguments));
+  return plan(terms, arguments);
+}
+
+Value Tool::listing() const {
+  return Value::Table{{"name", name},
+                      {"description", description},
+                      {"inputSchema", schema_of(parameters)},
+                      {"outputSchema", output_schema(fields)},
+                      {"annotations", Value::Table{{"readOnlyHint", effect == Effect::reads}}}};
+}
+
+const std::vector<Tool>& all_tools() {
+  static const std::vector tools{bash_tool(),  python_tool(), read_tool(),
+                                 write_tool(), list_tool(),   diff_tool()};
+  return tools;
+}
+
+}  // namespace sandtrap::mcp

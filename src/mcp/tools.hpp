@@ -1,0 +1,40 @@
+// The tools: what each takes, and the command line that it stands for. It is pure.
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "base/value.hpp"
+#include "mcp/arguments.hpp"
+#include "mcp/job.hpp"
+
+namespace sandtrap::mcp {
+
+struct Tool {
+  enum class Effect : std::uint8_t {
+    reads,
+    writes,
+    writes_in_turn,  ///< Each call builds on the one before.
+  };
+
+  /// A member of the structured result, and the JSON type that it has unless it is null.
+  using Field = std::pair<std::string_view, std::string_view>;
+
+  std::string_view name;
+  std::string_view description;
+  Effect effect;
+  std::vector<Parameter> parameters;
+  std::vector<Field> fields;
+  Job (*plan)(const Terms& terms, const Value& arguments);
+  Value::Table (*report)(const Terms& terms, const Job& job, const JobEnd& end);
+
+  /// Checks the arguments first.
+  [[nodiscard]] Result<Job> job_for(const Terms& terms, const Value& arguments) const;
+
+  /// For tools/list.
+  [[nodiscard]] Value listing() const;
+};
+
+const std::vector<Tool>& all_tools();
+
+}  // namespace sandtrap::mcp

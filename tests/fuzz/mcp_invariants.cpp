@@ -1,0 +1,63 @@
+#include <algorithm>
+
+#include "base/json.hpp"
+#include "invariants.hpp"
+#include "mcp/protocol.hpp"
+
+namespace sandtrap {
+namespace {
+
+constexpr std::size_t kLargestLine = 256;
+
+bool is_one_answer(std::string_view line) {
+  const auto answer = parse_json(line);
+  return answer && line.find('\n') == line.size() - 1 &&
+         (answer->find("result") == nullptr) != (answer->find("error") == nullptr);
+}
+
+/// Before "--" stand only sandtrap's own words, and a timeout that is shorter.
+bool keeps_to(const mcp::Terms& terms, const mcp::Job& job) {
+  const std::string own = formatted(
+      "run python fs read write ls diff --stat --json -s work --chdir / --max-output 256K "
+      "--timeout {}",
+      to_text(job.timeout.value_or(*terms.limits.timeout)));
+  const auto is_own = [&](std::string_view word) {
+    return std::ranges::count(words_of(own), word) > 0;
+  };
+  const auto has_nul = [](std::string_view word) { return std::ranges::count(word, '\0') > 0; };
+  const auto dashes = std::ranges::find(job.words, "--");
+  return dashes != job.words.end() && std::all_of(job.words.begin(), dashes, is_own) &&
+         std::ranges::none_of(job.words, has_nul) && job.timeout < terms.limits.timeout;
+}
+
+/// All that is said and done, or nothing if any of it is amiss.
+std::optional<std::string> transcript(std::string_view bytes, std::size_t piece_size) {
+  mcp::Terms terms;
+  terms.session = "work";
+  terms.limits.timeout = std::chrono::seconds(10);
+  mcp::Protocol protocol(terms, "1");
+  mcp::MessageReader reader(kLargestLine);
+  std::string text;
+  for (std::size_t at = 0; at < bytes.size(); at += piece_size) {
+    for (const mcp::Incoming& message : reader.feed(bytes.substr(at, piece_size))) {
+      const mcp::Reaction reaction = protocol.react_to(message);
+      if (const auto* answer = std::get_if<mcp::Answer>(&reaction)) {
+        if (!is_one_answer(answer->line)) return std::nullopt;
+        text += answer->line;
+      } else if (const auto* call = std::get_if<mcp::Call>(&reaction)) {
+        if (!keeps_to(terms, call->job)) return std::nullopt;
+        text += join(call->job.words, " ");
+      }
+    }
+  }
+  return text;
+}
+
+}  // namespace
+
+bool mcp_invariants_hold(std::string_view bytes) {
+  const auto whole = transcript(bytes, bytes.size());
+  return whole && whole == transcript(bytes, 7);
+}
+
+}  // namespace sandtrap
