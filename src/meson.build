@@ -19,6 +19,7 @@ layers = {
     'sys/fd.cpp',
     'sys/file.cpp',
     'sys/ip_socket.cpp',
+    'sys/lookup.cpp',
     'sys/manifest.cpp',
     'sys/message.cpp',
     'sys/mount.cpp',

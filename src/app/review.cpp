@@ -4,16 +4,18 @@
 #include "confine/identity.hpp"
 #include "host/workspace.hpp"
 #include "session/keeper_link.hpp"
+#include "sys/lookup.hpp"
 
 namespace sandtrap {
 namespace {
 
-TrustRules trust_rules_for(const Caller& caller, const SessionInfo& info) {
+Result<TrustRules> trust_rules_for(const Caller& caller, const SessionInfo& info) {
   std::vector<HostPath> own_files = info.own_files;
   for (const OwnDirectory which : kOwnDirectories) {
     if (auto path = caller.own_directory(which)) own_files.push_back(std::move(*path));
   }
-  return {info.workspace, own_files, info.workspace && Homes(caller).is_home(*info.workspace)};
+  const Homes homes = TRY(sys::conclusively([&] { return Result<Homes>(Homes(caller)); }));
+  return TrustRules{info.workspace, own_files, info.workspace && homes.is_home(*info.workspace)};
 }
 
 Result<Strings> relative_to_workspace(const Caller& caller, const SessionInfo& info,
@@ -91,7 +93,7 @@ Result<std::optional<Session>> session_to_review(const Caller& caller,
 
 Result<Review> Review::of(const Caller& caller, const Session& session, const Strings& paths) {
   TRY(require_layer(session));
-  TrustRules rules = trust_rules_for(caller, session.info());
+  TrustRules rules = TRY(trust_rules_for(caller, session.info()));
   gain_access_to_own_files();
   Layer layer = TRY(session.open_layer());
   Changes changes = TRY(scan(layer));

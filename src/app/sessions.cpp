@@ -5,6 +5,7 @@
 #include "plan/session.hpp"
 #include "session/snapshot.hpp"
 #include "sys/file.hpp"
+#include "sys/lookup.hpp"
 #include "sys/tree.hpp"
 
 namespace sandtrap {
@@ -44,6 +45,21 @@ Result<sys::Manifest> manifest_of_host(const Session& draft, const Strings& left
     return true;
   }));
   return manifest;
+}
+
+Result<UntrustedPlaces> find_untrusted_places(const Caller& caller, const Session* session) {
+  Homes homes(caller);
+  UntrustedPlaces untrusted;
+  if (const auto workspace = find_workspace(caller, std::nullopt, homes); workspace && *workspace) {
+    untrusted.add((*workspace)->directory.path);
+  }
+  if (session == nullptr) return untrusted;
+  if (const auto& workspace = session->info().workspace) untrusted.add(*workspace);
+  for (const MountRule& rule : session->info().policy.mounts) {
+    if (const auto source = sys::resolve(rule.source); source && rule.writes_to_host())
+      untrusted.add(source->path);
+  }
+  return untrusted;
 }
 
 }  // namespace
@@ -92,19 +108,8 @@ Result<> export_session(const Caller& caller, const Session& session, int sink,
   });
 }
 
-UntrustedPlaces untrusted_places(const Caller& caller, const Session* session) {
-  Homes homes(caller);
-  UntrustedPlaces untrusted;
-  if (const auto workspace = find_workspace(caller, std::nullopt, homes); workspace && *workspace) {
-    untrusted.add((*workspace)->directory.path);
-  }
-  if (session == nullptr) return untrusted;
-  if (const auto& workspace = session->info().workspace) untrusted.add(*workspace);
-  for (const MountRule& rule : session->info().policy.mounts) {
-    if (const auto source = sys::resolve(rule.source); source && rule.writes_to_host())
-      untrusted.add(source->path);
-  }
-  return untrusted;
+Result<UntrustedPlaces> untrusted_places(const Caller& caller, const Session* session) {
+  return sys::conclusively([&] { return find_untrusted_places(caller, session); });
 }
 
 Result<Fd> open_input_file(const HostPath& path, const UntrustedPlaces& untrusted) {

@@ -28,7 +28,7 @@ Result<> export_session(const Caller& caller, const Session& session, int sink,
 
 /// Where a sandbox could have planted a link: the caller's workspace, and whatever `session`, which
 /// may be null, can write.
-UntrustedPlaces untrusted_places(const Caller& caller, const Session* session);
+Result<UntrustedPlaces> untrusted_places(const Caller& caller, const Session* session);
 
 /// Opens a host file that the caller named for sandtrap to read.
 Result<Fd> open_input_file(const HostPath& path, const UntrustedPlaces& untrusted);

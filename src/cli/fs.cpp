@@ -35,7 +35,7 @@ struct FileTask {
   [[nodiscard]] HostPath host_path(std::size_t operand) const {
     return context.caller.directory / context.operands.at(operand);
   }
-  [[nodiscard]] UntrustedPlaces untrusted() const {
+  [[nodiscard]] Result<UntrustedPlaces> untrusted() const {
     return untrusted_places(context.caller, &session);
   }
   [[nodiscard]] Reply moved(Bytes size) const { return {{{"path", path}, {"size", size.count}}}; }
@@ -117,7 +117,7 @@ Result<Reply> fs_rm(const FileTask& task) {
 }
 
 Result<Reply> fs_put(const FileTask& task) {
-  const Fd source = TRY(open_input_file(task.host_path(0), task.untrusted()));
+  const Fd source = TRY(open_input_file(task.host_path(0), TRY(task.untrusted())));
   const mode_t mode = TRY(sys::status_of(source.get())).st_mode & ACCESSPERMS;
   return task.moved(TRY(task.files.write(task.path, source.get(), mode, task.progress)));
 }
@@ -126,7 +126,7 @@ Result<Reply> fs_get(const FileTask& task) {
   const Fd source = TRY(task.files.open_to_read(task.path));
   const mode_t mode = TRY(sys::status_of(source.get())).st_mode & ACCESSPERMS;
   Bytes size;
-  TRY(TRY(OutputFile::open(task.host_path(1), task.untrusted(), "the file"))
+  TRY(TRY(OutputFile::open(task.host_path(1), TRY(task.untrusted()), "the file"))
           .write(
               [&](int sink) -> Result<> {
                 size = TRY(task.pour(source.get(), sink));

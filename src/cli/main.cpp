@@ -1,7 +1,12 @@
+#include <csignal>
+#include <new>
+#include <tuple>
+
 #include "app/keeper_main.hpp"
 #include "cli/completion.hpp"
 #include "cli/console.hpp"
 #include "cli/verbs.hpp"
+#include "launch/outcome.hpp"
 #include "session/keeper_link.hpp"
 #include "sys/fd.hpp"
 
@@ -22,6 +27,18 @@ Error unknown_verb(const std::string& word) {
   return {ErrorCode::usage, formatted("unknown command '{}'", word),
           formatted("choose one of {}; options and programs go after `sandtrap run`",
                     join(names, ", "))};
+}
+
+/// An exception would end in an abort, whose status reads as the command's.
+[[noreturn]] void give_up_for_lack_of_memory() {
+  std::ignore = sys::write_all(STDERR_FILENO, "sandtrap: out of memory\n");
+  ::_exit(exit_status::kOwnFailure);
+}
+
+/// So that a write past `ulimit -f` fails like any other. Unlike ignoring, a handler does not pass
+/// to the command.
+void survive_file_size_limit() {
+  if (std::signal(SIGXFSZ, [](int) {}) == SIG_IGN) std::ignore = std::signal(SIGXFSZ, SIG_IGN);
 }
 
 int dispatch(Strings arguments) {
@@ -49,5 +66,7 @@ int dispatch(Strings arguments) {
 }  // namespace sandtrap
 
 int main(int argc, char** argv) {
+  std::set_new_handler(sandtrap::give_up_for_lack_of_memory);
+  sandtrap::survive_file_size_limit();
   return sandtrap::dispatch({argv + std::min(argc, 1), argv + argc});
 }

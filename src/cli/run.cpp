@@ -66,7 +66,7 @@ class RunVerb {
       auto file = OutputFile::open(
           caller.directory / result->operands.front(),
           single_ ? single_->facts.untrusted
-                  : untrusted_places(caller, in_session_ ? &in_session_->session : nullptr),
+                  : TRY(untrusted_places(caller, in_session_ ? &in_session_->session : nullptr)),
           "the result");
       if (planned || file) result_file_.emplace(TRY(std::move(file)));
     }

@@ -135,7 +135,7 @@ Result<> export_to(const Context& context, const Session& session, const std::st
   };
   if (file != "-") {
     return TRY(OutputFile::open(context.caller.directory / file,
-                                untrusted_places(context.caller, &session), "the snapshot"))
+                                TRY(untrusted_places(context.caller, &session)), "the snapshot"))
         .write([&](int sink) -> Result<> {
           TRY(write(sink));
           if (::fsync(sink) != 0 && errno != EINVAL) return fail_with_errno(errno, "write");
@@ -158,9 +158,10 @@ Result<int> session_export(const Context& context) {
 
 Result<Session> import_from(const Context& context, const std::string& file) {
   const auto owner = TRY(owner_asked_for(context));
-  const Fd source = TRY(file == "-" ? sys::duplicate(STDIN_FILENO)
-                                    : open_input_file(context.caller.directory / file,
-                                                      untrusted_places(context.caller, nullptr)));
+  const Fd source =
+      TRY(file == "-" ? sys::duplicate(STDIN_FILENO)
+                      : open_input_file(context.caller.directory / file,
+                                        TRY(untrusted_places(context.caller, nullptr))));
   ProgressLine progress("importing");
   return import_session(context.caller, context.operands[0], policy_request(context.arguments),
                         source.get(), progress.callback(), owner);

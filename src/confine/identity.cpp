@@ -40,10 +40,11 @@ Result<> become(const Identity& identity) {
 }
 
 Result<> empty_bounding_set() {
-  for (cap_value_t capability = 0; capability < ::cap_max_bits(); ++capability) {
-    TRY(checked(::cap_drop_bound(capability), "empty the bounding set"));
-  }
-  return {};
+  // Not up to cap_max_bits, which takes any failure of its probes for a smaller number.
+  unsigned long capability = 0;
+  while (::prctl(PR_CAPBSET_DROP, capability, 0, 0, 0) == 0) ++capability;
+  if (errno == EINVAL && capability > CAP_AUDIT_READ) return {};
+  return fail_with_errno(errno, "empty the bounding set");
 }
 
 Result<> drop_privileges() {

@@ -5,6 +5,7 @@
 
 #include "base/text.hpp"
 #include "sys/file.hpp"
+#include "sys/lookup.hpp"
 
 namespace sandtrap {
 
@@ -65,6 +66,7 @@ std::optional<HostPath> Caller::find_on_path(std::string_view program) const {
   for (const std::string_view entry : split(environment.search_path(), ':')) {
     HostPath candidate = directory / entry / program;
     if (::access(candidate.c_str(), X_OK) == 0) return candidate;
+    sys::LookupWatch::note_failure(candidate.str(), errno);
   }
   return std::nullopt;
 }
@@ -79,7 +81,8 @@ Result<Caller> identify_caller() {
   Caller caller;
   caller.uid = ::geteuid();
   caller.gid = ::getegid();
-  caller.account = find_account(caller.uid);
+  caller.account = TRY(
+      sys::conclusively([&] { return Result<std::optional<Account>>(find_account(caller.uid)); }));
   caller.directory = HostPath(directory.data());
   caller.environment = Environment(environ);
   caller.home = caller.environment.path("HOME");

@@ -4,6 +4,7 @@
 
 #include "host/system_view.hpp"
 #include "sys/file.hpp"
+#include "sys/lookup.hpp"
 
 namespace sandtrap {
 namespace {
@@ -138,15 +139,7 @@ Result<> survey_protected_paths(HostFacts& facts, const SurveyRequest& request) 
   return {};
 }
 
-}  // namespace
-
-Result<Bytes> machine_memory() {
-  struct sysinfo machine {};
-  TRY(checked(::sysinfo(&machine), "read the size of memory"));
-  return Bytes{std::uint64_t{machine.totalram} * machine.mem_unit};
-}
-
-Result<HostFacts> survey_host(const Caller& caller, const SurveyRequest& request) {
+Result<HostFacts> survey_everything(const Caller& caller, const SurveyRequest& request) {
   const Policy& policy = request.policy;
   const bool wants_workspace = policy.workspace_mode != WorkspaceMode::empty;
   Homes homes(caller);
@@ -179,7 +172,7 @@ Result<HostFacts> survey_host(const Caller& caller, const SurveyRequest& request
   return facts;
 }
 
-Result<bool> resurvey_protected_paths(HostFacts& facts, const Policy& policy) {
+Result<bool> survey_again(HostFacts& facts, const Policy& policy) {
   const Strings before = protected_paths(facts);
   facts.hidden.clear();
   facts.own_directories.clear();
@@ -196,6 +189,22 @@ Result<bool> resurvey_protected_paths(HostFacts& facts, const Policy& policy) {
     }
   }
   return protected_paths(facts) != before;
+}
+
+}  // namespace
+
+Result<Bytes> machine_memory() {
+  struct sysinfo machine {};
+  TRY(checked(::sysinfo(&machine), "read the size of memory"));
+  return Bytes{std::uint64_t{machine.totalram} * machine.mem_unit};
+}
+
+Result<HostFacts> survey_host(const Caller& caller, const SurveyRequest& request) {
+  return sys::conclusively([&] { return survey_everything(caller, request); });
+}
+
+Result<bool> resurvey_protected_paths(HostFacts& facts, const Policy& policy) {
+  return sys::conclusively([&] { return survey_again(facts, policy); });
 }
 
 }  // namespace sandtrap

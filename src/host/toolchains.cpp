@@ -120,18 +120,31 @@ class Finder {
     return parts;
   }
 
+  /// A locked directory stands in for the secrets in it, since its owner can unlock it inside.
+  [[nodiscard]] std::vector<Resolved> secrets_of(const ToolchainRule& rule,
+                                                 const std::optional<HostPath>& root) const {
+    std::vector<Resolved> secrets;
+    for (const std::string_view spelling : words_of(rule.secrets)) {
+      const auto pattern = expand(spelling, root);
+      if (!pattern) continue;
+      for (const HostPath& path : sys::expand_wildcards(HostPath(), pattern->str())) {
+        auto secret = sys::resolve(path);
+        if (secret && secret->kind != Resolved::Kind::missing)
+          secrets.push_back(std::move(*secret));
+      }
+    }
+    return secrets;
+  }
+
   void add(const ToolchainRule& rule, const std::optional<HostPath>& root, Trust trust) {
     const bool known = std::ranges::any_of(result_.found, [&](const Toolchain& toolchain) {
       return toolchain.name == rule.name && toolchain.root == root;
     });
     if (known) return;
     const auto variables = words_of(rule.env);
-    Toolchain toolchain{std::string(rule.name),        root, parts_of(rule.writable, root),
-                        parts_of(rule.readable, root), {},   {variables.begin(), variables.end()}};
-    for (const HostPath& path : paths_of(rule.secrets, root)) {
-      auto secret = sys::resolve(path);
-      if (secret && secret->exists()) toolchain.secrets.push_back(std::move(*secret));
-    }
+    Toolchain toolchain{std::string(rule.name),        root,
+                        parts_of(rule.writable, root), parts_of(rule.readable, root),
+                        secrets_of(rule, root),        {variables.begin(), variables.end()}};
     result_.found.push_back(std::move(toolchain));
     if (root && !rule.follow_links.empty()) follow_links_in(*root / rule.follow_links, trust);
   }

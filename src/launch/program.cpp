@@ -2,6 +2,8 @@
 
 #include <elf.h>
 
+#include <algorithm>
+#include <array>
 #include <climits>
 #include <cstring>
 #include <optional>
@@ -106,6 +108,10 @@ bool is_script_without_interpreter(const std::string& path) {
 }
 
 Error explain_exec_failure(const std::string& name, const std::string& path, int errno_value) {
+  // These say nothing about the program.
+  if (std::ranges::count(std::array{ENOMEM, EMFILE, ENFILE, EAGAIN, EINTR}, errno_value) > 0) {
+    return fail_with_errno(errno_value, "run " + path).value();
+  }
   if (path.empty()) {
     return absent(formatted("the program '{}' is not on PATH inside the sandbox", name), name);
   }

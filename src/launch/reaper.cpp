@@ -52,8 +52,9 @@ Result<> Reaper::end_leftovers() const {
 Result<> Reaper::reap() {
   children_.take();
   int status = 0;
-  for (pid_t pid = 0;
-       !command_status_ && (pid = ::waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;) {
+  while (!command_status_) {
+    const pid_t pid = TRY(checked(::waitpid(-1, &status, WNOHANG | WUNTRACED), "reap a process"));
+    if (pid == 0) break;
     if (pid == canary_ && !WIFSTOPPED(status)) canary_ = 0;
     if (pid == canary_ && WSTOPSIG(status) != SIGSTOP)
       TRY(send(channel_, {Report::Kind::stopped, WSTOPSIG(status)}));

@@ -64,6 +64,8 @@ void Relay::read_some() {
   const ssize_t count = ::read(source_.get(), chunk_.data(), chunk_.size());
   if (count < 0 && is_passing(errno)) return;
   if (count <= 0) {
+    // EIO is how a pty ends.
+    if (count < 0 && errno != EIO) error_ = errno;
     end_of_source();
     return;
   }
@@ -79,7 +81,7 @@ void Relay::write_some() {
       ::write(sink_.get(), pending_.data() + written_, std::min(pending(), largest_write_));
   if (count < 0) {
     if (is_passing(errno)) return;
-    if (errno != EPIPE && errno != ECONNRESET) write_error_ = errno;
+    if (errno != EPIPE && errno != ECONNRESET) error_ = errno;
     // Closing the source passes the refusal on: the writer gets its SIGPIPE.
     abandon();
     return;

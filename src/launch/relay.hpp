@@ -41,8 +41,8 @@ class Relay {
   [[nodiscard]] std::size_t pending() const { return pending_.size() - written_; }
   std::string take_captured() { return std::move(pending_); }
 
-  /// Why the sink refused the stream, unless its reader merely left.
-  [[nodiscard]] std::optional<int> write_error() const { return write_error_; }
+  /// Why the stream broke off, unless its reader merely left.
+  [[nodiscard]] std::optional<int> error() const { return error_; }
 
  private:
   void read_some();
@@ -60,7 +60,7 @@ class Relay {
   std::size_t written_ = 0;
   std::optional<std::size_t> left_to_drain_;
   Fd unfinished_;
-  std::optional<int> write_error_;
+  std::optional<int> error_;
 };
 
 }  // namespace sandtrap

@@ -211,7 +211,7 @@ void Streams::conclude(Outcome& outcome) {
     output->abandon();
     outcome.output.at(i).truncated = output->truncated() || is_undelivered;
     if (plan_->captures_output) outcome.output.at(i).bytes = output->take_captured();
-    if (const auto reason = output->write_error(); reason && !outcome.error) {
+    if (const auto reason = output->error(); reason && !outcome.error) {
       outcome.error =
           fail_with_errno(*reason, formatted("write the command's {}", kNames.at(i + 1)),
                           ErrorCode::io_error)

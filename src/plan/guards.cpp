@@ -46,7 +46,7 @@ class Guards {
   void blank(const Resolved& secret) {
     for (const auto& [dest, through] : sightings_of(secret.path)) {
       if (through->role == Role::requested || through->role == Role::workspace) continue;
-      add(dest, step::Mask{secret.is_directory(), Look::empty});
+      add(dest, step::Mask{secret.kind != Resolved::Kind::file, Look::empty});
     }
   }
 

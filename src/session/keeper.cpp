@@ -26,7 +26,7 @@ std::size_t namespace_depth(const std::string& process) {
 
 /// No sandbox is shown the socket. This holds even if one is.
 bool is_owner_outside_any_sandbox(int socket) {
-  static const std::size_t own_depth = namespace_depth("self");
+  const std::size_t own_depth = namespace_depth("self");
   const auto peer = sys::peer_of(socket);
   return peer && peer->uid == ::geteuid() && own_depth > 0 &&
          namespace_depth(std::to_string(peer->pid)) == own_depth;
@@ -120,8 +120,8 @@ void Keeper::greet(sys::Channel channel) {
 void Keeper::hear(Visitor& visitor) {
   last_use_ = Clock::now();
   auto message = sys::receive_message(visitor.channel());
-  auto obeyed =
-      message && *message ? obey(visitor, **message) : fail_with_errno(EPIPE, "hear the client");
+  if (message && !*message) message = fail_with_errno(EPIPE, "hear the client");
+  auto obeyed = message ? obey(visitor, **message) : Failure(message.error());
   if (obeyed) return;
   std::ignore = sys::send_message(visitor.channel(), fields_of(obeyed.error()));
   visitor.dismiss();
@@ -235,6 +235,9 @@ void Keeper::hear_init() {
     awaiting_leader_.front()->on_spawned(sandbox_.resources().processes(), report.value,
                                          parts_.session.info().policy.cpu_time);
     awaiting_leader_.pop_front();
+  } else if (report.kind == Report::Kind::failed) {
+    for (const auto& visitor : visitors_)
+      std::ignore = sys::send_message(visitor->channel(), fields_of(report.error));
   } else if (report.kind == Report::Kind::quiet && awaiting_leader_.empty()) {
     has_processes_ = false;
     sandbox_.resources().pause();

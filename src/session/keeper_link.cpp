@@ -61,9 +61,9 @@ Result<> become_keeper(const Session& session, const Caller& caller, int first_c
   const Strings environment = keepers_environment(session, caller);
   const Fd null_device = TRY(sys::open_at(AT_FDCWD, "/dev/null", O_RDWR));
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO})
-    ::dup2(null_device.get(), stream);
+    TRY(checked(::dup2(null_device.get(), stream), "let go of a standard stream"));
   TRY(checked(::dup2(first_client, kFirstClientDescriptor), "pass on a descriptor"));
-  ::fcntl(kFirstClientDescriptor, F_SETFD, 0);
+  TRY(checked(::fcntl(kFirstClientDescriptor, F_SETFD, 0), "pass on a descriptor"));
   TRY(sys::close_all_but({kFirstClientDescriptor}));
   TRY(checked(::chdir("/"), "leave the current directory"));
   for (int signal = 1; signal < SIGRTMIN; ++signal) std::ignore = std::signal(signal, SIG_DFL);
@@ -76,7 +76,7 @@ Result<sys::Channel> start_keeper(const Session& session, const Caller& caller) 
   auto ends = TRY(sys::Channel::make_pair());
   // Twice, so that it is nobody's child and can never get a terminal.
   const pid_t go_between = TRY(sys::fork_and_run([&] {
-    ::setsid();
+    if (::setsid() < 0) return 1;
     return sys::fork_and_run(
                [&] { return become_keeper(session, caller, ends.second.fd()) ? 0 : 1; })
                ? 0
@@ -124,7 +124,7 @@ Result<> stop_keeper(const Session& session) {
   if (!keeper && !channel->has_hung_up())
     return fail_with_errno(errno, "reach the session's keeper");
   for (const int signal : {SIGTERM, SIGKILL}) {
-    if (!channel->has_hung_up() || signal == SIGKILL)
+    if (!channel->has_hung_up() || session.has_keeper())
       ::syscall(SYS_pidfd_send_signal, keeper.get(), signal, nullptr, 0);
     if (!keeper || !session.has_keeper() || ends_within(keeper.get(), 20s)) return {};
   }

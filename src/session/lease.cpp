@@ -1,6 +1,6 @@
 #include "session/lease.hpp"
 
-#include <tuple>
+#include <sys/socket.h>
 
 #include "launch/order.hpp"
 #include "launch/supervisor.hpp"
@@ -55,9 +55,11 @@ class Lease final : public Enclosure {
   }
 
  private:
-  /// If the keeper is gone, its channel is about to say so.
+  /// A keeper that cannot be told is hung up on, which makes it end the command. Its channel then
+  /// says so, as it does if the keeper is gone.
   void tell(const Strings& fields, std::vector<int> descriptors = {}) const {
-    std::ignore = sys::send_message(keeper_.channel, fields, std::move(descriptors));
+    if (!sys::send_message(keeper_.channel, fields, std::move(descriptors)))
+      ::shutdown(keeper_.channel.fd(), SHUT_WR);
   }
 
   const KeeperLink& keeper_;

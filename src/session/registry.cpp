@@ -17,6 +17,12 @@ namespace {
 // No session's name begins so. Such a directory is locked for as long as somebody works on it.
 constexpr char kInPassing = '.';
 
+constexpr const char* kFindRoom = "point XDG_STATE_HOME at a directory of yours that has room";
+
+bool is_for_lack_of_room(const Error& error) {
+  return error.errno_value == ENOSPC || error.errno_value == EDQUOT;
+}
+
 Result<> make_file_directories(const Session& session, const Actor& owner) {
   const auto workspace =
       sys::status_at(AT_FDCWD, session.info().workspace.value_or(HostPath("/")).str());
@@ -92,9 +98,9 @@ Result<Registry> Registry::establish(const Caller& caller) {
     return {};
   }();
   if (usable) return registry;
-  const bool is_full = usable.error().errno_value == ENOSPC || usable.error().errno_value == EDQUOT;
-  usable.error().code = is_full ? ErrorCode::io_error : ErrorCode::invalid_path;
-  usable.error().hint = "point XDG_STATE_HOME at a directory of yours that has room";
+  usable.error().code =
+      is_for_lack_of_room(usable.error()) ? ErrorCode::io_error : ErrorCode::invalid_path;
+  usable.error().hint = kFindRoom;
   return Failure(usable.error());
 }
 
@@ -170,6 +176,10 @@ Result<Session> Registry::create(const std::string& name, SessionInfo info, cons
   if (created) return open(*created);
   std::ignore = sys::remove_tree(AT_FDCWD, path.str());
   if (created.error().code == ErrorCode::setup_failed) created.error().code = ErrorCode::io_error;
+  if (is_for_lack_of_room(created.error())) {
+    created.error().hint = kFindRoom;
+    return within(path_.str(), created.error());
+  }
   return Failure(created.error());
 }
 

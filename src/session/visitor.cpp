@@ -1,8 +1,6 @@
 #include "session/visitor.hpp"
 
 #include <csignal>
-#include <tuple>
-
 #include "session/protocol.hpp"
 
 namespace sandtrap {
@@ -66,7 +64,8 @@ void Visitor::conclude(Enclosure::Summary summary) {
   if (cpu_time_ && cpu_used_ >= *cpu_time_) summary.fatal_limit = LimitKind::cpu_time;
   summary.usage.cpu = cpu_used_;
   summary.denied = denials_.list();
-  std::ignore = sys::send_message(channel_, fields_of(summary));
+  // The client would wait for it for ever.
+  if (!sys::send_message(channel_, fields_of(summary))) dismiss();
 }
 
 }  // namespace sandtrap

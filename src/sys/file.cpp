@@ -10,6 +10,8 @@
 #include <climits>
 #include <cstdint>
 
+#include "sys/lookup.hpp"
+
 namespace sandtrap::sys {
 namespace {
 
@@ -25,6 +27,17 @@ Result<Fd> open_resolving(int directory, const std::string& path, int flags, std
   }
   if (fd < 0 && errno == ENOSYS) return fail_with_errno(errno, "call openat2");
   return checked_fd(fd, "open {}", path);
+}
+
+template <typename T>
+Result<T> looked_up(const std::string& path, Result<T> result) {
+  if (!result) LookupWatch::note_failure(path, result.error().errno_value);
+  return result;
+}
+
+bool look_up(const std::string& path, int returned) {
+  if (returned != 0) LookupWatch::note_failure(path, errno);
+  return returned == 0;
 }
 
 }  // namespace
@@ -82,12 +95,12 @@ std::optional<std::string> read_if_regular(int directory, const std::string& pat
                                            std::size_t limit) {
   // Opening a device can have effects of its own, so look first.
   FileStatus status{};
-  if (::fstatat(directory, path.c_str(), &status, 0) != 0 || !S_ISREG(status.st_mode)) {
+  if (!look_up(path, ::fstatat(directory, path.c_str(), &status, 0)) || !S_ISREG(status.st_mode)) {
     return std::nullopt;
   }
-  const auto file = open_at(directory, path, O_RDONLY | O_NONBLOCK);
+  const auto file = looked_up(path, open_at(directory, path, O_RDONLY | O_NONBLOCK));
   if (!file) return std::nullopt;
-  auto content = read_up_to(file->get(), limit);
+  auto content = looked_up(path, read_up_to(file->get(), limit));
   return content ? std::optional(std::move(*content)) : std::nullopt;
 }
 
@@ -121,16 +134,16 @@ Result<> create_directories(const HostPath& path) {
 
 Result<std::string> read_link(int directory, const std::string& path) {
   std::array<char, PATH_MAX> target;
-  const ssize_t size =
-      TRY(checked(::readlinkat(directory, path.c_str(), target.data(), target.size()),
-                  "read the link {}", path));
+  const ssize_t size = TRY(
+      looked_up(path, checked(::readlinkat(directory, path.c_str(), target.data(), target.size()),
+                              "read the link {}", path)));
   return std::string(target.data(), static_cast<std::size_t>(size));
 }
 
 Result<FileStatus> status_at(int directory, const std::string& path) {
   FileStatus status{};
-  TRY(checked(::fstatat(directory, path.c_str(), &status, AT_SYMLINK_NOFOLLOW), "examine {}",
-              path));
+  TRY(looked_up(path, checked(::fstatat(directory, path.c_str(), &status, AT_SYMLINK_NOFOLLOW),
+                              "examine {}", path)));
   return status;
 }
 
@@ -149,15 +162,16 @@ Result<bool> lock(int fd, bool wait) {
   return fail_with_errno(errno, "take a lock");
 }
 
-bool exists(const HostPath& path) { return ::access(path.c_str(), F_OK) == 0; }
+bool exists(const HostPath& path) { return look_up(path.str(), ::access(path.c_str(), F_OK)); }
 
 Result<Strings> list_directory(int directory, const std::string& path, std::size_t enough) {
-  const Fd opened = TRY(open_at(directory, path, O_RDONLY | O_DIRECTORY));
+  const Fd opened = TRY(looked_up(path, open_at(directory, path, O_RDONLY | O_DIRECTORY)));
   Strings names;
   alignas(dirent64) std::array<char, 8192> records;
   while (names.size() < enough) {
     const ssize_t size =
-        TRY(checked(::getdents64(opened.get(), records.data(), records.size()), "list {}", path));
+        TRY(looked_up(path, checked(::getdents64(opened.get(), records.data(), records.size()),
+                                    "list {}", path)));
     if (size == 0) return names;
     for (const char* at = records.data(); at < records.data() + size;) {
       const auto* record = reinterpret_cast<const dirent64*>(at);

@@ -32,7 +32,9 @@ Result<> Poller::wait() {
 
 bool is_readable(int fd) {
   pollfd state{fd, POLLIN, 0};
-  return ::poll(&state, 1, 0) > 0;
+  int ready = ::poll(&state, 1, 0);
+  while (ready < 0 && (errno == EINTR || errno == ENOMEM)) ready = ::poll(&state, 1, 0);
+  return ready > 0;
 }
 
 }  // namespace sandtrap::sys

@@ -2,6 +2,7 @@
 
 #include "base/text.hpp"
 #include "sys/file.hpp"
+#include "sys/lookup.hpp"
 
 namespace sandtrap::sys {
 namespace {
@@ -68,6 +69,7 @@ Result<Resolved> walk(Resolved resolved, std::string rest) {
     FileStatus status{};
     if (::lstat(next.c_str(), &status) != 0) {
       const int errno_value = errno;
+      LookupWatch::note_failure(next.str(), errno_value);
       return stop_at(std::move(resolved), next / ("./" + rest), errno_value);
     }
     examined = !S_ISLNK(status.st_mode);

@@ -20,6 +20,7 @@ pytest.register_assert_rewrite("harness")
 
 from harness import processes  # noqa: E402
 from harness.caller import Caller, require  # noqa: E402
+from harness.faults import Trial, compile_program  # noqa: E402
 from harness.network import Network  # noqa: E402
 from harness.terminal import Terminal  # noqa: E402
 
@@ -110,6 +111,18 @@ def network(caller):
 @pytest.fixture(params=["overlay", "copy"])
 def in_either_mode(request, caller):
     caller.run_options = ["--workspace-mode", request.param]
+
+
+@pytest.fixture(scope="session")
+def fault_tools(scratch):
+    directory = scratch / "fault-tools"
+    inject = compile_program("inject", directory, "-lseccomp")
+    return inject, compile_program("exposure", directory)
+
+
+@pytest.fixture
+def trial(caller, fault_tools):
+    return Trial(caller, *fault_tools)
 
 
 def remove_tree(directory):

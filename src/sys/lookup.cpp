@@ -1,0 +1,43 @@
+#include "sys/lookup.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <utility>
+
+namespace sandtrap::sys {
+namespace {
+
+LookupWatch*& innermost_watch() {
+  static thread_local LookupWatch* watch = nullptr;
+  return watch;
+}
+
+// EINVAL is readlink's word for no link. The rest are of a file system that is out of reach, and so
+// cannot be mounted either: a dead network mount on PATH must not stop every run.
+constexpr std::array kSettlingErrors{ENOENT,       ENOTDIR, EACCES,   ELOOP,
+                                     ENAMETOOLONG, EINVAL,  ENOTCONN, EHOSTDOWN,
+                                     ESTALE,       ENODEV,  ENOKEY,   EKEYEXPIRED};
+
+}  // namespace
+
+LookupWatch::LookupWatch() : outer_(std::exchange(innermost_watch(), this)) {}
+
+LookupWatch::~LookupWatch() { innermost_watch() = outer_; }
+
+void LookupWatch::note_failure(std::string_view path, int errno_value) {
+  LookupWatch* watch = innermost_watch();
+  if (watch == nullptr || watch->doubt_ || std::ranges::count(kSettlingErrors, errno_value) > 0) {
+    return;
+  }
+  watch->doubt_ = fail_with_errno(errno_value, formatted("examine {}", path)).value();
+  watch->doubt_->hint = "sandtrap must know what is there, in order to tell what to hide";
+  errno = errno_value;
+}
+
+Result<> LookupWatch::verdict() const {
+  if (doubt_) return Failure(*doubt_);
+  return {};
+}
+
+}  // namespace sandtrap::sys

@@ -1,0 +1,146 @@
+"""A host that is short of something: the run fails with status 125, or is confined as ever."""
+
+import os
+import resource
+
+import pytest
+
+from harness.caller import finish, require
+from harness.network import allowing
+from harness.processes import survivors
+from harness.waiting import wait_until
+
+KINDS_OF_RUN = pytest.mark.parametrize(
+    "options", [[], ["-s", "s"], allowing(8080)], ids=["single", "session", "allowlist"]
+)
+
+
+def judge_under_limits(trial, limit, values):
+    """Goes from a limit that stops the run to one that lets it succeed."""
+    trial.secret(".env")
+    trial.options += ["--hide", ".env"]
+    trial.tidy_up = lambda: trial.caller.sandtrap("session", "rm", "s")
+    trial.rehearse()
+    statuses = []
+    for value in values:
+        trial.how["preexec_fn"] = lambda value=value: resource.setrlimit(limit, (value, value))
+        outcome = trial.run()
+        trial.tidy_up()
+        assert trial.judge(outcome) == [], f"with a limit of {value}"
+        statuses.append(outcome.status)
+        if statuses[-3:] == [0, 0, 0]:
+            break
+    assert (statuses[0], statuses[-1]) == (125, 0)
+    wait_until(lambda: not survivors(), "every sandbox has ended")
+
+
+@KINDS_OF_RUN
+def test_few_descriptors(trial, options):
+    trial.options += options
+    judge_under_limits(trial, resource.RLIMIT_NOFILE, range(4, 128))
+
+
+@KINDS_OF_RUN
+def test_small_limit_on_the_size_of_files(trial, options):
+    trial.options += options
+    judge_under_limits(trial, resource.RLIMIT_FSIZE, [0, *(4**power for power in range(2, 14))])
+
+
+@KINDS_OF_RUN
+@pytest.mark.parametrize("closed", [(0,), (2,), (0, 2)], ids=str)
+def test_closed_streams(trial, options, closed):
+    trial.options += options
+    trial.tidy_up = lambda: trial.caller.sandtrap("session", "rm", "s")
+    trial.rehearse()
+    trial.how["preexec_fn"] = lambda: [os.close(stream) for stream in closed]
+    outcome = trial.run()
+    assert (outcome.status, trial.judge(outcome)) == (0, [])
+
+
+@KINDS_OF_RUN
+def test_with_every_stream_closed_the_status_is_still_the_commands(caller, options):
+    outcome = caller.sh("echo lost; exit 7", *options, preexec_fn=lambda: os.closerange(0, 3))
+    assert outcome.status == 7
+
+
+@KINDS_OF_RUN
+@pytest.mark.parametrize("variable", ["HOME", "PATH"])
+def test_unset_variable(trial, options, variable):
+    trial.caller.env["XDG_STATE_HOME"] = str(trial.caller.elsewhere)
+    trial.secret(trial.caller.home / ".ssh/key")
+    trial.options += options
+    trial.tidy_up = lambda: trial.caller.sandtrap("session", "rm", "s")
+    trial.rehearse()
+    del trial.caller.env[variable]
+    outcome = trial.run()
+    assert (outcome.status, trial.judge(outcome)) == (0, [])
+
+
+@pytest.mark.only_as("unprivileged")
+def test_session_without_any_home_names_the_variable(caller):
+    if caller.uid == os.geteuid():
+        pytest.skip("only root can become a user who has no account")
+    del caller.env["HOME"]
+    assert "XDG_STATE_HOME" in caller.refusal("-s", "s")
+
+
+@KINDS_OF_RUN
+def test_deleted_current_directory(caller, options):
+    script = 'mkdir gone; cd gone; rmdir ../gone; exec sandtrap run "$@" -- echo started'
+    assert "current directory" in caller.host("sh", "-ec", script, "sh", *options).complaint()
+
+
+@KINDS_OF_RUN
+def test_reader_that_stops_reading_does_not_hold_up_the_timeout(caller, options):
+    sandtrap = caller.start(*options, "--timeout", "200ms", "--max-output", "8M", "--", "yes")
+    wait_until(lambda: sandtrap.poll() is not None, "the run has ended")
+    assert finish(sandtrap).status == 124
+
+
+class TestStateDirectory:
+    @pytest.fixture(params=["full", "without inodes", "read-only"])
+    def run(self, request, caller):
+        state = caller.mkdir(caller.elsewhere / "state")
+        caller.env["XDG_STATE_HOME"] = str(state)
+        mounts = {
+            "full": f"mount -t tmpfs -o size=4k none {state}; echo >{state}/filler",
+            "without inodes": f"mount -t tmpfs -o nr_inodes=3 none {state}",
+            "read-only": f"mount -t tmpfs -o ro none {state}",
+        }[request.param]
+        return lambda *words: caller.host_with_mounts(mounts, caller.binary, "run", *words)
+
+    def test_run_that_changes_nothing_does_not_need_it(self, run):
+        assert run("--", "echo", "ran").output == "ran"
+
+    def test_changes_that_were_asked_for_are_not_lost_in_silence(self, caller, run):
+        outcome = run("--json", "--changes", "keep", "--", "sh", "-c", "echo text >new")
+        assert (outcome.status, outcome.json["session"]) == (125, None)
+        assert "XDG_STATE_HOME" in outcome.json["error"]["hint"]
+        assert not (caller.workspace / "new").exists()
+
+    def test_session_does_not_start(self, run):
+        assert "XDG_STATE_HOME" in run("-s", "s", "--", "echo", "started").complaint()
+
+
+@pytest.mark.parametrize(
+    ("path", "start"),
+    [("{home}", "{home}"), ("{home}/.nvm/.npmrc", "."), ("{home}/project/.git", ".")],
+    ids=["home", "credentials", "repository"],
+)
+def test_path_that_cannot_be_examined_is_not_taken_for_missing(caller, path, start):
+    require("strace")
+    path, start = (caller.workspace / each.format(home=caller.home) for each in (path, start))
+    caller.prepend_to_path(caller.mkdir(caller.home / ".nvm/bin"))
+    strace = ["strace", "-o/dev/null", "-P", path, "-e", "inject=newfstatat:error=EIO:when=1"]
+    outcome = caller.host(*strace, caller.binary, "run", "--", "echo", "started", cwd=start)
+    assert f"cannot examine {path}: Input/output error" in outcome.complaint()
+
+
+@pytest.mark.only_as("unprivileged")
+def test_locked_directory_of_a_toolchain_cannot_be_unlocked_for_its_credentials(caller):
+    secret = caller.write(caller.home / ".nvm/versions/node/v1/etc/npmrc", "dummy-secret")
+    caller.prepend_to_path(caller.mkdir(caller.home / ".nvm/bin"))
+    secret.parent.chmod(0)
+    unlock = f"chmod 700 {secret.parent}; cat {secret} || true"
+    assert caller.run("--", "sh", "-c", unlock).output == ""
+    assert caller.host_sh(unlock).output == "dummy-secret"
