@@ -22,6 +22,10 @@ if get_option('optimization') not in ['0', 'plain']
   add_project_arguments('-U_FORTIFY_SOURCE', '-D_FORTIFY_SOURCE=2', language: 'cpp')
 endif
 
+# By itself UBSan reports and goes on, which no test would notice.
+if get_option('b_sanitize').contains('undefined')
+  add_project_arguments('-fno-sanitize-recover=undefined', language: 'cpp')
+endif
 if get_option('fuzz')
   add_project_arguments('-fsanitize=fuzzer-no-link', language: 'cpp')
 endif
@@ -46,14 +50,6 @@ libraries = [
   cpp.find_library('archive', static: static, has_headers: 'archive.h'),
   dependency('threads'),
 ]
-if static
-  # Parts of c-ares and SQLite that sandtrap never calls refer to these, which would link glibc's
-  # loaders of modules.
-  foreach name : ['getservbyname', 'getservbyport_r', 'dlopen']
-    libraries += declare_dependency(
-      link_args: '-Wl,--wrap=@0@,--defsym=__wrap_@0@=abort'.format(name))
-  endforeach
-endif
 # These are used as headers only, and tl::expected installs no pkg-config file.
 foreach header : ['CLI/App.hpp', 'dtl/dtl.hpp', 'fmt/core.h', 'nlohmann/json.hpp', 'tl/expected.hpp', 'toml++/toml.h']
   cpp.has_header(header, required: true)
@@ -69,10 +65,19 @@ embedded_profiles = custom_target('embedded_profiles',
 
 subdir('src')
 
+link_args = ['-Wl,--gc-sections', '-Wl,-z,relro,-z,now', static ? '-static-pie' : '-pie']
+if static
+  # Parts of c-ares and SQLite that sandtrap never calls refer to these, which would link glibc's
+  # loaders of modules.
+  foreach name : ['getservbyname', 'getservbyport_r', 'dlopen']
+    link_args += '-Wl,--wrap=@0@,--defsym=__wrap_@0@=abort'.format(name)
+  endforeach
+endif
+
 sandtrap = executable('sandtrap', cli_sources,
   dependencies: core,
   cpp_args: '-DSANDTRAP_VERSION="@0@"'.format(meson.project_version()),
-  link_args: ['-Wl,--gc-sections', '-Wl,-z,relro,-z,now'] + (static ? ['-static-pie'] : ['-pie']),
+  link_args: link_args,
   install: true,
 )
 
@@ -82,7 +87,10 @@ configure_file(input: 'packaging/apparmor.in', output: 'sandtrap.apparmor',
   install_dir: get_option('datadir') / 'sandtrap',
 )
 
+product = [sandtrap]
 subdir('man')
+# What is installed, without the tests that Ninja's default target builds too.
+alias_target('product', product)
 subdir('completions')
 install_data(builtin_profiles, install_dir: get_option('datadir') / 'sandtrap/profiles')
 

@@ -4,7 +4,7 @@ if not scdoc.found()
 endif
 
 foreach page : ['sandtrap.1', 'sandtrap-session.1', 'sandtrap-profile.5']
-  custom_target(page,
+  product += custom_target(page,
     input: page + '.scd',
     output: page,
     command: scdoc,

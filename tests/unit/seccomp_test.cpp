@@ -27,6 +27,8 @@ std::vector<SyscallRule> rules_for(const SyscallPlan& plan) { return syscall_rul
 
 constexpr std::uint32_t kCallNumbers = 1024;
 constexpr std::uint32_t kX32Bit = 0x4000'0000;
+constexpr std::array<std::uint32_t, 4> kAbis{AUDIT_ARCH_X86_64, AUDIT_ARCH_I386, AUDIT_ARCH_AARCH64,
+                                             AUDIT_ARCH_ARM};
 constexpr std::uint64_t kHighHalf = 0xFFFF'FFFF'0000'0000;
 
 using Arguments = std::array<std::uint64_t, 6>;
@@ -68,8 +70,9 @@ std::vector<seccomp_data> foreign_calls() {
   std::vector<seccomp_data> calls{call_of(INT32_MAX), call_of(1U << 31U), call_of(UINT32_MAX)};
   for (std::uint32_t number = 0; number < kCallNumbers; ++number) {
     calls.push_back(call_of(number | kX32Bit));
-    calls.push_back(call_of(number, {}, AUDIT_ARCH_I386));
-    calls.push_back(call_of(number, {}, AUDIT_ARCH_ARM));
+    for (const std::uint32_t abi : kAbis) {
+      if (abi != ::seccomp_arch_native()) calls.push_back(call_of(number, {}, abi));
+    }
   }
   return calls;
 }
