@@ -1,0 +1,142 @@
+"""`Sandbox` on asyncio. Each method is the blocking one, run by `in_thread`."""
+
+from __future__ import annotations
+
+import functools
+import threading
+from collections.abc import Callable, Coroutine, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+from ._errors import SandboxClosedError
+from ._flags import Option, StrPath
+from ._operation import Operation, in_thread
+from ._sandbox import Content, Sandbox
+from ._store import KeyValueStore
+
+Blocking = TypeVar("Blocking")
+T = TypeVar("T")
+
+if TYPE_CHECKING:
+    from typing_extensions import Concatenate, ParamSpec
+
+    P = ParamSpec("P")
+
+
+class _Facade(Generic[Blocking]):
+    def __init__(self, target: Callable[[], Blocking]) -> None:
+        self._target = target
+
+
+def _awaitable(
+    method: Callable[Concatenate[Blocking, P], T],
+) -> Callable[Concatenate[_Facade[Blocking], P], Coroutine[Any, Any, T]]:
+    @functools.wraps(method)
+    async def call(self: _Facade[Blocking], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return await in_thread(lambda: method(self._target(), *args, **kwargs))
+
+    return call
+
+
+class AsyncKeyValueStore(_Facade[KeyValueStore]):
+    get = _awaitable(KeyValueStore.get)
+    get_bytes = _awaitable(KeyValueStore.get_bytes)
+    set = _awaitable(KeyValueStore.set)
+    delete = _awaitable(KeyValueStore.delete)
+    keys = _awaitable(KeyValueStore.keys)
+
+
+class _Opener:
+    """Makes one sandbox, in whichever thread needs it first."""
+
+    def __init__(self, make: Callable[[], Sandbox]) -> None:
+        self.sandbox: Sandbox | None = None
+        self._make = make
+        self._closed = False
+        self._lock = threading.Lock()
+
+    def __call__(self) -> Sandbox:
+        with self._lock:
+            if self._closed:
+                raise SandboxClosedError("the sandbox is closed")
+            Operation.current().raise_if_cancelled()
+            self.sandbox = self.sandbox or self._make()
+            return self.sandbox
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+        if self.sandbox:
+            self.sandbox.close()
+
+
+class AsyncSandbox(_Facade[Sandbox]):
+    """Takes what `Sandbox` takes, and opens on `async with` or on first use.
+
+    Cancelling a task ends its command. Callbacks and asynchronous tools run on the event loop.
+    """
+
+    def __init__(
+        self,
+        files: Mapping[str, Content] | None = None,
+        *,
+        snapshot: StrPath | bytes | None = None,
+        profile: StrPath | Sequence[StrPath] | None = None,
+        session: str | None = None,
+        workspace: StrPath | None = None,
+        **policy: Option,
+    ) -> None:
+        self._opener = _Opener(
+            lambda: Sandbox(
+                files,
+                snapshot=snapshot,
+                profile=profile,
+                session=session,
+                workspace=workspace,
+                **policy,
+            )
+        )
+        super().__init__(self._opener)
+
+    async def __aenter__(self) -> AsyncSandbox:
+        try:
+            await in_thread(self._opener)
+        except BaseException:
+            await self.close()
+            raise
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    @property
+    def name(self) -> str:
+        if self._opener.sandbox is None:
+            raise SandboxClosedError("the sandbox is not open yet", hint="use `async with`")
+        return self._opener.sandbox.name
+
+    @property
+    def kv(self) -> AsyncKeyValueStore:
+        return AsyncKeyValueStore(lambda: self._opener().kv)
+
+    def cancel(self) -> None:
+        """End what is running through this object. Any thread may call it."""
+        if self._opener.sandbox:
+            self._opener.sandbox.cancel()
+
+    async def close(self) -> None:
+        await in_thread(self._opener.close)
+
+    run = _awaitable(Sandbox.run)
+    python = _awaitable(Sandbox.python)
+    read_file = _awaitable(Sandbox.read_file)
+    read_bytes = _awaitable(Sandbox.read_bytes)
+    download = _awaitable(Sandbox.download)
+    write_file = _awaitable(Sandbox.write_file)
+    list_files = _awaitable(Sandbox.list_files)
+    exists = _awaitable(Sandbox.exists)
+    delete_file = _awaitable(Sandbox.delete_file)
+    history = _awaitable(Sandbox.history)
+    export_snapshot = _awaitable(Sandbox.export_snapshot)
+    snapshot_bytes = _awaitable(Sandbox.snapshot_bytes)
+    diff = _awaitable(Sandbox.diff)
+    apply = _awaitable(Sandbox.apply)

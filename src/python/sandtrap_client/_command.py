@@ -1,0 +1,104 @@
+"""Running `sandtrap run` or `sandtrap python` in a session."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import partial
+from typing import Union
+
+from ._binary import LARGEST_TRANSFER, execute, parse
+from ._errors import SerializationError, reported_error
+from ._operation import Operation
+from ._output import Output, TextCallback
+from ._pipes import Pipes, Whole
+from ._results import Document, PythonResult, Result, python_result_of, result_of
+from ._session import Session
+from ._tool_server import serving
+from ._tools import ToolLike
+
+Command = Union[str, Sequence[Union[str, "os.PathLike[str]"]]]
+
+# These are the command's failures, to which a shell gives 126 and 127.
+_COMMANDS_FAULT = ("command_not_found", "not_executable")
+
+
+@dataclass(frozen=True)
+class Request:
+    """What `run` and `python` have in common."""
+
+    flags: Sequence[str]
+    tools: Iterable[ToolLike]
+    on_stdout: TextCallback | None
+    on_stderr: TextCallback | None
+
+
+def run_command(session: Session, command: Command, stdin: bytes, request: Request) -> Result:
+    with Pipes() as pipes:
+        return _launch(session, "run", ["--", *_argv_of(command)], stdin, request, pipes)[0]
+
+
+def run_python(
+    session: Session, code: str, variables: Mapping[str, object], request: Request
+) -> PythonResult:
+    with Pipes() as pipes:
+        # Arguments would be small, and open to every user of the machine.
+        words = [
+            f"--var={name}=@/dev/fd/{pipes.feeding(_json_of(name, value))}"
+            for name, value in variables.items()
+        ]
+        result, document = _launch(session, "python", [*words, "-"], code.encode(), request, pipes)
+    return python_result_of(result, document.get("python"))
+
+
+def _argv_of(command: Command) -> list[str]:
+    if not isinstance(command, str):
+        return [os.fspath(word) for word in command]
+    # The sandbox has the host's /bin.
+    return ["/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh", "-c", "--", command]
+
+
+def _json_of(name: str, value: object) -> bytes:
+    if not name.isidentifier():
+        raise SerializationError(f"{name!r} cannot be the name of a variable")
+    try:
+        return json.dumps(value, allow_nan=False).encode()
+    except (TypeError, ValueError) as error:
+        raise SerializationError(f"the variable {name} is not JSON: {error}") from None
+
+
+def _launch(
+    session: Session, verb: str, words: Sequence[str], stdin: bytes, request: Request, pipes: Pipes
+) -> tuple[Result, Document]:
+    report = Whole("the result", LARGEST_TRANSFER)
+    flags = [session.flag, "--quiet", f"--result=/dev/fd/{pipes.draining(report)}"]
+    flags += [*session.command_flags, *request.flags]
+    with ExitStack() as cleanup:
+        operation = cleanup.enter_context(session.operation())
+        stdout = _output(operation, request.on_stdout)
+        stderr = _output(operation, request.on_stderr)
+        tools = list(request.tools)
+        tool_fds = [cleanup.enter_context(serving(tools, operation.loop))] if tools else []
+        status = execute(
+            [session.binary, verb, *flags, *(f"--tools-fd={fd}" for fd in tool_fds), *words],
+            operation,
+            pipes,
+            stdin=stdin,
+            stdout=stdout,
+            stderr=stderr,
+            pass_fds=tool_fds,
+            # From within a workspace, the command would start wherever this process happens to be.
+            cwd="/",
+        )
+        streams = stdout.finish(), stderr.finish()
+    document = parse(report.content, status, streams[1])
+    if document["error"] and document["error"]["code"] not in _COMMANDS_FAULT:
+        raise reported_error(document["error"])
+    return result_of(document, *streams, cut=stdout.cut or stderr.cut), document
+
+
+def _output(operation: Operation, callback: TextCallback | None) -> Output:
+    return Output(LARGEST_TRANSFER, partial(operation.call_back, callback) if callback else None)

@@ -1,0 +1,158 @@
+"""The exceptions, and which of them stands for each of sandtrap's error codes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Literal
+
+if TYPE_CHECKING:
+    from ._results import Result
+
+ToolErrorCode = Literal["validation_error", "permission_error", "timeout", "internal_error"]
+
+
+class SandtrapError(Exception):
+    """Any failure of a sandbox. `code` is one of those in sandtrap(1), or the client's own."""
+
+    code = "client_error"
+
+    def __init__(self, message: str, code: str | None = None, hint: str | None = None) -> None:
+        super().__init__(f"{message} ({hint})" if hint else message)
+        self.message = message
+        self.code = code or self.code
+        self.hint = hint
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Dask and multiprocessing pickle exceptions, by default with constructors that take `args`.
+        return _without_constructor, (type(self), self.args), self.__dict__
+
+
+def _without_constructor(kind: type[SandtrapError], args: tuple[object, ...]) -> SandtrapError:
+    error = kind.__new__(kind)
+    error.args = args
+    return error
+
+
+class BinaryNotFoundError(SandtrapError):
+    """There is no sandtrap binary to start."""
+
+    code = "binary_not_found"
+
+
+class PolicyError(SandtrapError):
+    """An option or a profile is unknown, malformed, unsafe or not the session's."""
+
+    code = "usage"
+
+
+class SessionError(SandtrapError):
+    """A session is missing or exists already, or a snapshot cannot be used."""
+
+
+class SandboxFileError(SandtrapError):
+    """A path cannot be used in that way."""
+
+
+class SandboxFileNotFoundError(SandboxFileError, FileNotFoundError):
+    """There is no such file."""
+
+
+class KeyNotFoundError(SandtrapError, KeyError):
+    """The store has no such key."""
+
+
+class ConflictError(SandtrapError):
+    """`apply` needs `force` (code `conflict`) or `trust` (code `needs_trust`)."""
+
+
+class SandboxClosedError(SandtrapError):
+    """The sandbox was used after `close`."""
+
+    code = "closed"
+
+
+class SandboxCancelledError(SandtrapError):
+    """`cancel` or `close` ended the operation."""
+
+    code = "cancelled"
+
+
+class SerializationError(SandtrapError):
+    """A value cannot be carried into the sandbox or out of it."""
+
+    code = "serialization"
+
+
+class CommandError(SandtrapError):
+    """A command failed under `check=True`."""
+
+    code = "command_failed"
+
+    def __init__(self, message: str, result: Result) -> None:
+        super().__init__(message)
+        self.result = result
+
+
+class SandboxExecutionError(SandtrapError):
+    """Python code raised an exception in the sandbox. The sandbox wrote all of these texts."""
+
+    code = "exception"
+
+    def __init__(self, error_type: str, message: str, traceback_str: str) -> None:
+        super().__init__(f"{error_type}: {message}")
+        self.message = message
+        self.error_type = error_type
+        self.traceback_str = traceback_str
+
+
+class SandboxLimitError(SandtrapError):
+    """A limit ended the work. `limit` is its profile key; a decorated call has no `result`."""
+
+    code = "limit"
+
+    def __init__(self, limit: str, result: Result | None = None) -> None:
+        super().__init__(f"the sandbox's {limit} limit was reached")
+        self.limit = limit
+        self.result = result
+
+
+class SandboxTimeoutError(SandboxLimitError, TimeoutError):
+    """The limit was the timeout."""
+
+
+class ToolError(Exception):
+    """What a host tool raises to tell the sandbox why it failed."""
+
+    def __init__(self, message: str, code: ToolErrorCode = "internal_error") -> None:
+        super().__init__(message)
+        self.code = code
+
+
+_KINDS: Mapping[str, type[SandtrapError]] = {
+    "usage": PolicyError,
+    "invalid_value": PolicyError,
+    "invalid_profile": PolicyError,
+    "unsafe_path": PolicyError,
+    "policy_mismatch": PolicyError,
+    "session_not_found": SessionError,
+    "session_exists": SessionError,
+    "invalid_snapshot": SessionError,
+    "unsupported_format": SessionError,
+    "file_not_found": SandboxFileNotFoundError,
+    "permission_denied": SandboxFileError,
+    "is_directory": SandboxFileError,
+    "invalid_path": SandboxFileError,
+    "disk_limit": SandboxFileError,
+    "key_not_found": KeyNotFoundError,
+    "conflict": ConflictError,
+    "needs_trust": ConflictError,
+}
+
+
+def reported_error(error: Mapping[str, Any]) -> SandtrapError:
+    """The exception for the `error` object of sandtrap's JSON."""
+    return _KINDS.get(error["code"], SandtrapError)(error["message"], error["code"], error["hint"])
+
+
+def limit_error(limit: str, result: Result | None = None) -> SandboxLimitError:
+    return (SandboxTimeoutError if limit == "timeout" else SandboxLimitError)(limit, result)

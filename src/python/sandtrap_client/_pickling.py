@@ -1,0 +1,99 @@
+"""Packing a call for a worker: the caller's own code by value, installed packages by name."""
+
+from __future__ import annotations
+
+import io
+import operator
+import os
+import site
+import sys
+import sysconfig
+import threading
+import types
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+from typing import Any
+
+import cloudpickle
+
+from ._errors import SerializationError
+
+#: The attribute of a decorator's wrapper that holds the function.
+WRAPPED = "__sandtrap_function__"
+_NEVER_BY_VALUE = ("cloudpickle", __name__.partition(".")[0])
+
+# cloudpickle has one list of by-value modules for the whole process.
+_lock = threading.RLock()
+
+
+def _renew_lock() -> None:
+    global _lock
+    _lock = threading.RLock()
+
+
+os.register_at_fork(after_in_child=_renew_lock)
+
+
+def cloudpickle_directory() -> str:
+    return str(os.path.dirname(cloudpickle.__file__))
+
+
+def pack(
+    function: Callable[..., object], args: Sequence[object], kwargs: Mapping[str, object]
+) -> bytes:
+    packed = io.BytesIO()
+    pickler = _Pickler(packed)
+    with _lock:
+        try:
+            # Even if it is installed, the environment of `dependencies` does not have it.
+            pickler.send_by_value(getattr(function, "__module__", None) or "")
+            pickler.dump((function, args, kwargs))
+        except Exception as error:
+            name = getattr(function, "__qualname__", "the function")
+            message = f"{name}, or an argument or a variable that it uses, cannot be pickled"
+            raise SerializationError(f"{message}: {error}") from error
+        finally:
+            for module in pickler.registered:
+                cloudpickle.unregister_pickle_by_value(module)
+    return packed.getvalue()
+
+
+class _Pickler(cloudpickle.CloudPickler):
+    def __init__(self, file: io.BytesIO) -> None:
+        super().__init__(file)
+        self.registered: list[types.ModuleType] = []
+
+    def reducer_override(self, obj: Any) -> Any:
+        if isinstance(obj, types.FunctionType):
+            # A decorated function that another one calls is in a sandbox already.
+            inner = obj.__dict__.get(WRAPPED)
+            if inner is not None and inner is obj.__dict__.get("__wrapped__"):
+                return operator.getitem, ((inner,), 0)
+        if isinstance(obj, (types.FunctionType, type, types.ModuleType)):
+            name = obj.__name__ if isinstance(obj, types.ModuleType) else obj.__module__
+            if not _is_installed(_source_of(name)):
+                self.send_by_value(name)
+        return super().reducer_override(obj)
+
+    def send_by_value(self, name: str) -> None:
+        if not _source_of(name) or name.partition(".")[0] in _NEVER_BY_VALUE:
+            return
+        # Its own name may differ, as that of __main__ does under multiprocessing.
+        module = sys.modules[name]
+        if module.__name__ not in cloudpickle.list_registry_pickle_by_value():
+            cloudpickle.register_pickle_by_value(module)
+            self.registered.append(module)
+
+
+def _source_of(module_name: str) -> str:
+    """Empty for a built-in or compiled module, which only its name can stand for."""
+    file = getattr(sys.modules.get(module_name), "__file__", None)
+    return file if isinstance(file, str) and file.endswith(".py") else ""
+
+
+@cache
+def _is_installed(source: str) -> bool:
+    paths = sysconfig.get_paths()
+    places = [paths["stdlib"], paths["purelib"], paths["platlib"], site.getusersitepackages()]
+    places += site.getsitepackages()
+    return source.startswith(tuple(os.path.join(place, "") for place in places))

@@ -1,0 +1,205 @@
+"""What operations return. The fields are those of sandtrap's JSON."""
+
+from __future__ import annotations
+
+import base64
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Literal
+
+from ._errors import CommandError, SandboxExecutionError, limit_error
+
+Document = Mapping[str, Any]
+_STDERR_IN_MESSAGE = 2000
+
+
+@dataclass(frozen=True)
+class Usage:
+    wall_ms: float
+    cpu_ms: float
+    peak_memory_bytes: int
+
+
+@dataclass(frozen=True)
+class Denial:
+    """Something that the command was refused, and the flag that would allow it."""
+
+    kind: str
+    target: str
+    hint: str | None
+
+
+@dataclass(frozen=True)
+class Result:
+    """How a command ended. `limit` names a limit that it reached, even if it outlived that."""
+
+    stdout: str
+    stderr: str
+    exit_code: int
+    status: Literal["exited", "signaled", "limit", "error"]
+    signal: int | None
+    limit: str | None
+    truncated: bool
+    denied: list[Denial]
+    usage: Usage
+    enforcement: dict[str, str] = field(repr=False)
+    stdout_bytes: bytes = field(repr=False)
+    stderr_bytes: bytes = field(repr=False)
+
+    @property
+    def ok(self) -> bool:
+        return self.exit_code == 0
+
+    def check(self) -> None:
+        """Raise the error that stands for this result, unless it is `ok`."""
+        if self.ok:
+            return
+        if self.status == "limit" and self.limit:
+            raise limit_error(self.limit, self)
+        ending = self.stderr[-_STDERR_IN_MESSAGE:].strip()
+        message = f"the command exited with status {self.exit_code}"
+        raise CommandError(f"{message}: {ending}" if ending else message, self)
+
+
+@dataclass(frozen=True)
+class PythonException:
+    type: str
+    message: str
+    traceback: str
+
+
+@dataclass(frozen=True)
+class PythonResult(Result):
+    """`value` is the repr of a final expression, and `variables` holds JSON values or reprs."""
+
+    value: str | None
+    variables: dict[str, Any]
+    exception: PythonException | None
+    ticks: int | None
+    state_lost: bool
+    not_restored: list[str]
+
+    def check(self) -> None:
+        if self.exception and self.status != "limit":
+            raised = self.exception
+            raise SandboxExecutionError(raised.type, raised.message, raised.traceback)
+        super().check()
+
+
+@dataclass(frozen=True)
+class FileInfo:
+    name: str
+    type: Literal["file", "directory", "symlink", "other"]
+    size: int
+    mode: int
+    modified: datetime
+    target: str | None
+
+
+@dataclass(frozen=True)
+class HistoryEntry:
+    """A command or a file operation. One that has not ended has no duration and no exit code."""
+
+    kind: str
+    command: list[str] | None
+    path: str | None
+    started_at: datetime
+    duration_ms: int | None
+    exit_code: int | None
+
+
+@dataclass(frozen=True)
+class Change:
+    path: str
+    kind: Literal["added", "modified", "deleted"]
+
+
+@dataclass(frozen=True)
+class Diff:
+    """`patch` is what `git apply` takes, once encoded with `os.fsencode`."""
+
+    changes: list[Change]
+    conflicts: list[str]
+    needs_trust: list[str]
+    patch: str
+
+
+def exact_bytes(document: Document, key: str) -> bytes:
+    """sandtrap adds a base64 twin to a field that is not UTF-8."""
+    encoded = document.get(f"{key}_base64")
+    return str(document[key]).encode() if encoded is None else base64.b64decode(encoded)
+
+
+def result_of(document: Document, stdout: bytes, stderr: bytes, cut: bool) -> Result:
+    usage = document["usage"]
+    return Result(
+        stdout=stdout.decode(errors="replace"),
+        stderr=stderr.decode(errors="replace"),
+        exit_code=document["exit_code"],
+        status=document["status"],
+        signal=document["signal"],
+        limit=document["limit"],
+        truncated=cut or any(document["truncated"].values()),
+        denied=[Denial(each["kind"], each["target"], each["hint"]) for each in document["denied"]],
+        usage=Usage(usage["wall_ms"], usage["cpu_ms"], usage["peak_memory_bytes"]),
+        enforcement=document["enforcement"],
+        stdout_bytes=stdout,
+        stderr_bytes=stderr,
+    )
+
+
+def python_result_of(result: Result, answer: Document | None) -> PythonResult:
+    """An interpreter that gave no answer has died, and its state with it."""
+    answer = answer or {"state_lost": True}
+    raised = answer.get("exception")
+    return PythonResult(
+        **vars(result),
+        value=answer.get("value"),
+        variables=answer.get("variables", {}),
+        exception=(
+            PythonException(raised["type"], raised["message"], raised["traceback"])
+            if raised
+            else None
+        ),
+        ticks=answer.get("ticks"),
+        state_lost=answer["state_lost"],
+        not_restored=answer.get("not_restored", []),
+    )
+
+
+def file_info_of(entry: Document) -> FileInfo:
+    return FileInfo(
+        name=os.fsdecode(exact_bytes(entry, "name")),
+        type=entry["type"],
+        size=entry["size"],
+        mode=int(entry["mode"], 8),
+        modified=_time_of(entry["modified"]),
+        target=entry["target"],
+    )
+
+
+def history_entry_of(entry: Document) -> HistoryEntry:
+    return HistoryEntry(
+        kind=entry["kind"],
+        command=entry["command"],
+        path=entry["path"],
+        started_at=_time_of(entry["started_at"]),
+        duration_ms=entry["duration_ms"],
+        exit_code=entry["exit_code"],
+    )
+
+
+def changes_of(document: Document) -> list[Change]:
+    return [
+        Change(os.fsdecode(exact_bytes(each, "path")), each["kind"]) for each in document["changes"]
+    ]
+
+
+def _time_of(text: str) -> datetime:
+    try:
+        return datetime.fromisoformat(text.replace("Z", "+00:00"))
+    except ValueError:
+        # A command can date a file outside the years that Python has.
+        return datetime.fromisoformat("1970-01-01T00:00:00+00:00")

@@ -1,0 +1,54 @@
+"""The worker's loop. Its standard input is a socket to the client."""
+
+from __future__ import annotations
+
+import gc
+import os
+import select
+import socket
+from importlib.util import MAGIC_NUMBER
+
+# Every request needs it, and no call should pay for the import.
+import cloudpickle  # noqa: F401
+
+from . import GREETING, REPORT, call, kernel, traces
+
+_PIPES_PER_CALL = 4
+
+
+def serve() -> None:
+    # Outside a sandbox, clearing up would end the user's processes and delete the user's files.
+    if os.environ.get("SANDTRAP") != "1" or os.getppid() != 1:
+        raise SystemExit("a worker runs only as the command of a sandbox of its own")
+    kernel.set_dumpable(False)
+    kernel.adopt_orphans()
+    client = socket.socket(fileno=os.dup(0))
+    with open(os.devnull) as null:
+        os.dup2(null.fileno(), 0)
+    baseline = traces.Baseline()
+    # A collection in the child would touch, and so copy, every page of the heap.
+    gc.freeze()
+    client.sendall(GREETING + MAGIC_NUMBER)
+    while pipes := socket.recv_fds(client, 1, _PIPES_PER_CALL)[1]:
+        status = _run_call(client, pipes)
+        if status is None:
+            return
+        traces.end_other_processes()
+        client.sendall(REPORT.pack(status, baseline.restore()))
+
+
+def _run_call(client: socket.socket, pipes: list[int]) -> int | None:
+    """The call's wait status, or None if the client left first."""
+    child = os.fork()
+    if child == 0:
+        client.close()
+        kernel.set_dumpable(True)
+        # What it sends to its process group then spares the worker.
+        os.setsid()
+        call.perform(pipes)
+    for pipe in pipes:
+        os.close(pipe)
+    ended = kernel.open_pidfd(child)
+    ready = select.select([ended, client], [], [])[0]
+    os.close(ended)
+    return None if client in ready else os.waitpid(child, 0)[1]

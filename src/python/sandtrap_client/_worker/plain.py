@@ -1,0 +1,102 @@
+"""Plain data as JSON: the only form in which a value leaves a worker.
+
+A list is an array. Every other type that JSON lacks is an object whose one key names the type.
+"""
+
+from __future__ import annotations
+
+import binascii
+import json
+from collections import Counter
+from collections.abc import Callable
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from typing import Any
+
+# Python limits the length of a decimal integer, because reading one takes quadratic time.
+_LARGEST_DECIMAL_INTEGER = 1 << 64
+_MOST_KEYS_OF_ONE_HASH = 256
+
+
+class NotPlainError(Exception):
+    pass
+
+
+def encode(value: object) -> bytes:
+    try:
+        return json.dumps(_tree(value), separators=(",", ":")).encode()
+    except RecursionError:
+        raise NotPlainError("it contains itself, or is nested too deeply") from None
+
+
+def decode(text: bytes | bytearray) -> Any:
+    """The text is untrusted: whatever it says, only the types below are built."""
+    try:
+        return json.loads(text, object_pairs_hook=_build)
+    except (ValueError, TypeError, LookupError, ArithmeticError, RecursionError) as error:
+        raise NotPlainError(f"it is malformed ({type(error).__name__})") from None
+
+
+def _tree(value: Any) -> object:
+    # Exact types, since a subclass would silently come back as something else.
+    kind = type(value)
+    if value is None or kind in (bool, str, float):
+        return value
+    if kind is int and abs(value) < _LARGEST_DECIMAL_INTEGER:
+        return value
+    if kind is list:
+        return _trees(value)
+    if kind in _CODECS:
+        return {kind.__name__: _CODECS[kind][0](value)}
+    raise NotPlainError(f"it is or contains a {kind.__module__}.{kind.__qualname__}")
+
+
+def _trees(values: Any) -> list[object]:
+    return [_tree(value) for value in values]
+
+
+def _build(pairs: list[tuple[str, Any]]) -> object:
+    ((name, content),) = pairs
+    return _BUILDERS[name](content)
+
+
+def _keys(keys: list[object]) -> list[object]:
+    # Numbers with equal hashes are easy to choose, and would make a table take quadratic time.
+    if max(Counter(map(hash, keys)).values(), default=0) > _MOST_KEYS_OF_ONE_HASH:
+        raise NotPlainError("too many of its keys have the same hash")
+    return keys
+
+
+def _decimal(text: object) -> Decimal:
+    # From a huge integer it would take quadratic time.
+    if not isinstance(text, str):
+        raise TypeError("not text")
+    return Decimal(text)
+
+
+def _base64(content: bytes) -> str:
+    return binascii.b2a_base64(content, newline=False).decode()
+
+
+_CODECS: dict[type, tuple[Callable[[Any], object], Callable[[Any], object]]] = {
+    tuple: (_trees, tuple),
+    set: (_trees, lambda items: set(_keys(items))),
+    frozenset: (_trees, lambda items: frozenset(_keys(items))),
+    dict: (
+        lambda table: [_trees(table), _trees(table.values())],
+        lambda columns: dict(zip(_keys(columns[0]), columns[1])),
+    ),
+    int: (hex, lambda digits: int(digits, 16)),
+    complex: (repr, complex),
+    bytes: (_base64, binascii.a2b_base64),
+    bytearray: (_base64, lambda text: bytearray(binascii.a2b_base64(text))),
+    Decimal: (str, _decimal),
+    date: (date.isoformat, date.fromisoformat),
+    time: (time.isoformat, time.fromisoformat),
+    datetime: (datetime.isoformat, datetime.fromisoformat),
+    timedelta: (
+        lambda span: [span.days, span.seconds, span.microseconds],
+        lambda parts: timedelta(*parts),
+    ),
+}
+_BUILDERS = {kind.__name__: build for kind, (_, build) in _CODECS.items()}
