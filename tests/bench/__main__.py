@@ -16,6 +16,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import bubblewrap
+import client
 import footprint
 import network
 import sessions
@@ -58,6 +59,7 @@ def measure_as(uid: int, binary: Path, home: Path, runs: int) -> bool:
     figures += footprint.measure(stage)
     figures += network.measure(stage)
     figures += sessions.measure(stage, large)
+    figures += client.measure(stage, runs)
     heading = "### As root" if uid == 0 else "### As an unprivileged user"
     print("", heading, "", times, "", figure_table(figures), sep="\n", flush=True)
     return not any(figure.missed for figure in figures)
