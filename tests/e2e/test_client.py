@@ -304,6 +304,7 @@ def test_200_commands_from_20_threads():
     assert (sessions(), descriptors(), children()) == ([], before, [])
 
 
+@once
 @as_program
 async def test_200_commands_from_200_tasks():
     before = descriptors()
@@ -336,6 +337,7 @@ async def test_async_has_every_operation():
     assert sessions() == []
 
 
+@once
 @as_program
 async def test_cancelling_a_task_ends_only_its_command():
     async with client.AsyncSandbox() as box:

@@ -332,6 +332,7 @@ def test_a_worker_is_replaced_after_100_calls_or_an_hour():
     assert len(children()) == 1
 
 
+@once
 @as_program
 def test_200_calls_from_20_threads_and_from_200_tasks():
     @client.sandbox
@@ -353,7 +354,8 @@ def test_200_calls_from_20_threads_and_from_200_tasks():
     assert asyncio.run(in_tasks()) == [n * n for n in range(200)]
     client.shutdown_workers()
     assert (descriptors(), children(), sessions()) == (before, [], [])
-    assert [path for path in Path.home().rglob("*") if "layers" in path.parts[:-1]] == []
+    assert os.listdir() == []
+    assert list(Path.home().glob(".cache/sandtrap/*/*")) == []
 
 
 @once
