@@ -57,10 +57,30 @@ endforeach
 
 builtin_profiles = files('profiles/default.toml', 'profiles/agent.toml', 'profiles/strict.toml',
                          'profiles/permissive.toml', 'profiles/ci.toml')
-embedded_profiles = custom_target('embedded_profiles',
-  input: files('profiles/rules/toolchains.toml') + builtin_profiles,
-  output: 'embedded_profiles.cpp',
-  command: [python, files('scripts/embed_profiles.py'), '@OUTPUT@', '@INPUT@'],
+python_runner = files(
+  'src/python/runner/host_tools.py',
+  'src/python/runner/sandtrap_runner/__init__.py',
+  'src/python/runner/sandtrap_runner/awaiting.py',
+  'src/python/runner/sandtrap_runner/execution.py',
+  'src/python/runner/sandtrap_runner/fresh.py',
+  'src/python/runner/sandtrap_runner/install.py',
+  'src/python/runner/sandtrap_runner/keeper.py',
+  'src/python/runner/sandtrap_runner/lasting.py',
+  'src/python/runner/sandtrap_runner/pickling.py',
+  'src/python/runner/sandtrap_runner/report.py',
+  'src/python/runner/sandtrap_runner/request.py',
+  'src/python/runner/sandtrap_runner/restrictions.py',
+  'src/python/runner/sandtrap_runner/rewriting.py',
+  'src/python/runner/sandtrap_runner/state.py',
+  'src/python/runner/sandtrap_runner/surroundings.py',
+  'src/python/runner/sandtrap_runner/ticks.py',
+  'src/python/runner/sandtrap_runner/tracebacks.py',
+  'src/python/runner/sandtrap_runner/warm.py',
+)
+embedded_files = custom_target('embedded_files',
+  input: files('profiles/rules/toolchains.toml') + builtin_profiles + python_runner,
+  output: 'embedded_files.cpp',
+  command: [python, files('scripts/embed_files.py'), '@OUTPUT@', '@INPUT@'],
 )
 
 subdir('src')

@@ -3,7 +3,7 @@ if not scdoc.found()
   subdir_done()
 endif
 
-foreach page : ['sandtrap.1', 'sandtrap-session.1', 'sandtrap-profile.5']
+foreach page : ['sandtrap.1', 'sandtrap-session.1', 'sandtrap-python.1', 'sandtrap-profile.5']
   product += custom_target(page,
     input: page + '.scd',
     output: page,

@@ -167,6 +167,21 @@ it has a unit), or "none".
 	Whether the command may make user namespaces (*--nested*). The default is
 	false.
 
+*python.with* = _list of requirements_
+	Python packages to provide (*--with*). This key and those below are explained
+	in *sandtrap-python*(1).
+
+*python.cache* = _boolean_
+	Whether they may come from the cache (*--no-cache*). The default is true.
+
+*python.allow_imports* = _list of modules_, *python.tick_limit* = _count_
+	The guard rails (*--allow-import*, *--tick-limit*). They bind *sandtrap python*
+	only, and *run* takes no notice of them.
+
+*tools* = _list of tables_
+	Host tools, written as [[tools]]. A later one replaces an earlier one of its
+	name.
+
 # BUILT-IN PROFILES
 
 *default*

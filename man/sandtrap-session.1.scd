@@ -84,8 +84,8 @@ by sampling. *run -s* creates it on first use. A _NAME_ is up to 64 letters,
 digits, dots, dashes and underscores, and begins with a letter or digit.
 
 Its policy is fixed at its creation, as are its *PATH* and where its mounts lead.
-Only *--timeout*, *--max-output*, *--env* and *--chdir* may differ from command
-to command; they are stored only if given to *session create* or in a profile.
+Only *--timeout*, *--max-output*, *--env*, *--chdir*, *--allow-import* and
+*--tick-limit* may differ from command to command; they are stored only if given to *session create* or in a profile.
 Any other option that is given must agree with the session's.
 
 An edit on the host shows in the next command, unless the session has changed
@@ -122,13 +122,13 @@ and *--tmpfs* mounts. Its proxy, resolvers, cgroup and resource limits
 	owner has gone.
 
 *history* _NAME_
-	List its commands and file operations, the newest first: *kind*, *command* or
+	List its commands, tool calls and file operations, the newest first: *kind*, *command* or
 	*path*, *started_at*, *duration_ms* and *exit_code*. The last two are null if
 	it has not ended. Variables are not recorded, but arguments are.
 
 *export* _NAME_ _FILE_
-	Write the whole workspace, /tmp, the home directory, the store and the history
-	to a .tar.zst; - is standard output. Hidden paths, mounts, toolchains and the
+	Write the whole workspace, /tmp, the home directory, the store, the history
+	and Python's variables to a .tar.zst; - is standard output. Hidden paths, mounts, toolchains and the
 	policy are left out. Hard links become copies.
 
 *import* _NAME_ _FILE_ [_OPTION_...]
@@ -222,4 +222,4 @@ $ sandtrap fs -s later read /tmp/answer
 
 # SEE ALSO
 
-*sandtrap*(1), *sandtrap-profile*(5)
+*sandtrap*(1), *sandtrap-python*(1), *sandtrap-profile*(5)

@@ -7,7 +7,8 @@ sandtrap - run a command in a sandbox
 # SYNOPSIS
 
 *sandtrap run* [_OPTION_...] [*--*] [_COMMAND_ [_ARG_...]]++
-*sandtrap diff*|*apply*|*discard*|*session*|*fs*|*kv* ...++
+*sandtrap python* [_OPTION_...] _FILE_|*-c* _CODE_|*-* [_ARG_...]++
+*sandtrap diff*|*apply*|*discard*|*session*|*fs*|*kv*|*cache* ...++
 *sandtrap profile ls* [*--json*]++
 *sandtrap profile show* [*--json*] _NAME_|_FILE_++
 *sandtrap profile check* [*--json*] _FILE_++
@@ -24,7 +25,8 @@ be set up, the command does not start. With no _COMMAND_, on a terminal,
 sandtrap runs *SHELL*, or /bin/sh if the sandbox cannot see that.
 
 Reviewing and applying changes, and sandboxes that last between commands, are in
-*sandtrap-session*(1).
+*sandtrap-session*(1). Running Python code, its packages, and tools that a sandbox
+may call on the host are in *sandtrap-python*(1).
 
 *sandtrap profile* works on profiles, which are named sets of options; see
 *sandtrap-profile*(5). *ls* lists the built-in ones and your own. *show* prints
@@ -202,6 +204,19 @@ is enforced.
 *--nested*
 	Let the command make user namespaces and mount in them, as browsers and other
 	sandboxes do. This exposes much more of the kernel.
+
+## Python and tools
+
+These are explained in *sandtrap-python*(1).
+
+*--with* _REQUIREMENT_, *--no-cache*
+	Provide a Python package; install it anew.
+
+*--allow-import* _MODULE_, *--tick-limit* _N_
+	The guard rails of *sandtrap python*. *run* refuses these flags.
+
+*--tools-fd* _N_
+	Offer the tools that the caller serves on this socket.
 
 ## Reporting
 
@@ -416,8 +431,8 @@ fields.
 	The number of the signal that ended the command, or null.
 
 *limit*
-	*timeout*, *cpu_time*, *memory*, *disk*, *processes* or null: the limit that
-	was reached, also where the command outlived it.
+	*timeout*, *cpu_time*, *memory*, *disk*, *processes*, *tick_limit* or null: the
+	limit that was reached, also where the command outlived it.
 
 *error*
 	Null, or an object of *code*, *message* and *hint*. The hint may be null. See
@@ -438,7 +453,7 @@ fields.
 
 *enforcement*
 	For each limit in force, by its profile key (*memory*, *max_output* and so on),
-	the mechanism: *cgroup*, *supervisor*, *tmpfs* or *affinity*.
+	the mechanism: *cgroup*, *supervisor*, *tmpfs*, *affinity* or, for ticks, *runner*.
 
 *workspace*
 	Null if the sandbox was not built. Otherwise the *mode* in effect; *changes*,
@@ -448,7 +463,7 @@ fields.
 
 *denied*
 	What the command was refused, each once and at most 32 of a kind: objects of
-	*kind* (*syscall* or *network*), *target* (the call's name, or the host with
+	*kind* (*syscall*, *network* or *tool*), *target* (its name, or the host with
 	its port where known) and a *hint*, which is the option that would allow it if
 	there is one. A terminal gets a summary.
 
@@ -500,6 +515,9 @@ With *--json*, *sandtrap profile* prints *version* and one of *profiles*,
 
 *unsupported_format*
 	A later version of sandtrap wrote the session or the snapshot.
+
+*install_failed*
+	The packages of *--with* could not be installed.
 
 The rest are refusals and misses, for which a verb other than *run* exits with 1.
 
@@ -688,4 +706,4 @@ $ sandtrap run -p agent --json -- python3 -c 'print(6 * 7)' |
 
 # SEE ALSO
 
-*sandtrap-session*(1), *sandtrap-profile*(5), *bwrap*(1), *namespaces*(7), *seccomp*(2)
+*sandtrap-session*(1), *sandtrap-python*(1), *sandtrap-profile*(5), *bwrap*(1), *namespaces*(7), *seccomp*(2)

@@ -44,6 +44,7 @@ Value enforcement_of(const Plan* plan) {
   if (limits.cpus) mechanisms.push_back({"cpus", limits.affinity ? "affinity" : "cgroup"});
   if (limits.cpu_weight) mechanisms.push_back({"cpu_weight", "cgroup"});
   if (limits.max_output) mechanisms.push_back({"max_output", "supervisor"});
+  if (limits.ticks) mechanisms.push_back({"tick_limit", "runner"});
   return mechanisms;
 }
 
@@ -198,6 +199,7 @@ Value result_document(const Outcome& outcome, const Plan* plan, Output output) {
       {"session", outcome.session},
   };
   result.insert(result.end(), rest.begin(), rest.end());
+  if (outcome.python) result.push_back({"python", *outcome.python});
   return result;
 }
 

@@ -90,6 +90,12 @@ std::optional<std::string> hint_for_arguments(const Sketch& run) {
   return std::nullopt;
 }
 
+bool is_only_on_host(const Sketch& run, const std::string& path) {
+  const auto file = on_host(run.facts.caller.directory / path);
+  if (!file || visibility_of(run.plan, file->path) == Visibility::hidden) return false;
+  return first_absent(run.plan, *file) || (!run.facts.workspace && !path.starts_with('/'));
+}
+
 std::string explain_limit(const LimitPlan& limits, LimitKind limit) {
   switch (limit) {
     case LimitKind::timeout:
@@ -105,6 +111,9 @@ std::string explain_limit(const LimitPlan& limits, LimitKind limit) {
       return formatted(
           "the command reached the limit of {} processes and threads; raise it with --processes",
           to_text(limits.processes.value_or(Count())));
+    case LimitKind::tick_limit:
+      return formatted("the code exceeded the limit of {} ticks; raise it with --tick-limit",
+                       to_text(limits.ticks.value_or(Count())));
     case LimitKind::disk: break;
   }
   return formatted("the command reached the disk limit of {}; raise it with --disk",

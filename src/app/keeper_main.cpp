@@ -60,10 +60,12 @@ class KeeperStart {
 
   Result<> run(sys::Channel& first_client) {
     const Duration patience = TRY(idle_timeout(caller_));
-    sys::SignalQueue signals = TRY(sys::SignalQueue::open({SIGTERM, SIGINT, SIGHUP}));
+    sys::SignalQueue signals = TRY(sys::SignalQueue::open({SIGTERM, SIGINT, SIGHUP, SIGQUIT}));
     policy_ = TRY(pinned_policy(session_.info()));
     const LayerStore layers{workspace_.can_hold_layers() || tmpfs_can_hold_overlay(), std::nullopt};
-    facts_ = TRY(survey_host(caller_, {policy_, session_.info().own_files, "", layers}));
+    facts_ = TRY(survey_host(caller_, {policy_, session_.info().own_files, "python3", layers}));
+    if (const auto cache = PackageCache::locate(caller_))
+      packages_ = cache->open(session_.packages());
     const Result<Cgroup> acquired = TRY(provide_cgroup(policy_, facts_, true));
     const Cgroup* cgroup = acquired ? &*acquired : nullptr;
     gain_access_to_own_files();
@@ -86,7 +88,10 @@ class KeeperStart {
 
   Result<Residence> start_sandbox(const Cgroup* cgroup) {
     policy_.workspace_mode = TRY(workspace_.prepare(plan_workspace(policy_, facts_).mode));
-    Plan single = TRY(make_plan(policy_, facts_, {}));
+    Invocation standing;
+    standing.fittings.for_session = true;
+    if (packages_) standing.fittings.packages = packages_->directory;
+    Plan single = TRY(make_plan(policy_, facts_, standing));
     guards_ = guards_of(single);
     plan_ = plan_session(std::move(single), TRY(sys::resolve(session_.files())).path,
                          workspace_.can_hold_layers());
@@ -107,6 +112,7 @@ class KeeperStart {
   KeptWorkspace workspace_;
   Policy policy_;
   HostFacts facts_;
+  std::optional<Packages> packages_;
   Plan plan_;
   std::vector<Step> guards_;
   bool is_plan_outdated_ = false;

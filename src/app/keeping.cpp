@@ -64,9 +64,9 @@ Result<> keep(const PreparedRun& run, sys::FileTime since, Outcome& outcome) {
   }
   const auto registry = Registry::establish(run.facts.caller);
   if (!registry && !run.policy.changes && registry.error().code == ErrorCode::invalid_path) {
-    outcome.warning =
+    outcome.warnings.push_back(
         formatted("the command's changes were discarded: {}; {}, or use --changes discard",
-                  registry.error().message, registry.error().hint);
+                  registry.error().message, registry.error().hint));
     return {};
   }
   outcome.session = TRY(save(run, TRY(Result<Registry>(registry)), *layer, changes)).name();

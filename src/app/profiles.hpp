@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include <functional>
 #include "host/caller.hpp"
 #include "policy/options.hpp"
 #include "policy/profile.hpp"
@@ -16,9 +17,15 @@ struct FlagUse {
   Strings operands;
 };
 
+using Notify = std::function<void(std::string_view)>;
+
 struct PolicyRequest {
   Strings profiles;
   std::vector<FlagUse> flags;  ///< In the order given; they apply after every profile.
+
+  /// Set where somebody is watching: it hears of packages being installed, whose installer then has
+  /// standard error.
+  Notify show_progress = {};
 
   /// As if the flag for this key had been given.
   void set(std::string_view key, std::string operand) {

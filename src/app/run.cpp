@@ -2,8 +2,10 @@
 
 #include "app/hints.hpp"
 #include "app/keeping.hpp"
+#include "app/packages.hpp"
 #include "host/diagnosis.hpp"
 #include "launch/launch.hpp"
+#include "tools/program.hpp"
 
 namespace sandtrap {
 namespace {
@@ -52,7 +54,9 @@ Result<Sketch> sketch_run(const Caller& caller, const LoadedPolicy& loaded,
                           const Invocation& invocation) {
   HostFacts facts = TRY(survey_for(caller, loaded, invocation, {}));
   Plan plan = TRY(make_plan(loaded.policy, facts, invocation));
-  return Sketch{loaded.policy, std::move(facts), std::move(plan)};
+  Sketch sketch{loaded.policy, std::move(facts), std::move(plan)};
+  TRY(pin_tool_programs(sketch.policy.tools, caller, sketch.facts.untrusted));
+  return sketch;
 }
 
 Result<Result<Cgroup>> provide_cgroup(const Policy& policy, HostFacts& facts, bool for_session) {
@@ -64,28 +68,36 @@ Result<Result<Cgroup>> provide_cgroup(const Policy& policy, HostFacts& facts, bo
 }
 
 Result<PreparedRun> prepare_run(const Caller& caller, const PolicyRequest& request,
-                                const Invocation& invocation) {
+                                Invocation invocation) {
   LoadedPolicy loaded = TRY(load_policy(caller, request));
   const Policy& policy = loaded.policy;
 
   // Before the survey, so that the directories that these may create are masked like the others.
   TRY(check_changes_can_be_kept(policy, caller));
+  std::optional<Packages> packages;
+  if (!policy.requirements.empty()) {
+    packages =
+        TRY(provide_packages(TRY(sketch_run(caller, loaded, invocation)), request.show_progress));
+    invocation.fittings.packages = packages->directory;
+  }
   LayerStore layers{tmpfs_can_hold_overlay(), std::nullopt};
   std::optional<DiskLayer> disk_layer = layers.on_tmpfs ? std::nullopt : DiskLayer::create(caller);
   if (disk_layer) layers.on_disk = disk_layer->path();
 
   HostFacts facts = TRY(survey_for(caller, loaded, invocation, layers));
+  TRY(pin_tool_programs(loaded.policy.tools, caller, facts.untrusted));
   Result<Cgroup> cgroup = TRY(provide_cgroup(policy, facts, false));
   Plan plan = TRY(make_plan(policy, facts, invocation));
   if (disk_layer) TRY(disk_layer->give_to(facts.actor.uid, facts.actor.gid));
   return PreparedRun{{std::move(loaded.policy), std::move(facts), std::move(plan)},
                      std::move(disk_layer),
-                     std::move(cgroup)};
+                     std::move(cgroup),
+                     std::move(packages)};
 }
 
-Outcome execute_run(const PreparedRun& run) {
+Outcome execute_run(const PreparedRun& run, const Attachments& attachments) {
   const sys::FileTime since = sys::file_time_now();
-  Outcome outcome = launch(run.plan, run.cgroup ? &*run.cgroup : nullptr);
+  Outcome outcome = launch(run.plan, run.cgroup ? &*run.cgroup : nullptr, attachments);
   if (outcome.error && may_be_the_hosts_fault(*outcome.error)) {
     outcome.error = diagnose(*outcome.error, read_kernel_facts());
   }

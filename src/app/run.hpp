@@ -7,8 +7,10 @@
 #include "host/cgroup.hpp"
 #include "host/disk_layer.hpp"
 #include "host/facts.hpp"
+#include "launch/attachments.hpp"
 #include "launch/outcome.hpp"
 #include "plan/plan.hpp"
+#include "python/package_cache.hpp"
 
 namespace sandtrap {
 
@@ -28,6 +30,7 @@ struct Sketch {
 struct PreparedRun : Sketch {
   std::optional<DiskLayer> disk_layer;
   Result<Cgroup> cgroup;  ///< Or why there is none.
+  std::optional<Packages> packages;
 };
 
 /// Plans without acquiring anything.
@@ -39,8 +42,8 @@ Result<Sketch> sketch_run(const Caller& caller, const LoadedPolicy& loaded,
 Result<Result<Cgroup>> provide_cgroup(const Policy& policy, HostFacts& facts, bool for_session);
 
 Result<PreparedRun> prepare_run(const Caller& caller, const PolicyRequest& request,
-                                const Invocation& invocation);
+                                Invocation invocation);
 
-Outcome execute_run(const PreparedRun& run);
+Outcome execute_run(const PreparedRun& run, const Attachments& attachments = {});
 
 }  // namespace sandtrap

@@ -4,18 +4,23 @@
 #include <tuple>
 
 #include "app/hints.hpp"
+#include "app/packages.hpp"
 #include "app/sessions.hpp"
 #include "base/json.hpp"
 #include "plan/session.hpp"
 #include "plan/user.hpp"
 #include "session/lease.hpp"
+#include "sys/file.hpp"
+#include "sys/random.hpp"
+#include "tools/program.hpp"
 
 namespace sandtrap {
 namespace {
 
 bool may_differ(std::string_view key) {
   constexpr auto kKeys = std::to_array<std::string_view>(
-      {"limits.timeout", "limits.max_output", "env.pass", "env.set", "workspace.chdir"});
+      {"limits.timeout", "limits.max_output", "env.pass", "env.set", "workspace.chdir",
+       "python.allow_imports", "python.tick_limit"});
   return std::ranges::count(kKeys, key) > 0;
 }
 
@@ -36,6 +41,8 @@ Result<Policy> policy_for_command(const Caller& caller, const Session& session,
   Policy asked = TRY(load_policy(caller, request, fixed)).policy;
   if (asked.workspace_dir != fixed.workspace_dir)
     asked.workspace_dir = TRY(sys::resolve(asked.workspace_dir.value_or(HostPath()))).path;
+  if (!request.profiles.empty())
+    TRY(pin_tool_programs(asked.tools, caller, TRY(untrusted_places(caller, &session))));
   for (const Option& option : options()) {
     if (may_differ(option.key)) continue;
     const std::string own = comparable(option.field->write(fixed));
@@ -66,6 +73,10 @@ Result<Plan> plan_command(Plan plan, const Caller& caller, const SessionInfo& in
                           const Policy& policy, const Invocation& invocation) {
   if (!invocation.command.empty()) plan.command = invocation.command;
   add_requested_variables(plan.environment, policy, caller.environment);
+  if (!policy.requirements.empty()) activate_packages(plan.environment);
+  if (invocation.fittings.tools || !policy.tools.empty())
+    announce_tools(plan.environment, plan.tool_socket = TRY(sys::random_hex(16)));
+  plan.interpreter = invocation.interpreter;
   const bool is_within = info.workspace && info.workspace->contains(caller.directory);
   plan.directory = (is_within ? same_path_inside(caller.directory) : plan.workspace.path) /
                    policy.chdir.value_or(".");
@@ -92,6 +103,30 @@ Result<Sketch> sketch_with(Caller caller, const Session& session, const Policy& 
   return sketch_run(caller, {policy, "", {}}, invocation);
 }
 
+/// The cache may have been emptied since the session was created, and only a client has the index's
+/// credentials. A keeper starts without what is missing, so that the files can still be had.
+Result<KeeperLink> link_with_packages(const Caller& caller, const Session& session,
+                                      const Notify& show_progress) {
+  const Policy& policy = session.info().policy;
+  if (policy.requirements.empty()) return KeeperLink::open(session, caller);
+  const auto is_mounted = [](const KeeperLink& link) {
+    return link.sandbox.environment.at("PATH").starts_with(fitted::kPackages);
+  };
+  auto packages = TRY(PackageCache::locate(caller)).open(session.packages());
+  if (packages) {
+    if (KeeperLink link = TRY(KeeperLink::open(session, caller)); is_mounted(link)) return link;
+  } else {
+    packages = TRY(provide_packages(TRY(sketch_with(caller, session, policy, {})), show_progress));
+    TRY(session.use_packages(packages->name));
+  }
+  TRY(stop_keeper(session));
+  KeeperLink link = TRY(KeeperLink::open(session, caller));
+  if (is_mounted(link)) return link;
+  return fail(ErrorCode::install_failed,
+              formatted("the session {} does not find its packages", session.name()),
+              "use the HOME and XDG_CACHE_HOME that it was created with");
+}
+
 }  // namespace
 
 Result<SessionRun> SessionRun::prepare(const Caller& caller, const std::string& name,
@@ -99,7 +134,7 @@ Result<SessionRun> SessionRun::prepare(const Caller& caller, const std::string& 
   bool is_new = false;
   Session session = TRY(open_or_create(caller, name, request, is_new));
   Policy policy = TRY(policy_for_command(caller, session, request));
-  auto linked = KeeperLink::open(session, caller);
+  auto linked = link_with_packages(caller, session, request.show_progress);
   // Its policy would stand in the way of the corrected command.
   if (!linked && is_new && !session.has_keeper())
     std::ignore = TRY(Registry::locate(caller)).remove(name);
@@ -109,15 +144,14 @@ Result<SessionRun> SessionRun::prepare(const Caller& caller, const std::string& 
                     std::move(plan)};
 }
 
-Outcome SessionRun::execute() const {
-  Outcome outcome = run_in_session(keeper, plan);
+Outcome SessionRun::execute(const Attachments& attachments) const {
+  Outcome outcome = run_in_session(keeper, plan, attachments);
   outcome.session = session.name();
-  if (!policy.network_rules.allow.empty() && outcome.warning.empty() &&
-      keeper.route != route_of(caller.environment)) {
-    outcome.warning = formatted(
+  if (!policy.network_rules.allow.empty() && keeper.route != route_of(caller.environment)) {
+    outcome.warnings.push_back(formatted(
         "the session's proxy and DNS variables are those that it was started with; for yours: "
         "sandtrap session stop {}",
-        session.name());
+        session.name()));
   }
   outcome.workspace_mode = plan.workspace.mode;
   outcome.changes = ChangesFate::kept;
@@ -134,7 +168,8 @@ Result<Sketch> SessionRun::sketch() const {
 }
 
 Result<Sketch> sketch_session_run(const Caller& caller, const std::string& name,
-                                  const PolicyRequest& request, const Invocation& invocation) {
+                                  const PolicyRequest& request, Invocation invocation) {
+  invocation.fittings.for_session = true;
   const auto session = open_session(caller, name);
   if (!session && session.error().code != ErrorCode::session_not_found)
     return Failure(session.error());

@@ -19,7 +19,7 @@ struct SessionRun {
   static Result<SessionRun> prepare(const Caller& caller, const std::string& name,
                                     const PolicyRequest& request, const Invocation& invocation);
 
-  [[nodiscard]] Outcome execute() const;
+  [[nodiscard]] Outcome execute(const Attachments& attachments) const;
 
   /// The whole plan, as it would be made now. It takes a while.
   [[nodiscard]] Result<Sketch> sketch() const;
@@ -27,6 +27,6 @@ struct SessionRun {
 
 /// The same for --dry-run, which creates and starts nothing.
 Result<Sketch> sketch_session_run(const Caller& caller, const std::string& name,
-                                  const PolicyRequest& request, const Invocation& invocation);
+                                  const PolicyRequest& request, Invocation invocation);
 
 }  // namespace sandtrap

@@ -1,8 +1,10 @@
 #include "app/sessions.hpp"
 
+#include "app/packages.hpp"
 #include "app/run.hpp"
 #include "confine/identity.hpp"
 #include "plan/session.hpp"
+#include "session/keeper_link.hpp"
 #include "session/snapshot.hpp"
 #include "sys/file.hpp"
 #include "sys/lookup.hpp"
@@ -15,7 +17,7 @@ using Fill = std::function<Result<sys::Manifest>(const Session& draft, const Ske
 
 Result<Session> create_with(const Caller& caller, const std::string& name,
                             const LoadedPolicy& loaded, std::optional<pid_t> owner,
-                            const Fill& fill) {
+                            const Notify& show_progress, const Fill& fill) {
   TRY(check_session_name(name));
   if (loaded.policy.changes == ChangesPolicy::apply) {
     return fail(ErrorCode::usage, "--changes apply is for single runs; a session keeps its changes",
@@ -24,10 +26,16 @@ Result<Session> create_with(const Caller& caller, const std::string& name,
   // Before the survey, so that the directory is masked like the others.
   const Registry registry = TRY(Registry::establish(caller));
   const Sketch sketch = TRY(sketch_run(caller, loaded, {}));
-  SessionInfo info = SessionInfo::of(loaded.policy, sketch.facts, sketch.plan);
+  SessionInfo info = SessionInfo::of(sketch.policy, sketch.facts, sketch.plan);
   if (owner) info.owner = TRY(SessionOwner::of(*owner));
+  std::optional<Packages> packages;
+  if (!sketch.policy.requirements.empty() && !registry.open(name))
+    packages = TRY(provide_packages(sketch, show_progress));
   return registry.create(name, std::move(info), sketch.facts.actor,
-                         [&](const Session& draft) { return fill(draft, sketch); });
+                         [&](const Session& draft) -> Result<sys::Manifest> {
+                           if (packages) TRY(draft.use_packages(packages->name));
+                           return fill(draft, sketch);
+                         });
 }
 
 /// With an entry for all that the host has, whatever the snapshot lacks counts as deleted,
@@ -51,10 +59,14 @@ Result<UntrustedPlaces> find_untrusted_places(const Caller& caller, const Sessio
   Homes homes(caller);
   UntrustedPlaces untrusted;
   if (const auto workspace = find_workspace(caller, std::nullopt, homes); workspace && *workspace) {
-    untrusted.add((*workspace)->directory.path);
+    untrusted.add(**workspace);
   }
   if (session == nullptr) return untrusted;
-  if (const auto& workspace = session->info().workspace) untrusted.add(*workspace);
+  if (const auto& path = session->info().workspace; path && !untrusted.contain(*path)) {
+    Workspace workspace{{}, homes.is_home(*path)};
+    workspace.directory.path = *path;
+    untrusted.add(workspace);
+  }
   for (const MountRule& rule : session->info().policy.mounts) {
     if (const auto source = sys::resolve(rule.source); source && rule.writes_to_host())
       untrusted.add(source->path);
@@ -70,7 +82,7 @@ Result<Session> open_session(const Caller& caller, const std::string& name) {
 
 Result<Session> create_session(const Caller& caller, const std::string& name,
                                const PolicyRequest& request, std::optional<pid_t> owner) {
-  return create_with(caller, name, TRY(load_policy(caller, request)), owner,
+  return create_with(caller, name, TRY(load_policy(caller, request)), owner, request.show_progress,
                      [](const Session&, const Sketch&) {
                        return Result<sys::Manifest>(
                            sys::Manifest{sys::Manifest::Form::changes, sys::file_time_now(), {}});
@@ -91,7 +103,7 @@ Result<Session> import_session(const Caller& caller, const std::string& name,
   if (!policy.workspace_dir) policy.workspace_mode = WorkspaceMode::empty;
   if (open_session(caller, name))
     return create_session(caller, name, request, owner);  // To fail before unpacking.
-  return create_with(caller, name, loaded, owner,
+  return create_with(caller, name, loaded, owner, request.show_progress,
                      [&](const Session& draft, const Sketch& sketch) -> Result<sys::Manifest> {
                        gain_access_to_own_files();
                        return manifest_of_host(
@@ -102,6 +114,7 @@ Result<Session> import_session(const Caller& caller, const std::string& name,
 
 Result<> export_session(const Caller& caller, const Session& session, int sink,
                         const Progress& progress) {
+  save_variables(session);
   return SessionFiles::use(session, caller, "export", "", [&](const SessionFiles& files) {
     gain_access_to_own_files();
     return write_snapshot(session, files, sink, progress);

@@ -123,6 +123,10 @@ std::string to_exact_json(const Value& value) { return dump(convert(value, perce
 
 std::optional<Value> parse_json(std::string_view text) { return parse(text, as_it_is); }
 
+bool is_json(std::string_view text) {
+  return text.find('\0') == std::string_view::npos && Json::accept(text);
+}
+
 std::optional<Value> parse_exact_json(std::string_view text) {
   return parse(text, percent_decoded);
 }

@@ -16,6 +16,7 @@ std::string_view name_of(ErrorCode code) {
     case ErrorCode::unsupported_host: return "unsupported_host";
     case ErrorCode::io_error: return "io_error";
     case ErrorCode::policy_mismatch: return "policy_mismatch";
+    case ErrorCode::install_failed: return "install_failed";
     case ErrorCode::unsupported_format: return "unsupported_format";
     case ErrorCode::session_not_found: return "session_not_found";
     case ErrorCode::session_exists: return "session_exists";

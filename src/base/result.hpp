@@ -28,6 +28,7 @@ enum class ErrorCode : std::uint8_t {
   io_error,
   policy_mismatch,
   unsupported_format,
+  install_failed,
   // Refusals and misses, as opposed to failures.
   session_not_found,
   session_exists,

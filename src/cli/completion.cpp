@@ -87,7 +87,7 @@ class Completer {
       const std::string& word = words_[at];
       if (flags_ended || !word.starts_with('-')) {
         if (verb.launcher != nullptr) {
-          shells_part_ = formatted("command {}", at);
+          shells_part_ = verb.name == "run" ? formatted("command {}", at) : "files";
           return;
         }
         if (at < last) operands.push_back(word);

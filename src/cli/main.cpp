@@ -5,8 +5,10 @@
 #include "app/keeper_main.hpp"
 #include "cli/completion.hpp"
 #include "cli/console.hpp"
+#include "cli/host_tool.hpp"
 #include "cli/verbs.hpp"
 #include "launch/outcome.hpp"
+#include "plan/fittings.hpp"
 #include "session/keeper_link.hpp"
 #include "sys/fd.hpp"
 
@@ -68,5 +70,8 @@ int dispatch(Strings arguments) {
 int main(int argc, char** argv) {
   std::set_new_handler(sandtrap::give_up_for_lack_of_memory);
   sandtrap::survive_file_size_limit();
-  return sandtrap::dispatch({argv + std::min(argc, 1), argv + argc});
+  sandtrap::Strings arguments(argv + std::min(argc, 1), argv + argc);
+  const bool is_host_tool =
+      argc > 0 && sandtrap::HostPath(*argv).name() == sandtrap::fitted::kToolProgram;
+  return is_host_tool ? sandtrap::host_tool(arguments) : sandtrap::dispatch(std::move(arguments));
 }

@@ -1,4 +1,5 @@
 #include "cli/policy_flags.hpp"
+#include "cli/console.hpp"
 
 namespace sandtrap {
 namespace {
@@ -18,6 +19,7 @@ std::vector<const Flag*> policy_flags(std::initializer_list<const Flag*> others)
 
 PolicyRequest policy_request(const Arguments& arguments) {
   PolicyRequest request;
+  if (stderr_is_terminal()) request.show_progress = notify;
   for (const auto& [flag, operands] : arguments.flags) {
     if (flag == &kProfile) request.profiles.push_back(operands.front());
     for (const Option& option : options()) {

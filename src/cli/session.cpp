@@ -10,6 +10,7 @@
 #include "confine/identity.hpp"
 #include "session/database.hpp"
 #include "session/keeper_link.hpp"
+#include "session/variables.hpp"
 #include "sys/tree.hpp"
 
 namespace sandtrap {
@@ -45,6 +46,13 @@ Value::Table summary_of(const Session& session) {
 
 Result<int> answer_with(const Context& context, const Session& session) {
   return answer(context, {{"session", summary_of(session)}}, "");
+}
+
+Result<int> answer_after_saving(const Context& context, const Session& session) {
+  const auto saved = SavedVariables::of(session);
+  std::ranges::for_each(saved.warnings(), notify);
+  return answer(context, {{"session", summary_of(session)}, {"unsaved_variables", saved.left_out}},
+                "");
 }
 
 Result<int> session_create(const Context& context) {
@@ -91,7 +99,7 @@ Result<int> session_show(const Context& context) {
 Result<int> session_stop(const Context& context) {
   const Session session = TRY(open_session(context.caller, context.operands[0]));
   TRY(stop_keeper(session));
-  return answer_with(context, session);
+  return answer_after_saving(context, session);
 }
 
 Result<int> session_rm(const Context& context) {
@@ -110,7 +118,8 @@ Result<int> session_history(const Context& context) {
   std::string text;
   TRY(TRY(Database::open(session, sys::Durability::lazy))
           .read_history(Database::Direction::newest_first, [&](const HistoryEntry& entry) {
-            const bool is_command = entry.kind == "run";
+            const bool is_command =
+                entry.kind == "run" || entry.kind == "python" || entry.kind == "tool";
             const Timestamp duration = entry.ended.value_or(entry.started) - entry.started;
             entries.emplace_back(Value::Table{
                 {"kind", entry.kind},
@@ -153,7 +162,7 @@ Result<> export_to(const Context& context, const Session& session, const std::st
 Result<int> session_export(const Context& context) {
   const Session session = TRY(open_session(context.caller, context.operands[0]));
   TRY(export_to(context, session, context.operands[1]));
-  return answer_with(context, session);
+  return answer_after_saving(context, session);
 }
 
 Result<Session> import_from(const Context& context, const std::string& file) {

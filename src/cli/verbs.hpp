@@ -40,6 +40,8 @@ struct Verb {
 };
 
 Verb run_verb();
+Verb python_verb();
+Verb cache_verb();
 Verb diff_verb();
 Verb apply_verb();
 Verb discard_verb();

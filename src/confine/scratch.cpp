@@ -54,7 +54,7 @@ Result<Fd> ScratchSpace::directory(mode_t mode) {
 }
 
 Result<Fd> ScratchSpace::stored(const std::string& name) const {
-  return sys::clone_tree(disk_layer_.get(), name.c_str());
+  return sys::clone_tree(TRY(ensure_directory(disk_layer_.get(), name, S_IRWXU)).get());
 }
 
 Result<Fd> ScratchSpace::overlay_of(int source, const std::string& name) {

@@ -155,7 +155,7 @@ Result<HostFacts> survey_everything(const Caller& caller, const SurveyRequest& r
   // Even a workspace that this run leaves out may have been written by the last.
   auto workspace = find_workspace(caller, policy.workspace_dir, homes);
   if (!workspace && wants_workspace) return Failure(workspace.error());
-  if (workspace && *workspace) facts.untrusted.add((*workspace)->directory.path);
+  if (workspace && *workspace) facts.untrusted.add(**workspace);
   if (wants_workspace) facts.workspace = std::move(*workspace);
   facts.actor = choose_actor(caller, facts.workspace);
 

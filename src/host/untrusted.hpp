@@ -2,6 +2,8 @@
 
 #include <vector>
 
+#include <optional>
+#include "host/workspace.hpp"
 #include "sys/resolve.hpp"
 
 namespace sandtrap {
@@ -11,8 +13,15 @@ namespace sandtrap {
 class UntrustedPlaces {
  public:
   void add(const HostPath& root) { roots_.push_back(root); }
-
+  void add(const Workspace& workspace) {
+    add(workspace.directory.path);
+    if (workspace.is_home) home_ = workspace.directory.path;
+  }
   [[nodiscard]] bool contain(const HostPath& path) const { return any_contains(roots_, path); }
+
+  /// Whether a sandbox had a say in what is there, or in where a link on the way leads.
+  [[nodiscard]] bool could_have_made(const HostPath& path) const;
+  [[nodiscard]] bool could_have_made(const Resolved& resolved) const;
 
   /// The link, if any, by which `resolved` leaves the untrusted place that the link is in.
   [[nodiscard]] const Link* escaping_link(const Resolved& resolved) const;
@@ -22,6 +31,7 @@ class UntrustedPlaces {
 
  private:
   std::vector<HostPath> roots_;
+  std::optional<HostPath> home_;  ///< As the workspace. A sandbox does not get its dot entries.
 };
 
 }  // namespace sandtrap

@@ -27,7 +27,7 @@ class CommandProcess {
     if (plan_.broker) TRY(await_broker(*settings_.broker));
     if (!TRY(init_.receive()) || plan_.limits.in_session) return {};
     return execute({plan_.command, plan_.environment, plan_.directory, settings_.streams,
-                    settings_.terminal, settings_.signal_mask, plan_.syscalls,
+                    settings_.attached, settings_.terminal, settings_.signal_mask, plan_.syscalls,
                     settings_.supervisor});
   }
 

@@ -17,6 +17,7 @@ namespace sandtrap {
 struct CommandSettings {
   const Plan& plan;
   const std::array<StreamSource, 3>& streams;
+  const std::vector<int>& attached;
   int terminal;  ///< The sandbox's pty, or -1.
   const sigset_t& signal_mask;
   const sys::Channel& supervisor;

@@ -38,13 +38,17 @@ Result<> try_to_execute(const Execution& execution) {
   }
   TRY(install_streams(execution.streams, execution.terminal));
   TRY(enter_directory(execution.directory));
-  const std::string& name = execution.command.front();
+  Strings command = execution.command;
+  for (const int descriptor : execution.attached) {
+    TRY(checked(::fcntl(descriptor, F_SETFD, 0), "pass on a descriptor"));
+    command.push_back(std::to_string(descriptor));
+  }
+  const std::string& name = command.front();
   const std::string path = find_program(name, execution.environment.at("PATH"));
   TRY(checked(::sigprocmask(SIG_SETMASK, &execution.signal_mask, nullptr), "unblock signals"));
   if (filter_must_wait(execution.syscalls))
     TRY(install_filter(execution.syscalls, execution.supervisor));
-  return Failure(
-      explain_exec_failure(name, path, replace_process(path, execution.command, variables)));
+  return Failure(explain_exec_failure(name, path, replace_process(path, command, variables)));
 }
 
 }  // namespace

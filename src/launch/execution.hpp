@@ -17,6 +17,7 @@ struct Execution {
   const std::map<std::string, std::string>& environment;
   const SandboxPath& directory;
   const std::array<StreamSource, 3>& streams;
+  const std::vector<int>& attached;
   int terminal;  ///< The sandbox's pty, or -1.
   const sigset_t& signal_mask;
   const SyscallPlan& syscalls;

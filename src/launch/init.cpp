@@ -15,6 +15,7 @@
 #include "launch/resident.hpp"
 #include "sys/file.hpp"
 #include "sys/mount.hpp"
+#include "tools/server.hpp"
 
 namespace sandtrap {
 namespace {
@@ -28,7 +29,8 @@ Result<> die_with_supervisor(const sys::Channel& channel) {
 }
 
 Result<> close_inherited_descriptors(const InitSettings& settings) {
-  std::vector<int> kept{settings.channel.fd()};
+  std::vector<int> kept = settings.stdio.attached;
+  kept.push_back(settings.channel.fd());
   if (settings.broker != nullptr) kept.push_back(settings.broker->fd());
   for (const StreamSource& source : settings.stdio.sources) kept.push_back(source.fd);
   return sys::close_all_but(std::move(kept));
@@ -54,8 +56,8 @@ class Init {
     TRY(open_streams(sources));
     Reaper reaper = TRY(Reaper::create(channel_, terminal_.get()));
     PendingCommand command =
-        TRY(PendingCommand::start({plan_, streams_, terminal_.get(), settings_.callers_signal_mask,
-                                   channel_, settings_.broker}));
+        TRY(PendingCommand::start({plan_, streams_, settings_.stdio.attached, terminal_.get(),
+                                   settings_.callers_signal_mask, channel_, settings_.broker}));
     if (settings_.broker != nullptr) settings_.broker->close();
     close_streams();
 
@@ -93,6 +95,10 @@ class Init {
     TRY(command.have_proc_guarded(root.proc(), root.scratch()));
     TRY(root.populate([&] { return command.await_preparation(); }));
     if (plan_.limits.in_session) TRY(hand_namespaces_to_keeper(root));
+    if (!plan_.tool_socket.empty()) {
+      const Fd listener = TRY(ToolServer::make_listener(root.fd(), plan_.tool_socket)).first;
+      TRY(send(channel_, {Report::Kind::tools}, {listener.get()}));
+    }
     // It shows the segments of whoever opens it.
     const Fd segments = sys::open_at(AT_FDCWD, "/proc/sysvipc/shm", O_RDONLY).value_or(Fd());
     TRY(about(facility::kPrivilege, root.enter()));

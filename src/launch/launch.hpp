@@ -1,6 +1,7 @@
 #pragma once
 
 #include "host/cgroup.hpp"
+#include "launch/attachments.hpp"
 #include "launch/outcome.hpp"
 #include "plan/plan.hpp"
 
@@ -8,6 +9,6 @@ namespace sandtrap {
 
 /// Carries out `plan` on this process's standard streams. When it returns, nothing of the sandbox
 /// is left. `cgroup` may be null.
-Outcome launch(const Plan& plan, const Cgroup* cgroup);
+Outcome launch(const Plan& plan, const Cgroup* cgroup, const Attachments& attachments);
 
 }  // namespace sandtrap

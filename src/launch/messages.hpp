@@ -35,6 +35,7 @@ struct Report {
     /// the scratch tmpfs, /proc/sysvipc/shm and, if the sandbox has one, /proc.
     ready,
     listener,     ///< A descriptor of the seccomp listener.
+    tools,        ///< A descriptor of the socket on which the command calls its tools.
     not_started,  ///< `error`, from the command's process. It takes `ready` back.
     failed,       ///< `error`
     stopped,      ///< `value` is the signal.

@@ -8,6 +8,8 @@ namespace sandtrap {
 Order Order::of(const Plan& plan, const Stdio& stdio, int supervisor) {
   Order order{plan.command, plan.environment, plan.directory, stdio, ::umask(0), 0, supervisor};
   ::umask(order.umask);
+  order.tool_socket = plan.tool_socket;
+  order.interpreter = plan.interpreter;
   for (const int signal : {SIGHUP, SIGINT, SIGQUIT, SIGPIPE, SIGTSTP}) {
     struct sigaction action {};
     if (::sigaction(signal, nullptr, &action) == 0 && action.sa_handler == SIG_IGN) {
@@ -28,6 +30,8 @@ Result<> Order::send(const sys::Channel& channel) const {
     fields.push_back(std::to_string(static_cast<int>(kind)));
     if (kind == StreamSource::Kind::descriptor) descriptors.push_back(fd);
   }
+  descriptors.insert(descriptors.end(), stdio.attached.begin(), stdio.attached.end());
+  fields.insert(fields.end(), {tool_socket, std::to_string(static_cast<int>(interpreter))});
   fields.push_back(std::to_string(environment.size()));
   for (const auto& [name, value] : environment) fields.insert(fields.end(), {name, value});
   fields.insert(fields.end(), command.begin(), command.end());
@@ -53,11 +57,15 @@ Result<Order> Order::take_from(sys::Message& message) {
     kind = static_cast<StreamSource::Kind>(message.take_number<std::uint8_t>());
     if (kind == StreamSource::Kind::descriptor) fd = next_descriptor();
   }
+  while (used < descriptors.size()) order.stdio.attached.push_back(next_descriptor());
+  order.tool_socket = message.take();
+  order.interpreter = static_cast<Interpreter>(message.take_number<std::uint8_t>());
   const Strings variables = message.take_many(2 * message.take_number<std::size_t>());
   for (std::size_t i = 1; i < variables.size(); i += 2)
     order.environment[variables[i - 1]] = variables[i];
   order.command = message.take_rest();
-  if (used != descriptors.size() || order.command.empty() || !order.environment.contains("PATH")) {
+  if (used != descriptors.size() || order.command.empty() ||
+      order.tool_socket.find('/') != std::string::npos || !order.environment.contains("PATH")) {
     return fail_with_errno(EBADMSG, "understand a command");
   }
   return order;

@@ -22,6 +22,9 @@ struct Order {
   std::uint32_t ignored_signals = 0;  ///< Bit N for signal N.
   int supervisor = -1;                ///< A channel to the command's supervisor.
 
+  std::string tool_socket = {};
+  Interpreter interpreter = Interpreter::none;
+
   static constexpr std::string_view kTag = "run";
 
   static Order of(const Plan& plan, const Stdio& stdio, int supervisor);

@@ -14,11 +14,12 @@
 
 namespace sandtrap {
 
-enum class LimitKind : std::uint8_t { timeout, cpu_time, memory, disk, processes };
+enum class LimitKind : std::uint8_t { timeout, cpu_time, memory, disk, processes, tick_limit };
 
 /// The limits' profile keys.
 constexpr auto names_of(LimitKind /*any*/) {
-  return std::to_array<std::string_view>({"timeout", "cpu_time", "memory", "disk", "processes"});
+  return std::to_array<std::string_view>(
+      {"timeout", "cpu_time", "memory", "disk", "processes", "tick_limit"});
 }
 
 /// As env(1) and timeout(1) have them.
@@ -71,7 +72,8 @@ struct Outcome {
   std::optional<WorkspaceMode> workspace_mode;
   std::vector<Denial> denied;
   bool denials_were_observed = false;
-  std::string warning;  ///< Of something that was lost, though the run stands.
+  Strings warnings;             ///< Of what was lost or failed, though the run stands.
+  std::optional<Value> python;  ///< For `sandtrap python`; null if the runner gave no answer.
 
   Fd scratch;  ///< What the command wrote, which outlasts its sandbox.
   ChangesFate changes = ChangesFate::discarded;

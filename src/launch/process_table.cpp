@@ -27,6 +27,8 @@ enum StatField : std::size_t {
 
 constexpr std::uint64_t kForkedWithoutExec = 0x40;  // PF_FORKNOEXEC
 
+bool is_pid(const std::string& name) { return parse_number<pid_t>(name).has_value(); }
+
 Duration from_ticks(std::uint64_t ticks) {
   return Duration(std::chrono::seconds(1)) / ::sysconf(_SC_CLK_TCK) * static_cast<long>(ticks);
 }
@@ -74,7 +76,7 @@ std::vector<ProcessSample> ProcessTable::sample() const {
   for (const std::string& name : sys::list_directory(proc()).value_or(Strings())) {
     const auto pid = parse_number<pid_t>(name);
     const auto process = pid ? parse_process_stat(read(*pid, "stat")) : std::nullopt;
-    if (!process) continue;
+    if (!process || left_out_.contains(process->pid)) continue;
     // In the sandbox's own /proc, all belong, even one whose parent ended during the listing.
     if (root_ == 1 || process->pid == root_) {
       found.push_back(*process);
@@ -94,21 +96,32 @@ bool ProcessTable::has_more_than(std::size_t count) const {
   constexpr std::size_t kOtherEntries = 128;
   if (root_ != 1) return false;
   const Strings names = sys::list_directory(proc(), ".", count + kOtherEntries).value_or(Strings());
-  const auto is_pid = [](const std::string& name) { return parse_number<pid_t>(name).has_value(); };
+
   return static_cast<std::size_t>(std::ranges::count_if(names, is_pid)) > count;
 }
 
-Result<ProcessTable> ProcessTable::beneath_child(pid_t pid_inside) const {
-  if (root_ == 1) return ProcessTable(TRY(sys::duplicate(proc())), pid_inside);
-  for (const ProcessSample& process : sample()) {
-    const std::string status = process.parent == root_ ? read(process.pid, "status") : "";
+std::size_t ProcessTable::count() const {
+  if (root_ != 1) return sample().size();
+  return static_cast<std::size_t>(
+      std::ranges::count_if(sys::list_directory(proc()).value_or(Strings()), is_pid));
+}
+
+Result<ProcessTable> ProcessTable::part_beneath(pid_t pid_inside) const {
+  pid_t found = root_ == 1 && pid_inside > 1 ? pid_inside : -1;
+  for (const ProcessSample& process : root_ == 1 ? std::vector<ProcessSample>() : sample()) {
+    const std::string status = found < 0 && process.pid != root_ ? read(process.pid, "status") : "";
     for (const std::string_view line : split(status, '\n')) {
-      if (line.starts_with("NSpid:") && parse_number<pid_t>(words_of(line).back()) == pid_inside) {
-        return beneath(process.pid);
-      }
+      if (line.starts_with("NSpid:") && parse_number<pid_t>(words_of(line).back()) == pid_inside)
+        found = process.pid;
     }
   }
-  return fail_with_errno(ESRCH, "find the command");
+  return ProcessTable(TRY(sys::duplicate(proc())), found);
+}
+
+Result<ProcessTable> ProcessTable::without(std::set<pid_t> left_out) const {
+  ProcessTable rest(TRY(sys::duplicate(proc())), root_);
+  rest.left_out_ = std::move(left_out);
+  return rest;
 }
 
 void ProcessTable::signal_one(const ProcessSample& process, int signal) const {
@@ -124,9 +137,10 @@ void ProcessTable::signal_root(int signal) const {
   if (const auto root = parse_process_stat(read(root_, "stat"))) signal_one(*root, signal);
 }
 
-bool ProcessTable::signal_descendants(int signal) const {
+bool ProcessTable::signal_descendants(int signal, pid_t spared) const {
   constexpr int kMostRounds = 64;
-  std::set<pid_t> signalled{root_};
+  std::set<pid_t> signalled{root_, spared};
+  const std::size_t exempt = signalled.size();
   std::size_t before = 0;
   for (int round = 0; round < kMostRounds && signalled.size() > before; ++round) {
     before = signalled.size();
@@ -134,7 +148,7 @@ bool ProcessTable::signal_descendants(int signal) const {
       if (signalled.insert(process.pid).second) signal_one(process, signal);
     }
   }
-  return signalled.size() > 1;
+  return signalled.size() > exempt;
 }
 
 }  // namespace sandtrap

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include <set>
 #include "base/units.hpp"
 #include "sys/fd.hpp"
 
@@ -41,8 +42,14 @@ class ProcessTable {
   /// A quick look, which a fork bomb cannot outrun as it does a sample. It leaves threads out.
   [[nodiscard]] bool has_more_than(std::size_t count) const;
 
-  /// The part beneath the process that has this pid inside the sandbox, a child of the root.
-  [[nodiscard]] Result<ProcessTable> beneath_child(pid_t pid_inside) const;
+  [[nodiscard]] std::size_t count() const;
+
+  /// Of a whole sandbox: the process that has this pid inside, and its descendants. Empty if there
+  /// is none, or that is init.
+  [[nodiscard]] Result<ProcessTable> part_beneath(pid_t pid_inside) const;
+
+  /// Of such a part: the same without these processes and their descendants.
+  [[nodiscard]] Result<ProcessTable> without(std::set<pid_t> left_out) const;
 
   [[nodiscard]] pid_t root() const { return root_; }
   [[nodiscard]] int proc() const { return proc_.get(); }
@@ -50,8 +57,9 @@ class ProcessTable {
   /// Empty if the process has gone.
   [[nodiscard]] std::string read(pid_t process, std::string_view file) const;
 
-  /// Signals all but the root, also those that are forked meanwhile. False if there were none.
-  bool signal_descendants(int signal) const;  // NOLINT(modernize-use-nodiscard)
+  /// Signals all but the root and `spared`, also those that are forked meanwhile. False if there
+  /// were none.
+  bool signal_descendants(int signal, pid_t spared = 0) const;  // NOLINT(modernize-use-nodiscard)
   void signal_root(int signal) const;
 
  private:
@@ -61,6 +69,7 @@ class ProcessTable {
 
   Fd proc_;
   pid_t root_;
+  std::set<pid_t> left_out_;
 };
 
 }  // namespace sandtrap

@@ -54,7 +54,8 @@ class Leader {
   }
 
   Result<> set_itself_apart() {
-    std::vector kept{supervisor_.fd()};
+    std::vector kept = order_.stdio.attached;
+    kept.push_back(supervisor_.fd());
     for (const StreamSource& source : order_.stdio.sources) kept.push_back(source.fd);
     TRY(sys::close_all_but(std::move(kept)));
     sigset_t all;
@@ -83,7 +84,7 @@ class Leader {
     sigset_t none;
     sigemptyset(&none);
     return execute({order_.command, order_.environment, order_.directory, order_.stdio.sources,
-                    terminal_.get(), none, plan_.syscalls, supervisor_});
+                    order_.stdio.attached, terminal_.get(), none, plan_.syscalls, supervisor_});
   }
 
   const Plan& plan_;

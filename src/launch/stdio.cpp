@@ -17,7 +17,7 @@ Result<Fd> open_input_view(const std::string& path) {
   return view;
 }
 
-Result<Pty> open_pty(int devpts, const TerminalSettings& settings) {
+Result<Pty> open_free_pty(int devpts, const TerminalSettings& settings) {
   Fd master = TRY(sys::open_at(devpts, "ptmx", O_RDWR | O_NONBLOCK));
   const int unlocked = 0;
   TRY(checked(::ioctl(master.get(), TIOCSPTLCK, &unlocked), "unlock the pty"));
@@ -28,8 +28,13 @@ Result<Pty> open_pty(int devpts, const TerminalSettings& settings) {
     return fail_with_errno(errno, "set the pty's modes");
   }
   TRY(checked(::ioctl(slave.get(), TIOCSWINSZ, &settings.size), "set the pty's size"));
-  TRY(checked(::ioctl(slave.get(), TIOCSCTTY, 0), "take control of the pty"));
   return Pty{std::move(master), std::move(slave)};
+}
+
+Result<Pty> open_pty(int devpts, const TerminalSettings& settings) {
+  Pty pty = TRY(open_free_pty(devpts, settings));
+  TRY(checked(::ioctl(pty.slave.get(), TIOCSCTTY, 0), "take control of the pty"));
+  return pty;
 }
 
 Result<> install_streams(const std::array<StreamSource, 3>& sources, int terminal) {

@@ -9,6 +9,7 @@
 #include <optional>
 #include <string>
 
+#include <vector>
 #include "sys/fd.hpp"
 
 namespace sandtrap {
@@ -31,6 +32,7 @@ struct Stdio {
   /// The file behind the caller's standard input. If init can open a view of it, that replaces the
   /// first source.
   std::optional<std::string> input_path;
+  std::vector<int> attached;  ///< See Attachments.
 };
 
 /// Opens standard input's file anew, at the same offset, through a read-only mount that is attached
@@ -42,7 +44,9 @@ struct Pty {
   Fd slave;
 };
 
-/// A pty of the mount `devpts`, as the controlling terminal of the caller's session.
+/// A pty of the mount `devpts`.
+Result<Pty> open_free_pty(int devpts, const TerminalSettings& settings);
+/// The same, as the controlling terminal of the caller's session.
 Result<Pty> open_pty(int devpts, const TerminalSettings& settings);
 
 /// Replaces descriptors 0, 1 and 2.

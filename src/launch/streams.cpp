@@ -63,8 +63,9 @@ Result<Streams::Description> Streams::describe(int fd) {
   return Description{passes ? harmless : other, status};
 }
 
-Result<Streams> Streams::prepare(const Plan& plan) {
+Result<Streams> Streams::prepare(const Plan& plan, const std::vector<int>& attached) {
   Streams streams(plan);
+  streams.stdio_.attached = attached;
   const Description output = TRY(describe(STDOUT_FILENO));
   const Description errors = TRY(describe(STDERR_FILENO));
   TRY(streams.prepare_input(TRY(describe(STDIN_FILENO))));

@@ -16,7 +16,7 @@ namespace sandtrap {
 
 class Streams {
  public:
-  static Result<Streams> prepare(const Plan& plan);
+  static Result<Streams> prepare(const Plan& plan, const std::vector<int>& attached);
 
   [[nodiscard]] const Stdio& for_init() const { return stdio_; }
 

@@ -38,7 +38,8 @@ Supervisor::Supervisor(const Parts& parts)
       signals_(parts.signals),
       streams_(parts.streams),
       start_(parts.start),
-      deadline_(start_, plan_.limits.timeout) {}
+      deadline_(start_, plan_.limits.timeout),
+      tools_(parts.tools) {}
 
 Outcome Supervisor::run() && {
   for (const auto stage :
@@ -67,6 +68,7 @@ Result<> Supervisor::supervise() {
     if (terminal_) terminal_->watch(poller);
     if (listener_)
       listener_->watch(poller, [this](Denial denial) { denials_.add(std::move(denial)); });
+    if (tools_ != nullptr) tools_->watch(poller);
     if (kill_init_at_) {
       poller.at(*kill_init_at_, [&] {
         enclosure_.kill();
@@ -82,8 +84,9 @@ Result<> Supervisor::supervise() {
 }
 
 Result<> Supervisor::collect() {
+  if (tools_ != nullptr) tools_->close();
   Enclosure::Summary summary = TRY(enclosure_.collect(outcome_));
-  outcome_.warning = summary.warning;
+  if (!summary.warning.empty()) outcome_.warnings.push_back(summary.warning);
   outcome_.usage = summary.usage;
   outcome_.usage.wall = Clock::now() - start_;
   for (Denial& denial : summary.denied) denials_.add(std::move(denial));
@@ -162,6 +165,9 @@ Result<> Supervisor::on_report(ReceivedReport received) {
     case Report::Kind::listener:
       listener_.emplace(received.take_descriptor(), plan_.syscalls);
       outcome_.denials_were_observed = true;
+      break;
+    case Report::Kind::tools:
+      if (tools_ != nullptr) tools_->listen_on(received.take_descriptor());
       break;
     case Report::Kind::not_started: outcome_.started = false; return Failure(report.error);
     case Report::Kind::failed: return Failure(report.error);

@@ -12,6 +12,7 @@
 #include "launch/syscall_listener.hpp"
 #include "launch/terminal.hpp"
 #include "sys/signals.hpp"
+#include "tools/server.hpp"
 
 namespace sandtrap {
 
@@ -23,6 +24,7 @@ class Supervisor {
     sys::SignalQueue& signals;
     Streams& streams;
     Instant start;
+    ToolServer* tools;  ///< Null if there are none.
   };
 
   /// Must be called before the sandbox starts, so that no signal can fall between the two.
@@ -58,6 +60,7 @@ class Supervisor {
   Streams& streams_;
   Instant start_;
   Deadline deadline_;
+  ToolServer* tools_;
   std::optional<SyscallListener> listener_;
   Denials denials_;
   std::unique_ptr<Terminal> terminal_;

@@ -116,8 +116,9 @@ bool Terminal::follow_modes(bool may_leave_raw) {
     for (int lines = 0; lines < 1024 && sys::is_readable(outer_.fd()); ++lines) pass_input();
     line_waiting_since_.reset();
   }
-  const bool keep_signals =
-      !job_control_ && (inner.c_lflag & ISIG) != 0 && same_keys(inner, settings_.modes);
+  // A pty that is nobody's controlling terminal would signal nobody.
+  const bool keep_signals = !job_control_ && (inner.c_lflag & ISIG) != 0 &&
+                            (same_keys(inner, settings_.modes) || ::tcgetsid(master_.get()) < 0);
   outer_.make_raw({keep_signals, !settings_.is_output});
   return true;
 }

@@ -114,7 +114,9 @@ class Guards {
 Result<> refuse_mounts_inside(const Resolved& own, const View& view) {
   for (const View::Entry& entry : view.entries()) {
     const HostPath* source = entry.step.source();
-    if (source == nullptr || !own.exists() || !own.path.contains(*source)) continue;
+    if (source == nullptr || entry.role == Role::fitted || !own.exists() ||
+        !own.path.contains(*source))
+      continue;
     return fail(ErrorCode::unsafe_path,
                 formatted("cannot show {}: sandtrap keeps its own files in {}", *source, own.path),
                 "copy what the command needs to another place");

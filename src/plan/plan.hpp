@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "plan/broker_plan.hpp"
+#include "plan/fittings.hpp"
 #include "plan/step.hpp"
 #include "policy/policy.hpp"
 
@@ -51,6 +52,7 @@ struct LimitPlan {
   Limit<Cpus> cpus;
   Limit<Count> cpu_weight;
   Limit<Bytes> max_output;
+  Limit<Count> ticks;
   std::optional<HostPath> cgroup;
   std::optional<std::size_t> affinity;  ///< How many whole CPUs stand in for `cpus`.
   bool in_session = false;
@@ -60,6 +62,9 @@ struct LimitPlan {
     return processes ? Limit<Count>(Count{processes->value + (in_session ? 2 : 1)}) : std::nullopt;
   }
 };
+
+/// Which of a session's warm interpreters, if any, takes a command in place of a new process.
+enum class Interpreter : std::uint8_t { none, lasting, fresh };
 
 struct Plan {
   Strings command;
@@ -78,6 +83,8 @@ struct Plan {
   LimitPlan limits;
   bool captures_output = false;
   bool reads_input = true;
+  std::string tool_socket;  ///< Its name, if there are tools.
+  Interpreter interpreter = Interpreter::none;
 
   /// Whether init must wait while the supervisor maps its ids or moves it into the cgroup.
   [[nodiscard]] bool needs_supervisors_hand() const {
@@ -92,6 +99,8 @@ struct Invocation {
   Strings command;  ///< Empty for a shell.
   bool captures_output = false;
   bool reads_input = true;
+  Fittings fittings = {};
+  Interpreter interpreter = Interpreter::none;
 };
 
 LimitPlan plan_limits(const Policy& policy, const HostFacts& facts, const Invocation& invocation);

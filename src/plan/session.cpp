@@ -15,6 +15,8 @@ void take_from_store(Step& step, const Plan& plan) {
     step.action = step::Stored{stored::kTmp};
   } else if (is_scratch && step.dest == plan.home) {
     step.action = step::Stored{stored::kHome};
+  } else if (is_scratch && step.dest == SandboxPath(fitted::kState)) {
+    step.action = step::Stored{stored::kPython};
   }
 }
 

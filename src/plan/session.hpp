@@ -11,6 +11,7 @@ namespace stored {
 constexpr const char* kWorkspace = "workspace";
 constexpr const char* kTmp = "tmp";
 constexpr const char* kHome = "home";
+constexpr const char* kPython = "python";
 }  // namespace stored
 
 /// The plan of a sandbox that stays for many commands, made from that of a single run. The

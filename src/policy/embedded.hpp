@@ -1,4 +1,4 @@
-// The files of profiles/, which the build turns into a source file.
+// The files that the build turns into source.
 #pragma once
 
 #include <span>
@@ -7,10 +7,14 @@
 namespace sandtrap {
 
 struct EmbeddedFile {
-  std::string_view name;  ///< Without ".toml".
+  std::string_view name;
   std::string_view text;
 };
 
+/// Those of profiles/, named without ".toml".
 std::span<const EmbeddedFile> builtin_profiles();
+
+/// Those of src/python/runner, by their paths from there.
+std::span<const EmbeddedFile> runner_files();
 
 }  // namespace sandtrap

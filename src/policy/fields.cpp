@@ -2,6 +2,7 @@
 
 #include <seccomp.h>
 
+#include "policy/requirement.hpp"
 #include "policy/values.hpp"
 
 namespace sandtrap::fields {
@@ -239,6 +240,21 @@ Result<std::string> read_syscall(Policy& policy, const Value& value, const Origi
   return name;
 }
 
+Result<std::string> read_requirement(Policy& /*policy*/, const Value& value,
+                                     const Origin& /*origin*/) {
+  return normalise_requirement(TRY(read_text(value)));
+}
+
+Result<std::string> read_module_pattern(Policy& /*policy*/, const Value& value,
+                                        const Origin& /*origin*/) {
+  std::string pattern = TRY(read_text(value));
+  if (!pattern.empty() && pattern.find_first_of(" ,/") == std::string::npos) return pattern;
+  return fail(ErrorCode::invalid_value, formatted("'{}' is not a module's name", pattern),
+              "give one at a time, such as json or 'xml.*'");
+}
+
+Result<Count> parse_ticks(std::string_view text) { return parse_count(text, UINT32_MAX); }
+
 }  // namespace
 
 constexpr Field kWorkspaceDir{Shape::scalar, read_workspace_dir, write_workspace_dir, nullptr};
@@ -275,5 +291,9 @@ constexpr Field kAllowSyscalls =
 constexpr Field kDenySyscalls =
     list_field<&Policy::deny_syscalls, read_syscall<&Policy::allow_syscalls>>();
 constexpr Field kNested = switch_field<&Policy::nested>();
+constexpr Field kRequirements = list_field<&Policy::requirements, read_requirement>();
+constexpr Field kCachePackages = switch_field<&Policy::caches_packages>();
+constexpr Field kAllowImports = list_field<&Policy::allow_imports, read_module_pattern>();
+constexpr Field kTickLimit = limit_field<&Policy::tick_limit, parse_ticks>();
 
 }  // namespace sandtrap::fields

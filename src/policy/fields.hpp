@@ -61,6 +61,11 @@ extern const Field kMaxOutput;
 extern const Field kAllowSyscalls;
 extern const Field kDenySyscalls;
 extern const Field kNested;
+extern const Field kRequirements;
+extern const Field kCachePackages;
+extern const Field kAllowImports;
+extern const Field kTickLimit;
+extern const Field kTools;
 
 }  // namespace fields
 }  // namespace sandtrap

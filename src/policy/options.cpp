@@ -109,6 +109,15 @@ constexpr auto kOptions = std::to_array<Option>({
      "syscalls.deny", &kDenySyscalls, operand},
     {{"--nested", "", "Let the command make user namespaces of its own"},
      "syscalls.nested", &kNested, set_to<true>},
+    {{"--with", "REQUIREMENT", "Provide a Python package, such as 'pandas>=2'"},
+     "python.with", &kRequirements, operand},
+    {{"--no-cache", "", "Install those packages anew, and for this sandbox alone"},
+     "python.cache", &kCachePackages, set_to<false>},
+    {{"--allow-import", "MODULE", "For `python`: refuse other imports, private attributes, eval and exec"},
+     "python.allow_imports", &kAllowImports, operand},
+    {{"--tick-limit", "N", "For `python`: end the code after so many iterations and calls (none)"},
+     "python.tick_limit", &kTickLimit, operand},
+    {{}, "tools", &kTools, nullptr},
 });
 // clang-format on
 
@@ -134,6 +143,10 @@ Value::Table to_profile(const Policy& policy) {
   for (const Option& option : kOptions) {
     if (&option != option_with_key(option.key)) continue;
     const auto parts = split(option.key, '.');
+    if (parts.size() == 1) {
+      profile.push_back({std::string(option.key), option.field->write(policy)});
+      continue;
+    }
     if (profile.empty() || profile.back().key != parts[0]) {
       profile.push_back({std::string(parts[0]), Value::Table()});
     }

@@ -12,6 +12,7 @@
 #include "base/path.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "base/value.hpp"
 #include "policy/network_rules.hpp"
 
 namespace sandtrap {
@@ -61,6 +62,16 @@ struct MountRule {
 template <typename Amount>
 using Limit = std::optional<Amount>;
 
+/// Something on the host that the sandbox may call.
+struct Tool {
+  std::string name;
+  std::string description;
+  Value input_schema = Value::Table();
+  Value output_schema = Value::Table();
+  Duration timeout = std::chrono::seconds(30);
+  Strings command;  ///< Empty if the calling program serves it.
+};
+
 /// The defaults are those of profiles/default.toml, which every policy starts from.
 // NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): in the order of a profile
 struct Policy {
@@ -95,6 +106,13 @@ struct Policy {
   Strings allow_syscalls;
   Strings deny_syscalls;
   bool nested = false;
+
+  Strings requirements;
+  bool caches_packages = true;
+  Strings allow_imports;
+  Limit<Count> tick_limit;
+
+  std::vector<Tool> tools;
 };
 
 }  // namespace sandtrap

@@ -87,6 +87,10 @@ Result<> apply_settings(Policy& policy, const Document& document) {
   }
   for (const auto& [name, value] : *document.content.as<Value::Table>()) {
     if (std::ranges::count(kOwnKeys, name) > 0) continue;
+    if (name.find('.') == std::string::npos && option_with_key(name) != nullptr) {
+      TRY(apply_setting(policy, document, name, value));
+      continue;
+    }
     const auto* section = value.as<Value::Table>();
     if (section == nullptr && is_section(name)) {
       return document.blame(value, name, wrong_type(value, "a table").value());
@@ -206,7 +210,9 @@ Result<Policy> restore_policy(const Value::Table& profile) {
   const auto setting_for = [&](const Option& option) -> const Value* {
     const std::size_t dot = option.key.find('.');
     const Value* section = stored.content.find(option.key.substr(0, dot));
-    return section == nullptr ? nullptr : section->find(option.key.substr(dot + 1));
+    return section == nullptr || dot == std::string_view::npos
+               ? section
+               : section->find(option.key.substr(dot + 1));
   };
   const bool is_whole = std::ranges::all_of(
       options(), [&](const Option& option) { return setting_for(option) != nullptr; });

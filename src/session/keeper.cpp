@@ -2,10 +2,12 @@
 
 #include <tuple>
 
+#include "confine/identity.hpp"
 #include "launch/order.hpp"
 #include "session/protocol.hpp"
 #include "sys/file.hpp"
 #include "sys/socket.hpp"
+#include "tools/server.hpp"
 
 namespace sandtrap {
 namespace {
@@ -13,6 +15,8 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr Duration kIdleCheckInterval = 1s;
+// Whoever stops a keeper kills it a little later.
+constexpr Duration kPatienceWithSaving = 60s;
 constexpr int kKilled = exit_status::kSignalBase + SIGKILL;
 
 /// How many pid namespaces the process is in; zero if it cannot be seen.
@@ -44,7 +48,12 @@ void discard_output(Fd& output) {
 Keeper::Keeper(Parts parts)
     : parts_(std::move(parts)),
       sandbox_(*parts_.residence.sandbox),
-      database_(Database::open(parts_.session, sys::Durability::lazy)) {}
+      database_(Database::open(parts_.session, sys::Durability::lazy)),
+      lasting_(
+          Interpreter::lasting,
+          {parts_.plan, sandbox_, [this](const Order& order) { return order_from_init(order); }}),
+      fresh_(Interpreter::fresh, {parts_.plan, sandbox_,
+                                  [this](const Order& order) { return order_from_init(order); }}) {}
 
 void Keeper::serve(sys::Channel first_client) {
   if (!database_ && database_.error().code == ErrorCode::unsupported_format) {
@@ -63,7 +72,7 @@ void Keeper::serve(sys::Channel first_client) {
   close_down();
 }
 
-void Keeper::watch(sys::Poller& poller) {
+void Keeper::watch_sandbox(sys::Poller& poller) {
   poller.when_readable(sandbox_.channel().fd(), [this] { hear_init(); });
   if (auto& listener = parts_.residence.listener)
     listener->watch(poller, [this](const Denial& denial) { note_for_all(denial); });
@@ -71,6 +80,16 @@ void Keeper::watch(sys::Poller& poller) {
     fatal_limit_ = limit;
     is_leaving_ = true;
   });
+  lasting_.watch(poller);
+  fresh_.watch(poller);
+}
+
+void Keeper::watch(sys::Poller& poller) {
+  watch_sandbox(poller);
+  if (!lasting_.is_saving()) {
+    for (const auto& visitor : std::exchange(awaiting_save_, {}))
+      std::ignore = sys::send_message(visitor->channel(), {tag::kSave});
+  }
   for (const auto& visitor : visitors_) {
     poller.when_readable(visitor->channel().fd(), [this, visitor] { hear(*visitor); });
     visitor->watch_cpu_time(poller);
@@ -83,8 +102,14 @@ void Keeper::watch(sys::Poller& poller) {
   for (Fd& output : unread_outputs_)
     poller.when_readable(output.get(), [&] { discard_output(output); });
   poller.when_readable(parts_.socket, [this] { accept(); });
-  poller.when_readable(parts_.signals.fd(), [this] { is_leaving_ = true; });
+  poller.when_readable(parts_.signals.fd(), [this] { take_signal(); });
   poller.at(next_idle_check_, [this] { check_for_idleness(); });
+}
+
+void Keeper::take_signal() {
+  const auto arrival = parts_.signals.take();
+  keeps_variables_ = keeps_variables_ && !(arrival && arrival->signal == SIGQUIT);
+  is_leaving_ = true;
 }
 
 /// Commands share the sandbox, so there is no telling which of them was refused.
@@ -100,8 +125,7 @@ void Keeper::pass_on_network_denials() {
 
 void Keeper::accept() {
   // The client then starts a keeper for the new directory.
-  is_leaving_ =
-      is_leaving_ || (!has_processes_ && !anyone_at_work() && parts_.workspace.was_replaced());
+  is_leaving_ = is_leaving_ || (parts_.workspace.was_replaced() && !is_busy());
   if (is_leaving_) return;
   sys::Channel channel(Fd(::accept4(parts_.socket, nullptr, nullptr, SOCK_CLOEXEC)));
   if (is_owner_outside_any_sandbox(channel.fd())) return greet(std::move(channel));
@@ -137,6 +161,11 @@ Result<> Keeper::obey(Visitor& visitor, sys::Message& message) {
     if (tag == tag::kFiles) return lend_files(visitor, message);
     if (tag == tag::kDrain)
       std::ranges::move(message.descriptors(), std::back_inserter(unread_outputs_));
+    if (tag == tag::kSave) {
+      lasting_.request_save();
+      awaiting_save_.push_back(
+          *std::ranges::find(visitors_, &visitor, &std::shared_ptr<Visitor>::get));
+    }
     if (tag == tag::kRest) is_leaving_ = is_leaving_ || (!has_processes_ && visitors_.size() == 1);
     if (tag == tag::kRest && !is_leaving_) visitor.dismiss();
     return {};
@@ -151,6 +180,12 @@ bool Keeper::anyone_at_work() const {
   return std::ranges::any_of(visitors_, [](const auto& visitor) { return visitor->is_at_work(); });
 }
 
+bool Keeper::is_busy() const {
+  const std::size_t at_rest = lasting_.processes_at_rest() + fresh_.processes_at_rest();
+  if (anyone_at_work()) return true;
+  return has_processes_ && (at_rest == 0 || sandbox_.resources().processes().count() > 1 + at_rest);
+}
+
 Result<> Keeper::make_current() {
   if (parts_.workspace.was_replaced()) {
     return fail(ErrorCode::invalid_path,
@@ -162,7 +197,7 @@ Result<> Keeper::make_current() {
     record_changes();
     parts_.workspace.mark_time();
   }
-  parts_.workspace.uncover(has_processes_ || anyone_at_work() ? Liveness::busy : Liveness::idle);
+  parts_.workspace.uncover(is_busy() ? Liveness::busy : Liveness::idle);
   TRY(parts_.workspace.catch_up(parts_.plan, guards_));
   pass_on_network_denials();
   has_unrecorded_changes_ = true;
@@ -175,15 +210,38 @@ void Keeper::write_history(Visitor& visitor) {
   visitor.note_history(id ? std::optional(*id) : std::nullopt);
 }
 
+Result<std::shared_ptr<LedJob>> Keeper::order_from_init(const Order& order) {
+  TRY(order.send(sandbox_.channel()));
+  if (!std::exchange(has_processes_, true)) sandbox_.resources().resume();
+  return awaiting_leader_.emplace_back(std::make_shared<LedJob>());
+}
+
+Result<> Keeper::open_tool_socket(Visitor& visitor, const Order& order) const {
+  std::pair<Fd, Fd> made;
+  TRY(as_the_sandbox(parts_.plan.identity, [&]() -> Result<> {
+    made = TRY(ToolServer::make_listener(parts_.residence.renewal.root(), order.tool_socket));
+    return {};
+  }));
+  visitor.own_socket(std::move(made.second), order.tool_socket);
+  return send(sys::Channel(TRY(sys::duplicate(order.supervisor))), {Report::Kind::tools},
+              {made.first.get()});
+}
+
 Result<> Keeper::start_command(Visitor& visitor, sys::Message& message) {
   Order order = TRY(Order::take_from(message));
   TRY(make_current());
-  TRY(order.send(sandbox_.channel()));
+  if (!order.tool_socket.empty()) TRY(open_tool_socket(visitor, order));
+  const Limit<Duration> cpu_time = parts_.session.info().policy.cpu_time;
+  if (order.interpreter == Interpreter::none) {
+    visitor.follow(TRY(order_from_init(order)), cpu_time);
+  } else {
+    const auto call = TRY(WarmCall::accept(order, parts_.plan, parts_.residence.renewal.root()));
+    (order.interpreter == Interpreter::fresh ? fresh_ : lasting_).submit(call);
+    visitor.follow(call, cpu_time);
+  }
   message.descriptors().clear();
-  if (!std::exchange(has_processes_, true)) sandbox_.resources().resume();
-  awaiting_leader_.push_back(
-      *std::ranges::find(visitors_, &visitor, &std::shared_ptr<Visitor>::get));
-  visitor.begin_work({"run", std::move(order.command)});
+  visitor.begin_work(
+      {order.interpreter == Interpreter::none ? "run" : "python", std::move(order.command)});
   return {};
 }
 
@@ -232,8 +290,7 @@ void Keeper::hear_init() {
   const Report& report = (*received)->report;
   last_use_ = Clock::now();
   if (report.kind == Report::Kind::spawned && !awaiting_leader_.empty()) {
-    awaiting_leader_.front()->on_spawned(sandbox_.resources().processes(), report.value,
-                                         parts_.session.info().policy.cpu_time);
+    awaiting_leader_.front()->on_spawned(sandbox_.resources().processes(), report.value);
     awaiting_leader_.pop_front();
   } else if (report.kind == Report::Kind::failed) {
     for (const auto& visitor : visitors_)
@@ -249,13 +306,30 @@ void Keeper::check_for_idleness() {
   next_idle_check_ = Clock::now() + std::min(kIdleCheckInterval, parts_.idle_timeout);
   const bool was_deleted = !sys::status_at(parts_.session.fd(), Session::kInfoFile);
   const bool is_idle =
-      visitors_.empty() && !has_processes_ && Clock::now() - last_use_ >= parts_.idle_timeout;
+      visitors_.empty() && Clock::now() - last_use_ >= parts_.idle_timeout && !is_busy();
+  keeps_variables_ = keeps_variables_ && !was_deleted;
   is_leaving_ = is_leaving_ || was_deleted || is_idle;
+}
+
+void Keeper::save_variables() {
+  const Instant give_up = Clock::now() + kPatienceWithSaving;
+  lasting_.end_calls();
+  fresh_.end_calls();
+  lasting_.request_save();
+  while (lasting_.is_saving() && keeps_variables_ && !fatal_limit_ && !sandbox_.has_ended() &&
+         Clock::now() < give_up) {
+    sys::Poller poller;
+    watch_sandbox(poller);
+    poller.when_readable(parts_.signals.fd(), [this] { take_signal(); });
+    poller.at(give_up, [] {});
+    if (!lasting_.is_saving() || !poller.wait()) return;
+  }
 }
 
 void Keeper::close_down() {
   // From here on, a new client starts the next keeper, which waits for this one's lock.
   ::unlinkat(parts_.session.fd(), kKeeperSocket, 0);
+  save_variables();
   sandbox_.kill();
   const auto ended = sandbox_.collect({});
   for (const auto& visitor : visitors_) {

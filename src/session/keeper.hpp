@@ -12,6 +12,7 @@
 #include "session/kept_workspace.hpp"
 #include "session/residence.hpp"
 #include "session/visitor.hpp"
+#include "session/warm_interpreter.hpp"
 #include "sys/message.hpp"
 #include "sys/signals.hpp"
 
@@ -28,7 +29,8 @@ class Keeper {
     /// The masks and pins that the host calls for now.
     std::function<Result<std::vector<Step>>()> current_guards;
     int socket;
-    sys::SignalQueue& signals;  ///< Any of them stops it.
+    sys::SignalQueue&
+        signals;  ///< Any of them stops it; SIGQUIT without saving Python's variables.
     Duration idle_timeout;
   };
 
@@ -39,6 +41,8 @@ class Keeper {
 
  private:
   void watch(sys::Poller& poller);
+  void watch_sandbox(sys::Poller& poller);
+  void take_signal();
   void note_for_all(const Denial& denial);
   void pass_on_network_denials();
   void accept();
@@ -46,6 +50,8 @@ class Keeper {
   void hear(Visitor& visitor);
   Result<> obey(Visitor& visitor, sys::Message& message);
   Result<> start_command(Visitor& visitor, sys::Message& message);
+  Result<std::shared_ptr<LedJob>> order_from_init(const Order& order);
+  Result<> open_tool_socket(Visitor& visitor, const Order& order) const;
   Result<> lend_files(Visitor& visitor, sys::Message& message);
   Result<> make_current();
   void write_history(Visitor& visitor);
@@ -53,8 +59,11 @@ class Keeper {
   void hear_init();
   void check_for_idleness();
   void record_changes();
+  void save_variables();
   void close_down();
   [[nodiscard]] bool anyone_at_work() const;
+  /// Whether anything runs but interpreters that wait for a call.
+  [[nodiscard]] bool is_busy() const;
 
   Parts parts_;
   Sandbox& sandbox_;
@@ -62,12 +71,16 @@ class Keeper {
   std::vector<Step> guards_;
 
   std::list<std::shared_ptr<Visitor>> visitors_;
-  std::deque<std::shared_ptr<Visitor>> awaiting_leader_;
+  std::deque<std::shared_ptr<LedJob>> awaiting_leader_;
+  std::vector<std::shared_ptr<Visitor>> awaiting_save_;
+  WarmInterpreter lasting_;
+  WarmInterpreter fresh_;
   std::list<Fd> unread_outputs_;  ///< Of processes that have outlived their command.
 
   bool has_processes_ = false;
   bool has_unrecorded_changes_ = false;
   bool is_leaving_ = false;
+  bool keeps_variables_ = true;
   std::optional<LimitKind> fatal_limit_;
   Instant last_use_ = Clock::now();
   Instant next_idle_check_ = Clock::now();

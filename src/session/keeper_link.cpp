@@ -86,9 +86,9 @@ Result<sys::Channel> start_keeper(const Session& session, const Caller& caller) 
   return std::move(ends.first);
 }
 
-bool ends_within(int pidfd, std::chrono::milliseconds patience) {
-  pollfd ended{pidfd, POLLIN, 0};
-  return ::poll(&ended, 1, static_cast<int>(patience.count())) > 0;
+bool becomes_readable(int fd, std::chrono::milliseconds patience) {
+  pollfd state{fd, POLLIN, 0};
+  return ::poll(&state, 1, static_cast<int>(patience.count())) > 0;
 }
 
 }  // namespace
@@ -114,7 +114,7 @@ Result<sys::Message> KeeperLink::expect(std::string_view tag) const {
               "run the command again; no file is lost");
 }
 
-Result<> stop_keeper(const Session& session) {
+Result<> stop_keeper(const Session& session, bool saves_variables) {
   // A signal works on a keeper of any version, and on one that no longer listens to its clients.
   const auto channel = dial(session);
   if (!channel) return {};
@@ -123,10 +123,12 @@ Result<> stop_keeper(const Session& session) {
   // While the connection stands, the pid cannot have passed to another process.
   if (!keeper && !channel->has_hung_up())
     return fail_with_errno(errno, "reach the session's keeper");
-  for (const int signal : {SIGTERM, SIGKILL}) {
+  for (const int signal : {saves_variables ? SIGTERM : SIGQUIT, SIGKILL}) {
     if (!channel->has_hung_up() || session.has_keeper())
       ::syscall(SYS_pidfd_send_signal, keeper.get(), signal, nullptr, 0);
-    if (!keeper || !session.has_keeper() || ends_within(keeper.get(), 20s)) return {};
+    if (!keeper || !session.has_keeper() ||
+        becomes_readable(keeper.get(), saves_variables ? 80s : 20s))
+      return {};
   }
   return fail_with_errno(ETIMEDOUT, "stop the session's keeper");
 }
@@ -136,6 +138,13 @@ void stop_keeper_if_idle(const Session& session) {
   if (!connection || !*connection) return;
   std::ignore = sys::send_message((*connection)->channel, {tag::kRest});
   std::ignore = sys::receive_message((*connection)->channel);
+}
+
+void save_variables(const Session& session) {
+  const auto connection = greeted(dial(session));
+  if (!connection || !*connection) return;
+  const sys::Channel& channel = (*connection)->channel;
+  if (sys::send_message(channel, {tag::kSave})) becomes_readable(channel.fd(), 60s);
 }
 
 }  // namespace sandtrap

@@ -25,9 +25,13 @@ struct KeeperLink {
 };
 
 /// Ends the keeper and all that runs in the session, and returns once they are gone.
-Result<> stop_keeper(const Session& session);
+Result<> stop_keeper(const Session& session, bool saves_variables = true);
 
 /// The same, but only if nothing is running.
 void stop_keeper_if_idle(const Session& session);
+
+/// Has a running keeper write Python's variables to the session. It gives up on an interpreter that
+/// stays busy.
+void save_variables(const Session& session);
 
 }  // namespace sandtrap

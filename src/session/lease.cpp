@@ -68,9 +68,10 @@ class Lease final : public Enclosure {
   bool has_ended_ = false;
 };
 
-Result<Outcome> order_and_supervise(const KeeperLink& connection, const Plan& plan) {
+Result<Outcome> order_and_supervise(const KeeperLink& connection, const Plan& plan,
+                                    const Attachments& attachments) {
   const Instant start = Clock::now();
-  Streams streams = TRY(Streams::prepare(plan));
+  Streams streams = TRY(Streams::prepare(plan, attachments.descriptors));
   sys::SignalQueue signals = TRY(Supervisor::take_over_signals());
   auto ends = TRY(sys::Channel::make_pair());
   TRY(sys::set_nonblocking(ends.first.fd()));
@@ -78,13 +79,14 @@ Result<Outcome> order_and_supervise(const KeeperLink& connection, const Plan& pl
   ends.second.close();
   streams.close_command_ends();
   Lease lease(connection, std::move(ends.first));
-  return Supervisor({plan, lease, signals, streams, start}).run();
+  return Supervisor({plan, lease, signals, streams, start, attachments.tools}).run();
 }
 
 }  // namespace
 
-Outcome run_in_session(const KeeperLink& connection, const Plan& plan) {
-  auto outcome = order_and_supervise(connection, plan);
+Outcome run_in_session(const KeeperLink& connection, const Plan& plan,
+                       const Attachments& attachments) {
+  auto outcome = order_and_supervise(connection, plan, attachments);
   return outcome ? std::move(*outcome) : Outcome::of_failure(std::move(outcome.error()));
 }
 

@@ -9,6 +9,7 @@
 //   finish EXIT_STATUS            summary SUMMARY...   (unasked, if the sandbox ends first)
 //   drain + what leftovers write
 //   rest                          hangs up, and leaves if nothing is running
+//   save                          save   (once Python's variables are on disk)
 #pragma once
 
 #include <array>
@@ -34,6 +35,7 @@ constexpr const char* kFinish = "finish";
 constexpr const char* kSummary = "summary";
 constexpr const char* kDrain = "drain";
 constexpr const char* kRest = "rest";
+constexpr const char* kSave = "save";
 }  // namespace tag
 
 /// The variables by which a broker finds its way out.

@@ -39,6 +39,7 @@ Result<> make_file_directories(const Session& session, const Actor& owner) {
            workspace ? (workspace->st_mode & (ACCESSPERMS | S_ISVTX)) | S_IRWXU : 0755));
   TRY(make(files.get(), stored::kTmp, ACCESSPERMS | S_ISVTX));
   TRY(make(files.get(), stored::kHome, S_IRWXU));
+  TRY(make(files.get(), stored::kPython, S_IRWXU));
   return {};
 }
 
@@ -193,7 +194,7 @@ Result<> Registry::remove_opened(const Session& session) const {
   // Somebody else may have removed it meanwhile, and used its name again.
   const auto named = sys::status_at(AT_FDCWD, session.path().str());
   if (named && !sys::same_file(*named, TRY(sys::status_of(session.fd())))) return {};
-  TRY(stop_keeper(session));
+  TRY(stop_keeper(session, false));
   const HostPath doomed = path_ / formatted("{}old-{}", kInPassing, TRY(sys::random_hex(12)));
   if (::rename(session.path().c_str(), doomed.c_str()) == 0)
     return sys::remove_tree(AT_FDCWD, doomed.str());

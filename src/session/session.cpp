@@ -8,6 +8,7 @@ namespace sandtrap {
 namespace {
 
 constexpr const char* kManifestFile = "manifest";
+constexpr const char* kPackagesFile = "packages";
 
 Result<Fd> open_workspace(const HostPath& path) {
   auto opened = sys::open_without_links(AT_FDCWD, path.str(), O_RDONLY | O_DIRECTORY);
@@ -55,6 +56,14 @@ Result<Layer> Session::open_layer() const {
 
 Result<> Session::store(const sys::Manifest& manifest, sys::Durability durability) const {
   return sys::replace_file(fd(), kManifestFile, manifest.serialised(), durability);
+}
+
+std::string Session::packages() const {
+  return sys::read_if_regular(fd(), kPackagesFile).value_or("");
+}
+
+Result<> Session::use_packages(const std::string& name) const {
+  return sys::replace_file(fd(), kPackagesFile, name, sys::Durability::lazy);
 }
 
 }  // namespace sandtrap

@@ -42,6 +42,10 @@ class Session {
 
   [[nodiscard]] Exclusions exclusions() const;
 
+  /// The name of its entry in the cache of packages; empty if it has none.
+  [[nodiscard]] std::string packages() const;
+  Result<> use_packages(const std::string& name) const;
+
  private:
   [[nodiscard]] Result<Fd> take_lock(const char* file, bool wait) const;
 

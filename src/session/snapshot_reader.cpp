@@ -80,7 +80,8 @@ class Unpacker {
     }
     TRY(charge(kCostOfAnEntry));
     const std::string top = entry.path.substr(0, entry.path.find('/'));
-    const bool is_tree = top == stored::kWorkspace || top == stored::kTmp || top == stored::kHome;
+    const bool is_tree = top == stored::kWorkspace || top == stored::kTmp || top == stored::kHome ||
+                         top == stored::kPython;
     const bool is_record = top == snapshot::kStore || top == snapshot::kHistory;
     if (S_ISDIR(entry.mode) && top == entry.path && (is_tree || is_record)) return {};
     if (is_record) return add_record(top, TRY(read_record(entry)));

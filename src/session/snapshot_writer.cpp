@@ -72,6 +72,7 @@ Result<> write_snapshot(const Session& session, const SessionFiles& files, int s
   if (const SandboxPath& home = files.sandbox().home; home != workspace) {
     TRY(add_tree(archive, files, stored::kHome, home, {}));
   }
+  TRY(add_tree(archive, files, stored::kPython, SandboxPath(fitted::kState), {}));
   TRY(database.in_transaction([&] { return add_records(archive, database); }));
   return archive.finish();
 }

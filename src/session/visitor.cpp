@@ -22,28 +22,14 @@ void Visitor::note_history(std::optional<std::int64_t> id) {
   history_due_.reset();
 }
 
-void Visitor::on_spawned(const ProcessTable& sandbox, pid_t leader, Limit<Duration> cpu_time) {
-  auto processes = sandbox.beneath_child(leader);
-  if (leader == 0 || !processes) return;
-  processes_ = std::move(*processes);
+void Visitor::follow(std::shared_ptr<Job> job, Limit<Duration> cpu_time) {
+  job_ = std::move(job);
   cpu_time_ = cpu_time;
   if (cpu_time) next_cpu_check_ = Clock::now() + time_to_use(*cpu_time);
-  if (!pending_signal_) return;
-  // It may not have started the command yet.
-  if (*pending_signal_ == SIGKILL) processes_->signal_root(SIGSTOP);
-  processes_->signal_descendants(*pending_signal_);
-  if (*pending_signal_ == SIGKILL) processes_->signal_root(SIGKILL);
 }
 
 void Visitor::signal_all(int signal) {
-  if (!processes_) {
-    if (pending_signal_ != SIGKILL) pending_signal_ = signal;
-    return;
-  }
-  // A leader that left with its command would let go of the processes that are still to be found.
-  processes_->signal_root(SIGSTOP);
-  const bool found_any = processes_->signal_descendants(signal);
-  processes_->signal_root(found_any || signal != SIGKILL ? SIGCONT : SIGKILL);
+  if (job_) job_->signal_all(signal);
 }
 
 void Visitor::watch_cpu_time(sys::Poller& poller) {
@@ -52,8 +38,8 @@ void Visitor::watch_cpu_time(sys::Poller& poller) {
 }
 
 void Visitor::check_cpu_time() {
-  if (!is_at_work_ || !cpu_time_ || !processes_) return;
-  cpu_used_ = cpu_meter_.measure(processes_->sample());
+  if (!is_at_work_ || !cpu_time_ || !job_) return;
+  cpu_used_ = job_->cpu_used();
   next_cpu_check_ = Clock::now() + std::min<Duration>(std::chrono::milliseconds(100),
                                                       time_to_use(*cpu_time_ - cpu_used_));
   if (cpu_used_ >= *cpu_time_) signal_all(SIGKILL);
@@ -61,6 +47,7 @@ void Visitor::check_cpu_time() {
 
 void Visitor::conclude(Enclosure::Summary summary) {
   is_at_work_ = false;
+  if (socket_.first) ::unlinkat(socket_.first.get(), socket_.second.c_str(), 0);
   if (cpu_time_ && cpu_used_ >= *cpu_time_) summary.fatal_limit = LimitKind::cpu_time;
   summary.usage.cpu = cpu_used_;
   summary.denied = denials_.list();

@@ -3,9 +3,10 @@
 #include <cstdint>
 #include <optional>
 
-#include "launch/cpu_meter.hpp"
+#include <memory>
 #include "launch/enclosure.hpp"
 #include "session/database.hpp"
+#include "session/job.hpp"
 
 namespace sandtrap {
 
@@ -27,10 +28,13 @@ class Visitor {
   [[nodiscard]] std::optional<std::int64_t> history_id() const { return history_id_; }
   void note_history(std::optional<std::int64_t> id);
 
-  /// Its leader has been forked. `sandbox` holds all the processes.
-  void on_spawned(const ProcessTable& sandbox, pid_t leader, Limit<Duration> cpu_time);
+  /// For a command: its processes.
+  void follow(std::shared_ptr<Job> job, Limit<Duration> cpu_time);
+  /// The socket of its tools, which is removed when it ends.
+  void own_socket(Fd directory, std::string name) {
+    socket_ = {std::move(directory), std::move(name)};
+  }
 
-  /// Signals the command's processes, as soon as there are any.
   void signal_all(int signal);
   void watch_cpu_time(sys::Poller& poller);
 
@@ -50,12 +54,12 @@ class Visitor {
   HistoryEntry work_;
   std::optional<Instant> history_due_;
   std::optional<std::int64_t> history_id_;
-  std::optional<ProcessTable> processes_;
-  std::optional<int> pending_signal_;
+  std::shared_ptr<Job> job_;
+  std::pair<Fd, std::string> socket_;
   Denials denials_;
 
   Limit<Duration> cpu_time_;
-  CpuMeter cpu_meter_;
+
   Duration cpu_used_{};
   Instant next_cpu_check_;
 };

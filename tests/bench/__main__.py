@@ -19,6 +19,7 @@ import bubblewrap
 import client
 import footprint
 import network
+import python
 import sessions
 import startup
 from launch import BenchmarkError
@@ -59,6 +60,7 @@ def measure_as(uid: int, binary: Path, home: Path, runs: int) -> bool:
     figures += footprint.measure(stage)
     figures += network.measure(stage)
     figures += sessions.measure(stage, large)
+    figures += python.measure(stage, runs)
     figures += client.measure(stage, runs)
     heading = "### As root" if uid == 0 else "### As an unprivileged user"
     print("", heading, "", times, "", figure_table(figures), sep="\n", flush=True)

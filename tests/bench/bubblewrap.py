@@ -21,7 +21,7 @@ def program() -> str:
     raise BenchmarkError("bwrap is not on PATH: install bubblewrap")
 
 
-def minimal(stage: Stage) -> Launch:
+def minimal(stage: Stage, *command: str) -> Launch:
     options = ["--unshare-all", "--ro-bind", "/usr", "/usr", "--proc", "/proc", "--dev", "/dev"]
     for link in map(Path, ("/bin", "/lib", "/lib64")):
         if link.is_symlink():
@@ -30,7 +30,7 @@ def minimal(stage: Stage) -> Launch:
         options += ["--ro-bind", file, file]
     for directory in ("/tmp", "/run", "/home"):
         options += ["--tmpfs", directory]
-    return stage.launch(program(), *options, "--", COMMAND)
+    return stage.launch(program(), *options, "--", *(command or [COMMAND]))
 
 
 def same_view(stage: Stage) -> Launch:

@@ -3,7 +3,6 @@
 import statistics
 import subprocess
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import bubblewrap
@@ -35,8 +34,7 @@ for _ in sys.stdin:
 
 
 def measure(stage: Stage, runs: int) -> list[Figure]:
-    minimal = bubblewrap.minimal(stage)
-    python = replace(minimal, argv=[*minimal.argv[:-1], "/usr/bin/python3", "-c", "pass"])
+    python = bubblewrap.minimal(stage, "/usr/bin/python3", "-c", "pass")
     python.output()
     calls, starts = [], []
     with _start_caller(stage) as caller:
@@ -46,7 +44,6 @@ def measure(stage: Stage, runs: int) -> list[Figure]:
             calls.append(_time_call(caller))
     call, start = statistics.median(calls), statistics.median(starts)
     return [
-        Figure("`python3 -c pass` under the minimal bubblewrap", start, " ms"),
         Figure("A warm decorated call", call, " ms"),
         Figure("Its mean, with the replacement of workers", statistics.mean(calls), " ms"),
         Figure("A warm decorated call against that Python", call / start, "×", 0.4),

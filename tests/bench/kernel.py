@@ -11,8 +11,8 @@ _PR_SET_CHILD_SUBREAPER = 36
 _libc = ctypes.CDLL(None, use_errno=True)
 
 
-def adopt_orphans() -> None:
-    if _libc.prctl(_PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1)) != 0:
+def adopt_orphans(adopts: bool) -> None:
+    if _libc.prctl(_PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(adopts)) != 0:
         raise OSError(ctypes.get_errno(), "cannot become a subreaper")
 
 

@@ -40,10 +40,8 @@ def measure(stage: Stage, large: Stage, runs: int) -> tuple[str, list[Figure]]:
     else:
         note += " There is no row for pyenv and cargo: one is absent, or out of this user's reach."
 
-    # Its keeper starts before this process adopts orphans, which it would have to wait for.
-    launches[SESSION].output()
     try:
-        times = _time_interleaved(launches, runs)
+        times = time_interleaved(launches, runs)
     finally:
         stage.verb("session", "rm", "bench").output()
     median = {name: statistics.median(samples) for name, samples in times.items()}
@@ -62,20 +60,22 @@ def _count_steps(stage: Stage) -> int:
     return len(stage.plan()["filesystem"])
 
 
-def _time_interleaved(launches: Mapping[str, Launch], runs: int) -> dict[str, list[float]]:
-    # A failure here comes with its message, which the timed runs send to /dev/null.
+def time_interleaved(launches: Mapping[str, Launch], runs: int) -> dict[str, list[float]]:
+    # A failure here comes with its message, which the timed runs send to /dev/null. And a keeper
+    # starts before this process adopts orphans, which it would have to wait for.
     for launch in launches.values():
         launch.output()
 
     # bubblewrap returns while its init is still dying. Waiting for that between the runs charges
     # it to neither bubblewrap nor the next launcher.
-    kernel.adopt_orphans()
+    kernel.adopt_orphans(True)
     names = list(launches)
     times: dict[str, list[float]] = {name: [] for name in names}
     for round_number in range(WARM_UP_ROUNDS + runs):
         for index in _order(len(names), round_number):
             times[names[index]].append(launches[names[index]].time_ms())
             kernel.reap_orphans()
+    kernel.adopt_orphans(False)
     return {name: samples[WARM_UP_ROUNDS:] for name, samples in times.items()}
 
 

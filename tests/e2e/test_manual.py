@@ -16,7 +16,8 @@ REPOSITORY = Path(__file__).resolve().parents[2]
 COMMAND_PAGE = REPOSITORY / "man/sandtrap.1.scd"
 SESSION_PAGE = REPOSITORY / "man/sandtrap-session.1.scd"
 PROFILE_PAGE = REPOSITORY / "man/sandtrap-profile.5.scd"
-PAGES = [COMMAND_PAGE, SESSION_PAGE, PROFILE_PAGE]
+PYTHON_PAGE = REPOSITORY / "man/sandtrap-python.1.scd"
+PAGES = [COMMAND_PAGE, SESSION_PAGE, PYTHON_PAGE, PROFILE_PAGE]
 COMPLETIONS = REPOSITORY / "completions"
 FLAG = r"(?<![\w-])--?[a-z][a-z-]*"
 
@@ -105,7 +106,7 @@ def test_workspace_modes_are_those_accepted(caller):
 
 def test_keys_are_those_of_the_default_profile(caller):
     policy = caller.sandtrap("profile", "show", "default", "--json").json["policy"]
-    keys = {f"{table}.{name}" for table in policy for name in policy[table]}
+    keys = {f"{table}.{name}" for table in policy for name in policy[table]} | {"tools"}
     assert terms(section(PROFILE_PAGE, "KEYS")) == keys | {"description", "extends", "reset"}
 
 
@@ -118,6 +119,19 @@ def test_result_fields_are_those_printed(caller):
     text = section(COMMAND_PAGE, "THE RESULT")
     assert terms(text) == set(result)
     assert keys_within([result, caller.run("--json", "--no-such-flag").json]) <= bold_words(text)
+
+
+def test_the_python_page_has_its_own_flags_and_fields(caller):
+    own = flags_in_help(caller, "python") - flags_in_help(caller, "run")
+    assert terms(section(PYTHON_PAGE, "OPTIONS")) == own
+    result = caller.sandtrap("python", "--json", "-c", "1 / 0").json
+    assert terms(section(PYTHON_PAGE, "THE RESULT")) == set(result["python"])
+
+
+def test_the_schema_keywords_are_those_of_the_source():
+    source = (REPOSITORY / "src/base/schema.cpp").read_text()
+    listed = re.findall(r"\*([\w$]+)\*", section(PYTHON_PAGE, "SCHEMAS"))
+    assert set(listed) == set(re.findall(r'\{"([\w$]+)", Takes::', source))
 
 
 def test_plan_fields_are_those_printed(caller):

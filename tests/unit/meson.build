@@ -9,6 +9,7 @@ unit_sources = files(
   'network_rules_test.cpp',
   'plan_test.cpp',
   'policy_test.cpp',
+  'python_test.cpp',
   'seccomp_test.cpp',
   'sys_test.cpp',
 )

@@ -1,4 +1,4 @@
-"""Turn the files of profiles/ into C++, so that the binary needs no data file.
+"""Turn the profiles and the Python runner into C++, so that the binary needs no data file.
 
 The toolchain rules become a table rather than text, because every launch consults them and
 parsing would cost it time.
@@ -18,8 +18,8 @@ def literal(text: str) -> str:
     return json.dumps(text, ensure_ascii=False)
 
 
-def profile_entry(path: Path) -> str:
-    return f"{{{literal(path.stem)}, {literal(path.read_text(encoding='utf-8'))}}}"
+def file_entry(name: str, path: Path) -> str:
+    return f"{{{literal(name)}, {literal(path.read_text(encoding='utf-8'))}}}"
 
 
 def rule_entry(name: str, rule: dict[str, object]) -> str:
@@ -48,15 +48,21 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("output", type=Path)
     parser.add_argument("rules", type=Path)
-    parser.add_argument("profiles", type=Path, nargs="+")
+    parser.add_argument("files", type=Path, nargs="+")
     arguments = parser.parse_args()
 
     rules = tomllib.loads(arguments.rules.read_text(encoding="utf-8"))
-    profiles = [profile_entry(path) for path in arguments.profiles]
+    profiles = [file_entry(path.stem, path) for path in arguments.files if path.suffix == ".toml"]
+    runner = [
+        file_entry(path.as_posix().rpartition("/runner/")[2], path)
+        for path in arguments.files
+        if path.suffix == ".py"
+    ]
     toolchains = [rule_entry(name, rule) for name, rule in rules.items()]
     arguments.output.write_text(
         '#include "host/toolchain_rules.hpp"\n#include "policy/embedded.hpp"\n'
         + table("sandtrap::EmbeddedFile", "builtin_profiles", profiles)
+        + table("sandtrap::EmbeddedFile", "runner_files", runner)
         + table("sandtrap::ToolchainRule", "toolchain_rules", toolchains),
         encoding="utf-8",
     )

@@ -1,0 +1,248 @@
+sandtrap-python(1)
+
+# NAME
+
+sandtrap-python - run Python code in a sandbox, with packages and host tools
+
+# SYNOPSIS
+
+*sandtrap python* [_OPTION_...] _FILE_|*-c* _CODE_|*-* [_ARG_...]++
+*sandtrap cache ls*|*prune* [*--json*]++
+*host-tool call* _NAME_ [_JSON_|*-*]++
+*host-tool search* [_WORD_...]
+
+# DESCRIPTION
+
+*sandtrap python* runs code with the python3 on *PATH*, which must be CPython 3.9
+or later, in a sandbox as *sandtrap run* makes it. It takes the options of
+*sandtrap*(1) and has its exit statuses. The code runs as the python command
+would run it, and may use await at the top level.
+
+*-* reads the code from standard input. _FILE_ is read inside the sandbox, and a
+missing one gives status 2. Outside a session, one that the sandbox does not show
+is read on the host. With a time limit or a JSON result, standard output is
+written line by line, so that none is lost if the code is killed.
+
+Nothing that comes from inside is unpickled or evaluated on the host.
+
+# OPTIONS
+
+*-c*, *--code* _CODE_
+	Run this text. Options may follow it; put *--* before an _ARG_ that looks like
+	one.
+
+*--var* _NAME_=_JSON_
+	Set a variable first. _NAME_=@_FILE_ reads the JSON from a host file.
+	Repeatable.
+
+*--fresh*
+	In a session, run in a new fork of a warm interpreter: the code sees no
+	variables and leaves none. Its files stay. Such calls run side by side.
+
+*--script-deps*
+	Add the dependencies of the script's PEP 723 header, as if by *--with*. Its
+	requires-python is not checked.
+
+# THE RESULT
+
+With *--json* or *--result*, the result has the field *python*. It is null if the
+interpreter never started or was killed, and otherwise has:
+
+*value*
+	The repr of the last expression, cut at 256K characters. Null if the code ends
+	with a statement, or the value is None.
+
+*variables*
+	The first 1000 global names, except modules and those that begin with an
+	underscore. A value is JSON if it consists of None, booleans, 64-bit integers,
+	finite floats, strings, lists, tuples and dicts with string keys, and takes at
+	most about 1M, or 2M for all together. Any other is a repr of at most 1000
+	characters.
+
+*exception*
+	Null, or its *type*, *message* and *traceback*. The traceback is printed on
+	standard error too. sys.exit is no exception.
+
+*ticks*
+	How many were counted, or null without *--tick-limit*.
+
+*state_lost*, *not_restored*
+	Whether the session's last interpreter ended without saving, and the names of
+	the variables that could not be saved or loaded. Only the first call of a new
+	interpreter has these, and it says the same on standard error.
+
+# STATE
+
+With *-s*, an interpreter stays in the session, and variables, functions, classes
+and imports last from call to call. Calls take turns, and the time that one waits
+counts towards its timeout. Each has its own streams, directory and *--env*; but
+variables that Python reads as it starts count only if the session was created
+with them. A warm call has no /dev/tty. Once a module of the workspace has been
+edited, the next import reads all of those anew.
+
+A timeout, the CPU time limit or the end of the client kills the processes that
+the call started, and raises a KeyboardInterrupt in the code. The variables stay,
+unless the code has not stopped 400 ms later. Then, as after any crash, the next
+call starts a new interpreter and says that state was lost. Code is never run
+again.
+
+Variables are saved when the session stops, for whatever reason but a limit or
+SIGKILL, and when it is exported. Saving has 60 seconds and counts towards the
+disk limit. *session stop* and *session export* name what could not be saved, in
+*unsaved_variables* with *--json*: open files, sockets, locks, generators and
+whatever else cannot be pickled. Functions and classes load only in the same
+minor version of Python, and objects of a package only where that is installed.
+An interpreter that waits for a call does not keep a session from going idle, and
+its threads do not either.
+
+# GUARD RAILS
+
+These catch the mistakes of cooperative code, and stop nobody who means to get
+around them. *The kernel is the boundary.* They rewrite or check the code that is
+given, not the modules that it imports.
+
+*--tick-limit* _N_
+	End the code after _N_ ticks, with status 137 and the limit *tick_limit*. A
+	tick is one iteration of a loop or a comprehension, or one call of a function
+	or lambda that the code defines, so the count is the same on every run. No
+	except, finally or with lets the code go on. A function from an earlier call
+	is counted only if that call had a limit too.
+
+*--allow-import* _MODULE_
+	Admit this module and those beneath it, and no others; \* matches. Repeatable.
+	It also refuses attributes that begin with an underscore (except the
+	initialiser of super()), eval, exec, compile and other ways to the import
+	system. A refusal is an ImportError, AttributeError or NameError that names
+	the line, and none of the code runs.
+
+# PACKAGES
+
+*--with* _REQUIREMENT_, on *run* too, provides a package such as 'pandas>=2' or
+'httpx[http2]==0.27.\*'. Only wheels are installed, by name and version: URLs,
+paths and installer options are refused. The packages are a read-only virtual
+environment at /.sandtrap/env, first on *PATH*. It does not see the packages of a
+project's own environment. A session keeps the one that it was created with.
+
+An environment is built once for each set of requirements, interpreter and index,
+with uv if that is on *PATH* and otherwise with pip. The interpreter is the first
+python3 on *PATH* that lies outside the workspace, or the one that a virtual
+environment or a version manager leads to. The build has a sandbox of its own,
+which sees no workspace and runs nothing that it installs. Only that sandbox gets
+the host's network and the index's credentials. A terminal shows its progress.
+
+The index is the one that your own settings name: index-url, extra-index-url,
+find-links, no-index, trusted-host, cert, client-cert and proxy, from pip.conf,
+uv.toml or their PIP\_ and UV\_ variables, with ~/.netrc and the proxy variables.
+A project's settings are not read, and a setting that names a file of the
+workspace is refused.
+
+*--no-cache* builds an environment for this run or session alone. *sandtrap cache
+ls* lists the environments: *name*, *requirements*, *interpreter*, *index*,
+*size_bytes*, *last_used* and the *sessions* that use each. *sandtrap cache prune*
+removes those that nothing is using, which is also the way to newer versions.
+
+# HOST TOOLS
+
+A host tool is a program that runs outside the sandbox when the command asks for
+it. A profile declares each in a [[tools]] table:
+
+*name*
+	Up to 64 letters, digits, dots, dashes and underscores. Required.
+
+*command*
+	The program and its arguments. Required. It reads the input as JSON on
+	standard input, and writes JSON on standard output.
+
+*description*, *input_schema*, *output_schema*
+	A schema is a table, or JSON in a string. Without one, anything passes.
+
+*timeout*
+	When the tool's process group is killed (30s).
+
+The program is looked up once, when the run or the session is created. Neither it
+nor a file among its arguments may lie in the workspace or a writable mount. It
+starts in / with the caller's variables, less such directories in *PATH* and its
+like. If it fails, its last line of standard error goes to the caller only.
+
+Inside, a shell uses *host-tool*, which prints the output, or an error as JSON on
+standard error with status 1. Python uses the module host_tools:
+call(_name_, _input_) or call(_name_, _key_=_value_), search(_words_), and
+ToolError with its code. A search ranks a match in the name over one in the
+description, and that over one in a schema. Tools are served for as long as the
+command runs. The codes are:
+
+*validation_error*
+	The request is malformed or over 1M, or the input or output fails its schema.
+
+*permission_error*
+	There is no such tool, which the result's *denied* lists; or the command has
+	made over 500 requests at once, and then over 100 a second.
+
+*timeout*, *internal_error*
+	The tool overran; or it failed, or wrote over 1M or something else than JSON.
+
+At most 8 tools are at work at once, and other calls wait. A session's history has
+each call, of the kind *tool*: the name, the first 1K of the input, and any code.
+
+# SCHEMAS
+
+Of JSON Schema, these are checked: *type*, *enum*, *const*; *minimum*, *maximum*,
+*exclusiveMinimum*, *exclusiveMaximum*; *minLength*, *maxLength*; *items*,
+*minItems*, *maxItems*, *uniqueItems*; *properties*, *required*,
+*additionalProperties*, *minProperties*, *maxProperties*; *allOf*, *anyOf*,
+*oneOf*, *not*. These are accepted as notes: *title*, *description*, *default*,
+*examples*, *deprecated*, *$schema*, *$comment*. Any other keyword, such as
+pattern, format or $ref, is refused when the tool is loaded.
+
+# SERVING TOOLS
+
+With *--tools-fd* _N_, the calling program serves tools itself, under the same
+checks. _N_ is one end of a stream socket pair, which carries a JSON object to a
+line. The caller begins, within 10 seconds, by declaring its tools as above but
+without a command. Several calls may be open at once.
+
+```
+caller:   {"tools": [{"name": "double", "input_schema": {"type": "number"}}]}
+sandtrap: {"id": 1, "name": "double", "input": 4}
+caller:   {"id": 1, "output": 8}
+sandtrap: {"id": 2, "name": "double", "input": 13}
+caller:   {"id": 2, "error": {"code": "permission_error", "message": "no"}}
+```
+
+When a call overruns or is abandoned, sandtrap writes {"id": _ID_, "cancel": true}
+and ignores a later answer. After a line that is no answer, every call fails.
+
+# EXAMPLES
+
+A value goes in, and one comes back:
+
+```
+$ sandtrap python --json --var n=6 -c 'n * 7' | jq -r .python.value
+42
+```
+
+A function outlasts its interpreter:
+
+```
+$ sandtrap python -s calc -c 'def double(n): return 2 * n'
+$ sandtrap session stop calc
+$ sandtrap python -s calc -c 'print(double(4))'
+8
+```
+
+A tool of the host:
+
+```
+$ cat > ~/tools.toml <<'END'
+[[tools]]
+name = "shout"
+command = ["tr", "a-z", "A-Z"]
+input_schema = { type = "string", maxLength = 80 }
+END
+$ sandtrap run -p ~/tools.toml -- host-tool call shout '"hello"'
+"HELLO"
+```
+
+# SEE ALSO
+
+*sandtrap*(1), *sandtrap-session*(1), *sandtrap-profile*(5)

@@ -1,0 +1,173 @@
+#include "app/command.hpp"
+
+#include "app/hints.hpp"
+#include "app/sessions.hpp"
+#include "app/tool_log.hpp"
+#include "python/script_header.hpp"
+#include "session/files.hpp"
+#include "sys/file.hpp"
+#include "tools/program.hpp"
+
+namespace sandtrap {
+namespace {
+
+Result<std::string> read_source(int file, std::string_view name) {
+  std::string source = TRY(sys::read_up_to(file, PythonCode::kLargest + 1));
+  if (source.size() <= PythonCode::kLargest) return source;
+  return fail(ErrorCode::invalid_value,
+              formatted("{} is larger than {}", name, to_text(Bytes{PythonCode::kLargest})),
+              "check that this is the script you meant");
+}
+
+Result<std::string> read_host_script(const Caller& caller, const std::string& file,
+                                     const UntrustedPlaces& untrusted) {
+  return read_source(TRY(open_input_file(caller.directory / file, untrusted)).get(), file);
+}
+
+/// As the code's sandbox will see it.
+Result<std::string> read_script(const Caller& caller, const std::string& file,
+                                const std::optional<std::string>& session_name) {
+  const auto session = open_session(caller, session_name.value_or(""));
+  if (!session) return read_host_script(caller, file, TRY(untrusted_places(caller, nullptr)));
+  const auto& workspace = session->info().workspace;
+  const std::string path =
+      workspace && workspace->contains(caller.directory) ? (caller.directory / file).str() : file;
+  std::string source;
+  TRY(SessionFiles::use(*session, caller, "read", path, [&](const SessionFiles& files) -> Result<> {
+    source = TRY(read_source(TRY(files.open_to_read(path)).get(), file));
+    return {};
+  }));
+  return source;
+}
+
+}  // namespace
+
+Result<std::unique_ptr<Command>> Command::prepare(const Caller& caller, CommandRequest request) {
+  auto command = std::make_unique<Command>(caller, std::move(request));
+  TRY(command->plan_run());
+  return command;
+}
+
+Command::~Command() {
+  if (!single_ || !single_->packages || single_->policy.caches_packages) return;
+  single_->packages->lock.close();
+  if (const auto cache = PackageCache::locate(caller_))
+    std::ignore = cache->remove(single_->packages->name);
+}
+
+Result<> Command::plan_python(PythonCode& code) {
+  const std::string& name = code.arguments.front();
+  if (name == "-") code.source = TRY(read_source(STDIN_FILENO, "standard input"));
+  if (request_.takes_script_dependencies) {
+    const std::string source =
+        code.source ? *code.source : TRY(read_script(caller_, name, request_.session));
+    for (std::string& requirement : TRY(script_dependencies(source, name)))
+      request_.policy.set("python.with", std::move(requirement));
+  }
+  Invocation& invocation = request_.invocation;
+  invocation.fittings.python_runner = true;
+  if (request_.session) {
+    invocation.interpreter = code.is_fresh ? Interpreter::fresh : Interpreter::lasting;
+    invocation.command = code.as_typed();
+  } else {
+    // The arguments are there for whoever looks at the command; the runner has them from its
+    // request.
+    invocation.command = runner_command(Interpreter::none);
+    invocation.command.insert(invocation.command.end(), code.arguments.begin(),
+                              code.arguments.end());
+  }
+  return {};
+}
+
+Result<> Command::plan_run() {
+  if (request_.tools_descriptor)
+    callers_tools_ = TRY(CallersTools::open(*request_.tools_descriptor));
+  request_.invocation.fittings.tools = callers_tools_ != nullptr;
+  auto& code = request_.python;
+  if (code) TRY(plan_python(*code));
+
+  const PolicyRequest& asked = request_.policy;
+  const Invocation& invocation = request_.invocation;
+  if (request_.session && request_.is_dry_run) {
+    dry_ = TRY(sketch_session_run(caller_, *request_.session, asked, invocation));
+  } else if (request_.session) {
+    in_session_.emplace(TRY(SessionRun::prepare(caller_, *request_.session, asked, invocation)));
+  } else if (auto loaded = request_.is_dry_run ? TRY(load_policy(caller_, asked)) : LoadedPolicy();
+             !loaded.policy.requirements.empty()) {
+    // A dry run installs nothing.
+    dry_ = TRY(sketch_run(caller_, loaded, invocation));
+  } else {
+    single_.emplace(TRY(prepare_run(caller_, asked, invocation)));
+  }
+  // Whoever names a script means it to run, even if the sandbox does not show its directory.
+  if (single_ && code && !code->source && is_only_on_host(*single_, code->arguments.front())) {
+    code->source =
+        TRY(read_host_script(caller_, code->arguments.front(), single_->facts.untrusted));
+  }
+  return {};
+}
+
+const Plan& Command::plan() const {
+  if (single_) return single_->plan;
+  return in_session_ ? in_session_->plan : dry_.plan;
+}
+
+const Policy& Command::policy() const {
+  if (single_) return single_->policy;
+  return in_session_ ? in_session_->policy : dry_.policy;
+}
+
+Result<Sketch> Command::sketch() const {
+  if (in_session_) return in_session_->sketch();
+  return single_ ? *single_ : dry_;
+}
+
+Result<UntrustedPlaces> Command::untrusted() const {
+  return single_ ? single_->facts.untrusted
+                 : untrusted_places(caller_, in_session_ ? &in_session_->session : nullptr);
+}
+
+Result<std::vector<Tool>> Command::all_tools() const {
+  std::vector<Tool> tools = policy().tools;
+  for (const Tool& tool : callers_tools_ ? callers_tools_->declared() : std::vector<Tool>()) {
+    if (std::ranges::count(tools, tool.name, &Tool::name) > 0) {
+      return fail(ErrorCode::usage,
+                  formatted("--tools-fd: there is a tool named {} already", tool.name),
+                  "give each its own name");
+    }
+    tools.push_back(tool);
+  }
+  return tools;
+}
+
+Result<Outcome> Command::attend_and_execute() const {
+  Attachments attachments;
+  std::optional<PythonExchange> exchange;
+  if (request_.python) {
+    exchange = TRY(PythonExchange::prepare(
+        *request_.python, policy(), plan(),
+        in_session_ ? in_session_->keeper.sandbox.environment : plan().environment));
+    attachments.descriptors = exchange->descriptors();
+  }
+  ToolLog log(in_session_ ? &in_session_->session : nullptr);
+  std::optional<ToolServer> server;
+  if (!plan().tool_socket.empty()) {
+    attachments.tools = &server.emplace(ToolServer::Settings{
+        TRY(all_tools()), environment_for_tools(caller_, TRY(untrusted())), callers_tools_.get(),
+        [&](const ToolRecord& record) { log.add(record); }});
+  }
+
+  Outcome outcome;
+  if (in_session_) outcome = in_session_->execute(attachments);
+  if (single_) outcome = execute_run(*single_, attachments);
+  log.conclude(outcome);
+  if (exchange) exchange->conclude(outcome);
+  return outcome;
+}
+
+Outcome Command::execute() const {
+  auto outcome = attend_and_execute();
+  return outcome ? std::move(*outcome) : Outcome::of_failure(std::move(outcome.error()));
+}
+
+}  // namespace sandtrap

@@ -1,0 +1,63 @@
+// One command of `run` or `python`, by itself or in a session, with what attends it.
+#pragma once
+
+#include <memory>
+
+#include "app/session_run.hpp"
+#include "python/exchange.hpp"
+#include "tools/callers_tools.hpp"
+
+namespace sandtrap {
+
+struct CommandRequest {
+  PolicyRequest policy;
+  Invocation invocation;
+  std::optional<std::string> session;
+  std::optional<PythonCode> python;  ///< In place of the invocation's command.
+  bool takes_script_dependencies = false;
+  std::optional<int> tools_descriptor;
+  bool is_dry_run = false;
+};
+
+class Command {
+ public:
+  Command(Caller caller, CommandRequest request)
+      : caller_(std::move(caller)), request_(std::move(request)) {}
+
+  Command(const Command&) = delete;
+  Command& operator=(const Command&) = delete;
+  Command(Command&&) = delete;
+  Command& operator=(Command&&) = delete;
+  ~Command();
+
+  /// Decides and acquires everything, and starts nothing.
+  static Result<std::unique_ptr<Command>> prepare(const Caller& caller, CommandRequest request);
+
+  [[nodiscard]] const Caller& caller() const { return caller_; }
+  [[nodiscard]] const Plan& plan() const;
+  [[nodiscard]] const Policy& policy() const;
+  /// In a session it takes a while.
+  [[nodiscard]] Result<Sketch> sketch() const;
+  [[nodiscard]] Result<UntrustedPlaces> untrusted() const;
+  [[nodiscard]] bool workspace_was_refused() const {
+    return single_ && single_->workspace_was_refused();
+  }
+
+  [[nodiscard]] Outcome execute() const;
+
+ private:
+  Result<> plan_python(PythonCode& code);
+  Result<> plan_run();
+  [[nodiscard]] Result<std::vector<Tool>> all_tools() const;
+  [[nodiscard]] Result<Outcome> attend_and_execute() const;
+
+  Caller caller_;
+  CommandRequest request_;
+  std::unique_ptr<CallersTools> callers_tools_;
+  // One of these three.
+  std::optional<PreparedRun> single_;
+  std::optional<SessionRun> in_session_;
+  Sketch dry_;
+};
+
+}  // namespace sandtrap

@@ -1,0 +1,195 @@
+#include "app/packages.hpp"
+
+#include <elf.h>
+
+#include "python/index_settings.hpp"
+#include "session/registry.hpp"
+#include "sys/file.hpp"
+#include "sys/process.hpp"
+#include "sys/random.hpp"
+
+namespace sandtrap {
+namespace {
+
+bool is_machine_code(const HostPath& path) {
+  return sys::read_if_regular(AT_FDCWD, path.str(), SELFMAG) == ELFMAG;
+}
+
+/// A program that no sandbox could have written, though a link from a workspace may lead to it.
+std::optional<HostPath> trusted_program(const HostPath& path, const HostFacts& facts) {
+  const auto file = sys::resolve(path);
+  if (!file || file->kind != Resolved::Kind::file || ::access(file->path.c_str(), X_OK) != 0)
+    return std::nullopt;
+  return facts.untrusted.could_have_made(file->path) ? std::nullopt : std::optional(file->path);
+}
+
+std::optional<HostPath> usable_python(const HostPath& path, const Sketch& run) {
+  const auto program = trusted_program(path, run.facts);
+  if (!program || !program->name().starts_with("python")) return std::nullopt;
+  const Step* step = run.plan.step_at(same_path_inside(*program));
+  return step != nullptr && step->source() != nullptr &&
+                 same_path_inside(*step->source()) == step->dest
+             ? program
+             : std::nullopt;
+}
+
+/// A run of sandtrap's own, which has nothing of the caller's policy.
+struct Chore {
+  PolicyRequest request;
+  Invocation invocation;
+  Strings search_path;
+
+  explicit Chore(const Sketch& run) {
+    request.set("workspace.changes", "discard");
+    request.set("limits.enforce", "supervisor");
+    if (const auto& workspace = run.facts.workspace)
+      request.set("workspace.dir", workspace->directory.path.str());
+    invocation.captures_output = true;
+    invocation.reads_input = false;
+    for (const std::string_view entry : split(run.facts.caller.environment.search_path(), ':')) {
+      const auto directory = sys::resolve(HostPath(entry));
+      if (entry.starts_with('/') && directory && !run.facts.untrusted.could_have_made(*directory))
+        search_path.emplace_back(entry);
+    }
+  }
+
+  [[nodiscard]] Result<Outcome> perform(Caller caller) const {
+    Strings variables{"PATH=" + join(search_path, ":")};
+    for (const auto& [name, value] : caller.environment.variables()) {
+      if (name != "PATH" && name != "VIRTUAL_ENV")
+        variables.push_back(formatted("{}={}", name, value));
+    }
+    caller.environment = Environment(sys::as_c_array(variables).data());
+    Outcome outcome = execute_run(TRY(prepare_run(caller, request, invocation)));
+    if (outcome.error) return Failure(*outcome.error);
+    return outcome;
+  }
+};
+
+/// A version manager's script chooses by the files of the project, so it has to be asked.
+Result<HostPath> python_behind(const HostPath& shim, const Sketch& run) {
+  Chore probe(run);
+  probe.request.set("workspace.mode", run.facts.workspace ? "ro" : "empty");
+  probe.request.set("limits.timeout", "1m");
+  probe.invocation.command = {shim.str(), "-I", "-S", "-c", "import sys; print(sys.executable)"};
+  const Outcome outcome = TRY(probe.perform(run.facts.caller));
+  const auto python = usable_python(HostPath(trim(outcome.output[0].bytes)), run);
+  if (outcome.status() == 0 && python && is_machine_code(*python)) return *python;
+  return fail(ErrorCode::install_failed,
+              formatted("{} leads to no Python that packages can be installed for: {}", shim,
+                        trim(outcome.output[1].bytes)),
+              "put the bin directory of a Python outside the workspace first on PATH");
+}
+
+Result<HostPath> choose_python(const Sketch& run) {
+  for (const std::string_view entry : split(run.plan.environment.at("PATH"), ':')) {
+    const auto python = usable_python(run.facts.caller.directory / entry / "python3", run);
+    if (python) return is_machine_code(*python) ? *python : python_behind(*python, run);
+  }
+  return fail(ErrorCode::install_failed,
+              "there is no python3 on PATH that packages can be installed for",
+              "it must be visible in the sandbox, and lie outside the workspace");
+}
+
+std::optional<HostPath> find_uv(const Chore& build, const HostFacts& facts) {
+  for (const std::string& directory : build.search_path) {
+    if (auto uv = trusted_program(HostPath(directory) / "uv", facts); uv && is_machine_code(*uv))
+      return uv;
+  }
+  return std::nullopt;
+}
+
+Chore plan_installation(const Sketch& run, const PackageRecipe& recipe, const IndexSettings& index,
+                        const HostPath& directory) {
+  const Caller& caller = run.facts.caller;
+  Chore build(run);
+  const auto uv = find_uv(build, run.facts);
+  build.search_path = {HostPath(recipe.interpreter).parent().str(), "/usr/bin", "/bin"};
+  build.request.set("workspace.mode", "empty");
+  // An index sends its clients on to other hosts, which no setting names.
+  build.request.set("network.mode", "host");
+  // One beneath /usr or /opt would show with the system.
+  if (const auto& workspace = run.facts.workspace; workspace && !workspace->is_home) {
+    build.request.set("filesystem.hide", workspace->directory.path.str());
+  }
+  if (uv) build.request.set("filesystem.ro", uv->str());
+  for (const HostPath& file : index.files(caller)) build.request.set("filesystem.ro", file.str());
+  for (const auto& [name, value] : index.variables(caller))
+    build.request.set("env.pass", formatted("{}={}", name, value));
+
+  Invocation& invocation = build.invocation;
+  invocation.command = {recipe.interpreter, "-I",
+                        formatted("{}/sandtrap_runner/install.py", fitted::kModules),
+                        fitted::kPackages, uv ? uv->str() : ""};
+  invocation.command.insert(invocation.command.end(), recipe.requirements.begin(),
+                            recipe.requirements.end());
+  invocation.fittings = {.python_runner = true, .packages = directory, .installs_packages = true};
+  return build;
+}
+
+Failure installation_failure(const PackageRecipe& recipe, const Outcome& outcome) {
+  constexpr std::size_t kLinesQuoted = 3;
+  std::vector<std::string_view> lines = split(trim(outcome.output[1].bytes), '\n');
+  lines.erase(lines.begin(),
+              lines.end() - static_cast<std::ptrdiff_t>(std::min(lines.size(), kLinesQuoted)));
+  const std::string reason = join(words_of(without_credentials(join(lines, " "))), " ");
+  return fail(
+      ErrorCode::install_failed,
+      formatted("cannot install {}: {}", join(recipe.requirements, ", "),
+                reason.empty() ? formatted("the installer ended with status {}", outcome.status())
+                               : reason),
+      formatted("check the names and versions; each needs a wheel for {} in {}", recipe.interpreter,
+                recipe.index.empty() ? "the installer's default index" : recipe.index));
+}
+
+}  // namespace
+
+Result<Packages> provide_packages(const Sketch& run, const Notify& show_progress) {
+  const Caller& caller = run.facts.caller;
+  const IndexSettings index = TRY(read_index_settings(caller, run.facts.untrusted));
+  PackageRecipe recipe{run.policy.requirements, TRY(choose_python(run)).str(), index.description()};
+  std::ranges::sort(recipe.requirements);
+  const std::string name =
+      TRY(recipe.key()) + (run.policy.caches_packages ? "" : '-' + TRY(sys::random_hex(8)));
+  const auto show = [&](std::string_view activity) {
+    if (show_progress) show_progress(formatted("{} {}", activity, join(recipe.requirements, ", ")));
+  };
+
+  const auto build = [&](const HostPath& directory) -> Result<> {
+    show("installing");
+    Chore installation = plan_installation(run, recipe, index, directory);
+    installation.invocation.captures_output = !show_progress;
+    const Outcome outcome = TRY(installation.perform(caller));
+    return outcome.status() == 0 ? Result<>() : installation_failure(recipe, outcome);
+  };
+  return TRY(PackageCache::establish(caller)).obtain(name, recipe, build, [&] {
+    show("waiting for another sandtrap to install");
+  });
+}
+
+Result<std::vector<CachedEnvironment>> list_environments(const Caller& caller) {
+  const auto registry = Registry::locate(caller);
+  const std::vector<Session> sessions = registry ? registry->list() : std::vector<Session>();
+  std::vector<CachedEnvironment> environments;
+  for (PackageCache::Entry& entry : TRY(PackageCache::locate(caller)).list()) {
+    CachedEnvironment& environment =
+        environments.emplace_back(CachedEnvironment{std::move(entry), {}});
+    for (const Session& session : sessions) {
+      if (session.packages() == environment.name) environment.sessions.push_back(session.name());
+    }
+  }
+  return environments;
+}
+
+Result<std::vector<CachedEnvironment>> prune_environments(const Caller& caller) {
+  const PackageCache cache = TRY(PackageCache::locate(caller));
+  cache.sweep();
+  std::vector<CachedEnvironment> removed;
+  for (CachedEnvironment& environment : TRY(list_environments(caller))) {
+    if (environment.sessions.empty() && TRY(cache.remove(environment.name)))
+      removed.push_back(std::move(environment));
+  }
+  return removed;
+}
+
+}  // namespace sandtrap

@@ -1,0 +1,303 @@
+#include "base/schema.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <functional>
+#include <set>
+
+#include "base/json.hpp"
+#include "base/text.hpp"
+
+namespace sandtrap {
+namespace {
+
+using Violation = std::optional<std::string>;
+
+constexpr auto kTypeNames = std::to_array<std::string_view>(
+    {"null", "boolean", "integer", "number", "string", "array", "object"});
+
+/// A long double holds every 64-bit integer exactly.
+std::optional<long double> number_in(const Value& value) {
+  if (const auto* whole = value.as<std::int64_t>()) return *whole;
+  if (const auto* real = value.as<double>()) return *real;
+  return std::nullopt;
+}
+
+bool has_type(const Value& value, std::string_view type) {
+  const auto number = number_in(value);
+  if (number) return type == "number" || (type == "integer" && std::trunc(*number) == *number);
+  if (value.as<bool>() != nullptr) return type == "boolean";
+  if (value.as<std::string>() != nullptr) return type == "string";
+  if (value.as<Value::List>() != nullptr) return type == "array";
+  return type == (value.as<Value::Table>() != nullptr ? "object" : "null");
+}
+
+std::span<const Value> one_or_many(const Value& value) {
+  const auto* list = value.as<Value::List>();
+  return list == nullptr ? std::span(&value, 1) : std::span(*list);
+}
+
+std::string spelt(const Value& value) { return std::string(trim(to_json(value))); }
+
+/// Equal for values that JSON Schema holds equal, such as 1 and 1.0.
+std::string canonical(const Value& value) {
+  Strings parts;
+  if (const auto* items = value.as<Value::List>()) {
+    for (const Value& item : *items) parts.push_back(canonical(item));
+    return formatted("[{}]", join(parts, ","));
+  }
+  if (const auto* members = value.as<Value::Table>()) {
+    for (const auto& [key, member] : *members)
+      parts.push_back(spelt(key) + ':' + canonical(member));
+    std::ranges::sort(parts);
+    return formatted("{{{}}}", join(parts, ","));
+  }
+  const auto number = number_in(value);
+  return number ? formatted("{:a}", *number + 0.0L) : spelt(value);
+}
+
+std::optional<long double> length_of(const Value& value) {
+  const auto* text = value.as<std::string>();
+  if (text == nullptr) return std::nullopt;
+  return std::ranges::count_if(*text, [](unsigned char byte) { return (byte & 0xC0U) != 0x80; });
+}
+
+template <typename Container>
+std::optional<long double> size_of(const Value& value) {
+  const auto* container = value.as<Container>();
+  return container == nullptr ? std::nullopt : std::optional<long double>(container->size());
+}
+
+/// One keyword, applied to one value.
+struct Trial {
+  const Value& schema;
+  std::string_view keyword;
+  const Value& argument;
+  const Value& instance;
+  const std::string& name;
+
+  [[nodiscard]] Violation unless(bool holds) const {
+    constexpr std::size_t kLongestQuote = 200;
+    if (holds) return std::nullopt;
+    return formatted("{} does not satisfy \"{}\": {}", name, keyword,
+                     spelt(argument).substr(0, kLongestQuote));
+  }
+};
+
+template <auto kMeasure, typename Compare>
+Violation try_bound(const Trial& trial) {
+  const auto measure = kMeasure(trial.instance);
+  return trial.unless(!measure || Compare()(*measure, number_in(trial.argument).value_or(0)));
+}
+
+Violation try_type(const Trial& trial) {
+  return trial.unless(std::ranges::any_of(one_or_many(trial.argument), [&](const Value& type) {
+    return has_type(trial.instance, *type.as<std::string>());
+  }));
+}
+
+Violation try_const(const Trial& trial) {
+  return trial.unless(canonical(trial.instance) == canonical(trial.argument));
+}
+
+Violation try_enum(const Trial& trial) {
+  return trial.unless(
+      std::ranges::count(one_or_many(trial.argument), canonical(trial.instance), canonical) > 0);
+}
+
+Violation try_required(const Trial& trial) {
+  if (!has_type(trial.instance, "object")) return std::nullopt;
+  for (const std::string& key : trial.schema.texts("required")) {
+    if (trial.instance.find(key) == nullptr)
+      return formatted("{} lacks the required \"{}\"", trial.name, key);
+  }
+  return std::nullopt;
+}
+
+Violation try_properties(const Trial& trial) {
+  for (const auto& [key, schema] : *trial.argument.as<Value::Table>()) {
+    const Value* member = trial.instance.find(key);
+    if (member == nullptr) continue;
+    if (auto violation = find_violation(schema, *member, formatted("{}.{}", trial.name, key)))
+      return violation;
+  }
+  return std::nullopt;
+}
+
+Violation try_additional_properties(const Trial& trial) {
+  const auto* members = trial.instance.as<Value::Table>();
+  const Value* declared = trial.schema.find("properties");
+  if (members == nullptr) return std::nullopt;
+  for (const auto& [key, member] : *members) {
+    if (declared != nullptr && declared->find(key) != nullptr) continue;
+    // Every name beneath repeats the key.
+    if (auto violation =
+            find_violation(trial.argument, member, formatted("{}.{:.64}", trial.name, key)))
+      return violation;
+  }
+  return std::nullopt;
+}
+
+Violation try_items(const Trial& trial) {
+  const auto* items = trial.instance.as<Value::List>();
+  for (std::size_t i = 0; items != nullptr && i < items->size(); ++i) {
+    if (auto violation =
+            find_violation(trial.argument, (*items)[i], formatted("{}[{}]", trial.name, i)))
+      return violation;
+  }
+  return std::nullopt;
+}
+
+Violation try_unique_items(const Trial& trial) {
+  std::set<std::string> seen;
+  const auto is_new = [&](const Value& item) { return seen.insert(canonical(item)).second; };
+  return trial.unless(!*trial.argument.as<bool>() ||
+                      std::ranges::all_of(one_or_many(trial.instance), is_new));
+}
+
+std::ptrdiff_t schemas_satisfied(const Trial& trial) {
+  return std::ranges::count_if(one_or_many(trial.argument), [&](const Value& schema) {
+    return !find_violation(schema, trial.instance, trial.name);
+  });
+}
+
+Violation try_all_of(const Trial& trial) {
+  for (const Value& schema : one_or_many(trial.argument)) {
+    if (auto violation = find_violation(schema, trial.instance, trial.name)) return violation;
+  }
+  return std::nullopt;
+}
+
+enum class Takes : std::uint8_t {
+  anything,
+  types,
+  list,
+  names,
+  number,
+  count,
+  truth,
+  schema,
+  schemas,
+  named_schemas
+};
+
+struct Keyword {
+  std::string_view name;
+  Takes takes;
+  Violation (*attempt)(const Trial&) = nullptr;  ///< Null for an annotation.
+};
+
+using AtLeast = std::greater_equal<>;
+using AtMost = std::less_equal<>;
+
+constexpr auto kKeywords = std::to_array<Keyword>({
+    {"type", Takes::types, try_type},
+    {"const", Takes::anything, try_const},
+    {"enum", Takes::list, try_enum},
+    {"minimum", Takes::number, try_bound<number_in, AtLeast>},
+    {"maximum", Takes::number, try_bound<number_in, AtMost>},
+    {"exclusiveMinimum", Takes::number, try_bound<number_in, std::greater<>>},
+    {"exclusiveMaximum", Takes::number, try_bound<number_in, std::less<>>},
+    {"minLength", Takes::count, try_bound<length_of, AtLeast>},
+    {"maxLength", Takes::count, try_bound<length_of, AtMost>},
+    {"minItems", Takes::count, try_bound<size_of<Value::List>, AtLeast>},
+    {"maxItems", Takes::count, try_bound<size_of<Value::List>, AtMost>},
+    {"uniqueItems", Takes::truth, try_unique_items},
+    {"items", Takes::schema, try_items},
+    {"minProperties", Takes::count, try_bound<size_of<Value::Table>, AtLeast>},
+    {"maxProperties", Takes::count, try_bound<size_of<Value::Table>, AtMost>},
+    {"required", Takes::names, try_required},
+    {"properties", Takes::named_schemas, try_properties},
+    {"additionalProperties", Takes::schema, try_additional_properties},
+    {"allOf", Takes::schemas, try_all_of},
+    {"anyOf", Takes::schemas,
+     [](const Trial& trial) { return trial.unless(schemas_satisfied(trial) > 0); }},
+    {"oneOf", Takes::schemas,
+     [](const Trial& trial) { return trial.unless(schemas_satisfied(trial) == 1); }},
+    {"not", Takes::schema,
+     [](const Trial& trial) { return trial.unless(schemas_satisfied(trial) == 0); }},
+    {"title", Takes::anything},
+    {"description", Takes::anything},
+    {"default", Takes::anything},
+    {"examples", Takes::anything},
+    {"deprecated", Takes::anything},
+    {"$schema", Takes::anything},
+    {"$comment", Takes::anything},
+});
+
+const Keyword* keyword_named(std::string_view name) {
+  const auto* found = std::ranges::find(kKeywords, name, &Keyword::name);
+  return found == kKeywords.end() ? nullptr : found;
+}
+
+Result<> expect(bool holds, std::string_view expected) {
+  if (holds) return {};
+  return fail(ErrorCode::invalid_value, formatted("expected {}", expected),
+              "see SCHEMAS in sandtrap-python(1)");
+}
+
+Result<> check_argument(Takes takes, const Value& argument) {
+  const auto is_name = [](const Value& item) { return has_type(item, "string"); };
+  const auto is_type = [&](const Value& item) {
+    return is_name(item) && std::ranges::count(kTypeNames, *item.as<std::string>()) > 0;
+  };
+  const auto items = one_or_many(argument);
+  switch (takes) {
+    case Takes::types:
+      return expect(std::ranges::all_of(items, is_type), "one of " + join(kTypeNames, ", "));
+    case Takes::list: return expect(has_type(argument, "array"), "a list");
+    case Takes::names:
+      return expect(has_type(argument, "array") && std::ranges::all_of(items, is_name),
+                    "a list of names");
+    case Takes::number: return expect(std::isfinite(number_in(argument).value_or(NAN)), "a number");
+    case Takes::count:
+      return expect(has_type(argument, "integer") && number_in(argument) >= 0, "a count");
+    case Takes::truth: return expect(has_type(argument, "boolean"), "true or false");
+    case Takes::schema: return check_schema(argument);
+    case Takes::schemas:
+      TRY(expect(has_type(argument, "array") && !items.empty(), "a list of schemas"));
+      for (const Value& item : items) TRY(check_schema(item));
+      break;
+    case Takes::named_schemas:
+      TRY(expect(has_type(argument, "object"), "a table of schemas"));
+      for (const auto& [name, schema] : *argument.as<Value::Table>()) {
+        if (auto sound = check_schema(schema); !sound) return within(name, sound.error());
+      }
+      break;
+    case Takes::anything: break;
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<> check_schema(const Value& schema) {
+  if (has_type(schema, "boolean")) return {};
+  TRY(expect(has_type(schema, "object"), "a schema: a table, true or false"));
+  for (const auto& [name, argument] : *schema.as<Value::Table>()) {
+    const Keyword* keyword = keyword_named(name);
+    if (keyword == nullptr) {
+      return fail(ErrorCode::invalid_value, formatted("the keyword '{}' cannot be checked", name),
+                  "leave it out and let the tool check that; SCHEMAS in sandtrap-python(1) lists "
+                  "those that can");
+    }
+    if (auto sound = check_argument(keyword->takes, argument); !sound)
+      return within(name, sound.error());
+  }
+  return {};
+}
+
+std::optional<std::string> find_violation(const Value& schema, const Value& instance,
+                                          const std::string& name) {
+  if (const auto* admits = schema.as<bool>())
+    return *admits ? Violation() : name + " is not allowed";
+  for (const auto& [keyword, argument] : *schema.as<Value::Table>()) {
+    const auto attempt = keyword_named(keyword)->attempt;
+    if (attempt == nullptr) continue;
+    if (auto violation = attempt({schema, keyword, argument, instance, name})) return violation;
+  }
+  return std::nullopt;
+}
+
+}  // namespace sandtrap

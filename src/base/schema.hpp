@@ -1,0 +1,20 @@
+// The part of JSON Schema that can be checked in bounded time. sandtrap-python(1) lists it.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "base/result.hpp"
+#include "base/value.hpp"
+
+namespace sandtrap {
+
+/// Refuses what is malformed, and any keyword that find_violation() would not enforce.
+Result<> check_schema(const Value& schema);
+
+/// The first way in which `instance` fails a schema that check_schema() has passed. The text calls
+/// it `name`.
+std::optional<std::string> find_violation(const Value& schema, const Value& instance,
+                                          const std::string& name);
+
+}  // namespace sandtrap

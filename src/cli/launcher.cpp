@@ -1,0 +1,176 @@
+#include "cli/launcher.hpp"
+
+#include <csignal>
+
+#include "app/documents.hpp"
+#include "app/hints.hpp"
+#include "app/output_file.hpp"
+#include "app/sessions.hpp"
+#include "base/json.hpp"
+#include "cli/console.hpp"
+#include "cli/plan_text.hpp"
+#include "cli/policy_flags.hpp"
+#include "sys/signals.hpp"
+
+namespace sandtrap {
+namespace {
+
+constexpr Flag kSession{"--session", "SESSION",
+                        "Run in this session, which is created on first use", "-s"};
+constexpr Flag kJson{"--json", "", "Capture the output and print the result as one JSON object"};
+constexpr Flag kResult{"--result", "FILE", "Write the result to FILE and leave the streams alone"};
+constexpr Flag kToolsFd{"--tools-fd", "N", "Offer the tools that the caller serves on this socket"};
+constexpr Flag kDryRun{"--dry-run", "", "Print the plan and run nothing"};
+constexpr Flag kQuiet{"--quiet", "", "Print no notices or hints, only errors", "-q"};
+constexpr Flag kVerbose{"--verbose", "", "Print the plan and the usage on standard error", "-v"};
+
+class Launcher {
+ public:
+  Launcher(Arguments arguments, DescribeCommand describe, bool is_python)
+      : arguments_(std::move(arguments)), describe_(describe), is_python_(is_python) {}
+
+  int execute() {
+    Outcome outcome;
+    if (auto prepared = prepare(); !prepared) {
+      outcome.error = prepared.error();
+    } else if (arguments_.has(kDryRun)) {
+      const Value document = plan_document(*plan());
+      return print_and_finish(arguments_.has(kJson) ? to_json(document) : plan_as_text(document));
+    } else {
+      announce();
+      outcome = command_->execute();
+    }
+    if (is_python_ && !outcome.python) outcome.python = Value();
+    report(outcome);
+    const int status = outcome.status();
+    command_.reset();
+    pass_on_interrupt(outcome);
+    return status;
+  }
+
+ private:
+  Result<> prepare() {
+    const Caller caller = TRY(identify_caller());
+    auto planned = plan_run(caller);
+    if (const auto* result = arguments_.last(kResult);
+        result != nullptr && !arguments_.has(kDryRun)) {
+      auto file = OutputFile::open(
+          caller.directory / result->operands.front(),
+          TRY(command_ ? command_->untrusted() : untrusted_places(caller, nullptr)), "the result");
+      if (planned || file) result_file_.emplace(TRY(std::move(file)));
+    }
+    return planned;
+  }
+
+  Result<> plan_run(const Caller& caller) {
+    if (arguments_.error) return Failure(*arguments_.error);
+    CommandRequest request;
+    request.policy = policy_request(arguments_);
+    request.invocation.captures_output = arguments_.has(kJson);
+    request.is_dry_run = arguments_.has(kDryRun);
+    if (arguments_.has(kQuiet)) request.policy.show_progress = nullptr;
+    if (const auto* session = arguments_.last(kSession))
+      request.session = session->operands.front();
+    if (const auto* tools = arguments_.last(kToolsFd)) {
+      request.tools_descriptor = parse_number<int>(tools->operands.front());
+      if (!request.tools_descriptor)
+        return fail(ErrorCode::usage, "--tools-fd takes a descriptor's number",
+                    "write --tools-fd 3");
+    }
+    TRY(describe_(arguments_, caller, request));
+    if (request.python)
+      request.python->wants_report = arguments_.has(kJson) || arguments_.has(kResult);
+    command_ = TRY(Command::prepare(caller, std::move(request)));
+    return {};
+  }
+
+  /// Null if the run failed before it had one.
+  [[nodiscard]] const Plan* plan() const { return command_ ? &command_->plan() : nullptr; }
+
+  [[nodiscard]] bool may_advise() const { return !arguments_.has(kQuiet) && stderr_is_terminal(); }
+
+  void announce() const {
+    if (arguments_.has(kVerbose)) {
+      const std::string text = plan_as_text(plan_document(*plan()));
+      for (const std::string_view line : split(trim(text), '\n')) notify(line);
+    }
+    if (command_->workspace_was_refused() && may_advise()) {
+      notify(formatted("{} cannot be a workspace, so this one is empty",
+                       command_->caller().directory));
+    }
+  }
+
+  void report(Outcome& outcome) const {
+    if (!arguments_.has(kQuiet)) std::ranges::for_each(outcome.warnings, notify);
+    if (result_file_) {
+      auto written = result_file_->write([&](int file) {
+        return sys::write_all(file, to_json(result_document(outcome, plan(), Output::left_out)));
+      });
+      if (!written && !outcome.error) outcome.error = written.error();
+    }
+    if (arguments_.has(kJson)) {
+      auto printed = print(to_json(result_document(outcome, plan(), Output::included)));
+      if (printed) return;
+      outcome.error = printed.error();
+    }
+    if (plan() != nullptr && !arguments_.has(kQuiet)) explain(outcome);
+    if (outcome.error) complain(*outcome.error);
+  }
+
+  void explain(const Outcome& outcome) const {
+    if (arguments_.has(kVerbose) && outcome.started) {
+      notify(formatted("exit status {} after {} ms, {} ms of CPU, {} of memory", outcome.status(),
+                       outcome.usage.wall / std::chrono::milliseconds(1),
+                       outcome.usage.cpu / std::chrono::milliseconds(1),
+                       to_rounded_text(outcome.usage.peak_memory)));
+    }
+    if (may_advise()) advise(outcome);
+    if (outcome.limit && (outcome.status() != 0 || may_advise()))
+      notify(explain_limit(plan()->limits, *outcome.limit));
+  }
+
+  void advise(const Outcome& outcome) const {
+    if (!outcome.denied.empty())
+      notify(summarise(outcome.denied) +
+             (arguments_.has(kSession) ? "; those options need a new session" : ""));
+    if (outcome.exit_code.value_or(0) != 0 && !outcome.limit) {
+      const auto sketch = command_->sketch();
+      if (const auto hint = sketch ? hint_for_arguments(*sketch) : std::nullopt) notify(*hint);
+    }
+    if (outcome.error || outcome.changed.value_or(0) == 0) return;
+    const std::string changes = counted(outcome.changed.value_or(0), "change");
+    if (outcome.changes == ChangesFate::applied) notify("applied " + changes);
+    if (outcome.changes == ChangesFate::kept) {
+      notify(formatted("kept {} as {}; see `sandtrap diff`, then `apply` or `discard`", changes,
+                       outcome.session.value_or("")));
+    }
+  }
+
+  /// A shell leaves a loop on Ctrl-C only if its child died of it; it then shows status 130 too.
+  static void pass_on_interrupt(const Outcome& outcome) {
+    const bool has_a_shell = ::getsid(0) != ::getpid();
+    if (outcome.interrupted_from_terminal && outcome.signal == SIGINT && has_a_shell)
+      sys::suffer_signal(SIGINT, sys::Recipients::self);
+  }
+
+  Arguments arguments_;
+  DescribeCommand describe_;
+  bool is_python_;
+  std::unique_ptr<Command> command_;
+  std::optional<OutputFile> result_file_;
+};
+
+}  // namespace
+
+std::vector<const Flag*> launcher_flags(std::initializer_list<const Flag*> others) {
+  std::vector<const Flag*> flags =
+      policy_flags({&kSession, &kJson, &kResult, &kToolsFd, &kDryRun, &kQuiet, &kVerbose});
+  flags.insert(flags.begin(), others);
+  return flags;
+}
+
+int launch_command(Arguments arguments, DescribeCommand describe, bool is_python) {
+  return Launcher(std::move(arguments), describe, is_python).execute();
+}
+
+}  // namespace sandtrap

@@ -1,0 +1,21 @@
+// What the verbs that run a command have in common.
+#pragma once
+
+#include <functional>
+
+#include "app/command.hpp"
+#include "cli/arguments.hpp"
+
+namespace sandtrap {
+
+/// The policy's flags, those of a command's result, then `others`.
+std::vector<const Flag*> launcher_flags(std::initializer_list<const Flag*> others = {});
+
+/// Says in the request what is to run.
+using DescribeCommand = Result<> (*)(const Arguments&, const Caller&, CommandRequest&);
+
+/// Reports even wrong usage as a result, which has a `python` field if `is_python`. Returns the
+/// exit status.
+int launch_command(Arguments arguments, DescribeCommand describe, bool is_python);
+
+}  // namespace sandtrap

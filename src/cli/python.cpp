@@ -1,0 +1,88 @@
+
+
+#include "app/sessions.hpp"
+#include "base/json.hpp"
+#include "cli/launcher.hpp"
+#include "cli/verbs.hpp"
+#include "sys/file.hpp"
+
+namespace sandtrap {
+namespace {
+
+constexpr Flag kCode{"--code", "CODE", "Run this text in place of a file", "-c"};
+constexpr Flag kVar{"--var", "NAME=JSON",
+                    "Set a variable first; NAME=@FILE reads the JSON from a file"};
+constexpr Flag kFresh{"--fresh", "", "In a session: neither see nor leave variables"};
+constexpr Flag kScriptDeps{"--script-deps", "",
+                           "Install the packages that the script's PEP 723 header names"};
+
+constexpr std::string_view kAboutPython =
+    R"(Run Python code in a sandbox, as `run` runs a command; - reads it from standard input. With --json,
+the result also has the last expression's value, the variables and the exception. In a session,
+the interpreter stays warm and variables last from call to call.)";
+
+bool is_identifier(std::string_view name) {
+  const auto is_letter = [](unsigned char byte) {
+    return byte >= 0x80 || byte == '_' || std::isalnum(byte) != 0;
+  };
+  return !name.empty() && std::isdigit(static_cast<unsigned char>(name.front())) == 0 &&
+         std::ranges::all_of(name, is_letter);
+}
+
+/// NAME=JSON. The text goes in as it is, so that no number is rounded on the way.
+Result<std::string> read_variable(const std::string& operand, const Caller& caller) {
+  const std::string name = operand.substr(0, operand.find('='));
+  if (name == operand || !is_identifier(name)) {
+    return fail(ErrorCode::usage, formatted("--var: '{}' is not a Python name followed by =", name),
+                "write --var NAME=JSON");
+  }
+  std::string text = operand.substr(name.size() + 1);
+  if (text.starts_with('@')) {
+    const Fd file = TRY(
+        open_input_file(caller.directory / text.substr(1), TRY(untrusted_places(caller, nullptr))));
+    text = TRY(sys::read_up_to(file.get(), PythonCode::kLargest + 1));
+    if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
+  }
+  if (text.size() > PythonCode::kLargest || !is_json(text)) {
+    return fail(ErrorCode::invalid_value,
+                formatted("--var {}: the value is not JSON of at most 64M", name),
+                formatted(R"(a string needs its own quotes: --var {}='"text"')", name));
+  }
+  return formatted("{}={}", name, text);
+}
+
+Result<> describe_python(const Arguments& arguments, const Caller& caller,
+                         CommandRequest& request) {
+  PythonCode code;
+  code.arguments = arguments.words;
+  code.is_fresh = arguments.has(kFresh);
+  if (const auto* text = arguments.last(kCode)) {
+    code.source = text->operands.front();
+    code.arguments.insert(code.arguments.begin(), "-c");
+  } else if (code.arguments.empty() || code.arguments.front().empty() ||
+             code.arguments.front() == "-c") {
+    return fail(ErrorCode::usage, "no code given",
+                "name a file, or use -c CODE or -; for a prompt, use `sandtrap run -- python3`");
+  }
+  for (const auto& [flag, operands] : arguments.flags) {
+    if (flag == &kVar) code.variables.push_back(TRY(read_variable(operands.front(), caller)));
+  }
+  request.python = std::move(code);
+  request.takes_script_dependencies = arguments.has(kScriptDeps);
+  return {};
+}
+
+}  // namespace
+
+Verb python_verb() {
+  return {.name = "python",
+          .summary = "Run Python code in a sandbox, and get its values back",
+          .operands = "[FILE|-] [ARG...]",
+          .details = kAboutPython,
+          .flags = launcher_flags({&kCode, &kVar, &kFresh, &kScriptDeps}),
+          .launcher = [](Arguments arguments) {
+            return launch_command(std::move(arguments), describe_python, true);
+          }};
+}
+
+}  // namespace sandtrap

@@ -1,0 +1,126 @@
+"""Running one call's code as the module __main__."""
+
+import os
+import sys
+
+from . import ADDS_OWN_DIRECTORY, StandardImports
+from .request import Request, read_all
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import CodeType
+
+    from .ticks import Counter
+
+NAMESPACE = vars(sys.modules["__main__"])
+VALUE = "__sandtrap_value__"
+LIMIT_STATUS = 137
+
+# From ast and inspect, which take longer to import than Python takes to start.
+ALLOW_TOP_LEVEL_AWAIT = 0x2000
+IS_COROUTINE = 0x80
+
+
+class Execution:
+    def __init__(self, request: Request, name: str) -> None:
+        """`name` stands in tracebacks for code that has no file."""
+        self.request = request
+        self.has_file = request.arguments[0] not in ("-c", "-")
+        self.filename = name
+        self.source = request.source
+        self.code: CodeType | None = None
+        self.counter: Counter | None = None
+        self.error: BaseException | None = None
+        self.status = 0
+
+    @property
+    def exceeded_ticks(self) -> bool:
+        return self.counter is not None and self.counter.exceeded is not None
+
+    def enter(self) -> None:
+        """Sets up what the python command would."""
+        sys.argv = self.request.arguments.copy()
+        NAMESPACE.pop("__file__", None)
+        if self.has_file:
+            NAMESPACE["__file__"] = self.filename = os.path.abspath(sys.argv[0])
+        if ADDS_OWN_DIRECTORY:
+            sys.path[0] = os.path.dirname(os.path.realpath(self.filename)) if self.has_file else ""
+        if self.request.wants_lines and hasattr(sys.stdout, "reconfigure"):
+            # Or a limit that kills the process would take the last output along.
+            sys.stdout.reconfigure(line_buffering=True)
+
+    def run(self) -> None:
+        """Raises what the code raises."""
+        if self.request.reads_file:
+            self.read_file()
+        self.code = self.compile()
+        if given := self.request.pairs("variable"):
+            with StandardImports():
+                import json
+            NAMESPACE.update({name: json.loads(text) for name, text in given.items()})
+        result = eval(self.code, NAMESPACE)
+        if self.code.co_flags & IS_COROUTINE:
+            with StandardImports():
+                from .awaiting import finish
+            finish(result)
+
+    def read_file(self) -> None:
+        try:
+            with open(self.filename, "rb") as file:
+                self.source = file.read()
+        except OSError as error:
+            self.status = 2
+            raise error from None
+
+    def compile(self) -> "CodeType":
+        request = self.request
+        if request.wants_report or request.allowed_imports or request.tick_limit:
+            with StandardImports():
+                from .rewriting import rewritten
+
+                tree, self.counter = rewritten(self.source, self.filename, request)
+            return compile(tree, self.filename, "exec", ALLOW_TOP_LEVEL_AWAIT)  # type: ignore[no-any-return]
+        return compile(self.source, self.filename, "exec", ALLOW_TOP_LEVEL_AWAIT)  # type: ignore[no-any-return]
+
+    def conclude(self, error: "BaseException | None", answer: int, **notices: object) -> None:
+        """Sets the status, prints the traceback, and writes to `answer` if there is news."""
+        if self.counter is not None:
+            self.counter.stop()
+            error = self.counter.exceeded or error
+        if isinstance(error, SystemExit):
+            self.status = status_of(error.code)
+        elif error is not None:
+            self.error = error
+            self.status = LIMIT_STATUS if self.exceeded_ticks else self.status or 1
+        value = NAMESPACE.pop(VALUE, None)
+        if self.error is not None or self.request.wants_report or any(notices.values()):
+            with StandardImports():
+                from .report import report
+            report(self, value, notices, answer)
+
+
+def status_of(code: object) -> int:
+    if code is None or isinstance(code, int):
+        return (code or 0) & 0xFF
+    print(code, file=sys.stderr)
+    return 1
+
+
+def run_once() -> None:
+    """The whole life of an interpreter outside a session."""
+    request, answer = map(int, sys.argv[-2:])
+    os.set_inheritable(answer, False)
+    execution = Execution(Request(read_all(request)), "<code>")
+    execution.enter()
+    process, error = os.getpid(), None
+    try:
+        execution.run()
+    except BaseException as raised:
+        error = raised
+    # A child that the code forked ends here too, and has no say in the result.
+    execution.conclude(error, answer if os.getpid() == process else -1)
+    if isinstance(execution.error, KeyboardInterrupt):
+        # Python then dies of the signal, as a calling shell expects.
+        sys.excepthook = lambda *_: None
+        raise KeyboardInterrupt
+    sys.exit(execution.status)

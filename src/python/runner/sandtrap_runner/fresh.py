@@ -1,0 +1,75 @@
+"""--fresh: an interpreter that runs no code itself, and keeps a fork ready for the next call."""
+
+import atexit
+import contextlib
+import gc
+import os
+import signal
+import sys
+from typing import NoReturn
+
+from .execution import NAMESPACE, Execution
+from .warm import WarmInterpreter
+
+WAKING_SIGNALS = {signal.SIGCHLD, signal.SIGUSR1}
+PR_SET_CHILD_SUBREAPER = 36
+
+try:
+    import ctypes
+
+    prctl = ctypes.CDLL(None).prctl
+except ImportError:
+    prctl = None  # type: ignore[assignment]
+
+
+class Forker(WarmInterpreter):
+    def after(self, execution: Execution) -> None:
+        """What Python does on exit, but for the slow teardown of every module."""
+        if threading := sys.modules.get("threading"):
+            threading._shutdown()
+        atexit._run_exitfuncs()
+        for name in [name for name in NAMESPACE if not name.startswith("__")][::-1]:
+            del NAMESPACE[name]
+        gc.collect()
+
+    def serve_one_call(self) -> NoReturn:
+        try:
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, WAKING_SIGNALS)
+            os.setpgid(0, 0)
+            if prctl is not None:
+                # So that a timeout finds what the code has detached.
+                prctl(PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1), None, None, None)
+            _, call, descriptors = self.keeper.receive()
+            os.kill(os.getppid(), signal.SIGUSR1)
+            self.answer(call, descriptors)
+        finally:
+            os._exit(1)
+
+    def start_spare(self) -> int:
+        """Zero while the session has no process to spare."""
+        with contextlib.suppress(BlockingIOError):
+            return os.fork() or self.serve_one_call()
+        return 0
+
+    def reap(self) -> list[int]:
+        reaped = []
+        with contextlib.suppress(ChildProcessError):
+            while (child := os.waitpid(-1, os.WNOHANG))[0]:
+                self.keeper.tell("died", *child)
+                reaped.append(child[0])
+        return reaped
+
+
+def serve() -> NoReturn:
+    forker = Forker()
+    signal.pthread_sigmask(signal.SIG_BLOCK, WAKING_SIGNALS)
+    # A collection in a fork then leaves the pages that it shares alone.
+    gc.collect()
+    gc.freeze()
+    spare = 0
+    while True:
+        spare = spare or forker.start_spare()
+        arrival = signal.sigtimedwait(WAKING_SIGNALS, 3600 if spare else 0.1)
+        is_taken = arrival is not None and arrival.si_pid == spare
+        if spare in forker.reap() or is_taken:
+            spare = 0

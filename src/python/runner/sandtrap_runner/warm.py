@@ -1,0 +1,113 @@
+"""One call in an interpreter that was running before it."""
+
+import os
+import resource
+import signal
+import time
+
+# Loaded now, so that no call waits for them.
+from . import report, rewriting, tracebacks  # noqa: F401
+from .execution import Execution
+from .keeper import Keeper
+from .request import Request, read_all
+from .surroundings import Surroundings
+from .ticks import count_nothing
+
+# What the keeper sends where it would kill a command, again and again until the call ends.
+STOP_SIGNAL = 64
+ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
+
+
+class Interrupted(KeyboardInterrupt):
+    """A kind of KeyboardInterrupt, because libraries know to let that through."""
+
+    __module__ = "builtins"  # So that a traceback gives the bare name.
+
+    def __init__(self, number: int) -> None:
+        self.signal = signal.SIGKILL if number == STOP_SIGNAL else signal.Signals(number)
+        super().__init__("the call was ended" if number == STOP_SIGNAL else self.signal.name)
+
+
+def cpu_time() -> int:
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time_ns() + int((children.ru_utime + children.ru_stime) * 1e9)
+
+
+def wait_status(execution: Execution) -> int:
+    if isinstance(execution.error, KeyboardInterrupt):
+        return int(getattr(execution.error, "signal", signal.SIGINT))
+    return execution.status << 8
+
+
+class WarmInterpreter:
+    """A subclass says what comes before and after the code."""
+
+    def __init__(self) -> None:
+        self.keeper = Keeper()
+        self.surroundings = Surroundings()
+        self.notices: dict[str, object] = {}
+        self.is_running = False
+        count_nothing()
+        for number in ENDING_SIGNALS:
+            signal.signal(number, self.interrupt)
+        signal.signal(STOP_SIGNAL, self.interrupt)
+        os.register_at_fork(after_in_child=self.restore_signals)
+
+    def name_of_code(self) -> str:
+        return "<code>"
+
+    def before(self, execution: Execution) -> None:
+        pass
+
+    def after(self, execution: Execution) -> None:
+        pass
+
+    def interrupt(self, number: int, frame: object) -> None:
+        if self.is_running:
+            raise KeyboardInterrupt() if number == signal.SIGINT else Interrupted(number)
+
+    def restore_signals(self) -> None:
+        """A process that the code forks can be terminated like any other."""
+        for number in ENDING_SIGNALS[1:] if self.is_running else ():
+            if signal.getsignal(number) == self.interrupt:
+                signal.signal(number, signal.SIG_DFL)
+
+    def run(self, execution: Execution) -> "BaseException | None":
+        # The outer handler is for a signal that comes while the inner one is left.
+        try:
+            try:
+                self.is_running = True
+                os.chdir(execution.request.all("directory")[0])
+                execution.enter()
+                self.before(execution)
+                execution.run()
+            finally:
+                self.is_running = False
+        except BaseException as error:
+            self.is_running = False
+            return error
+        return None
+
+    def answer(self, call: int, descriptors: list[int]) -> None:
+        *streams, request, answer = descriptors
+        process, cpu_before, status = os.getpid(), cpu_time(), 0
+        self.keeper.tell("started", call, process)
+        # The keeper empties a request that its caller has given up on.
+        if content := read_all(request):
+            execution = Execution(Request(content), self.name_of_code())
+            self.surroundings.enter(execution.request, streams)
+            error = self.run(execution)
+            is_a_fork = os.getpid() != process
+            execution.conclude(error, -1 if is_a_fork else answer, **self.notices)
+            if is_a_fork:
+                self.surroundings.flush()
+                os._exit(execution.status)
+            self.after(execution)
+            self.surroundings.leave()
+            status = wait_status(execution)
+        else:
+            for stream in streams:
+                os.close(stream)
+        os.close(answer)
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+        self.keeper.tell("ended", call, status, cpu_time() - cpu_before, peak)

@@ -1,0 +1,110 @@
+#include "tools/callers_tools.hpp"
+
+#include <sys/socket.h>
+
+#include "base/json.hpp"
+#include "policy/tool.hpp"
+
+namespace sandtrap {
+namespace {
+
+constexpr Duration kPatienceWithCaller = std::chrono::seconds(10);
+// An answer that is too large then fails by itself, and does not break the connection.
+constexpr std::size_t kLongestLine = 16 * kLargestToolMessage;
+
+Failure misused(std::string message) {
+  return fail(ErrorCode::usage, std::move(message), "see SERVING TOOLS in sandtrap-python(1)");
+}
+
+}  // namespace
+
+class CallersTools::Question final : public PendingCall {
+ public:
+  Question(CallersTools& tools, std::int64_t id) : tools_(tools), id_(id) {}
+  Question(const Question&) = delete;
+  Question& operator=(const Question&) = delete;
+  Question(Question&&) = delete;
+  Question& operator=(Question&&) = delete;
+
+  ~Question() override {
+    if (!tools_.open_questions_[id_] && tools_.is_usable())
+      tools_.socket_.send(to_json(Value::Table{{"id", id_}, {"cancel", true}}));
+    tools_.open_questions_.erase(id_);
+  }
+
+  void watch(sys::Poller& /*poller*/) override {}
+
+  std::optional<ToolReply> take_reply() override {
+    const auto& reply = tools_.open_questions_[id_];
+    if (reply || tools_.is_usable()) return reply;
+    return ToolReply::failure(ToolFault::internal_error,
+                              "the program that serves this tool has gone, or broke the protocol");
+  }
+
+ private:
+  CallersTools& tools_;
+  std::int64_t id_;
+};
+
+Result<std::unique_ptr<CallersTools>> CallersTools::open(int descriptor) {
+  int type = 0;
+  socklen_t size = sizeof type;
+  if (descriptor <= STDERR_FILENO ||
+      ::getsockopt(descriptor, SOL_SOCKET, SO_TYPE, &type, &size) != 0 || type != SOCK_STREAM) {
+    return misused(formatted("--tools-fd: {} is not a stream socket of its own", descriptor));
+  }
+  auto tools = std::make_unique<CallersTools>(LineSocket(Fd(descriptor), kLongestLine));
+  if (auto read = tools->read_declarations(); !read) return within("--tools-fd", read.error());
+  return tools;
+}
+
+Result<> CallersTools::read_declarations() {
+  const Instant give_up = Clock::now() + kPatienceWithCaller;
+  std::optional<std::string> line;
+  while (!(line = socket_.take_line())) {
+    if (!is_usable() || Clock::now() >= give_up)
+      return misused("no line came that declares the tools");
+    sys::Poller poller;
+    socket_.watch(poller, [] {});
+    poller.at(give_up, [] {});
+    TRY(poller.wait());
+  }
+  const Value document = parse_json(*line).value_or(Value());
+  const Value* tools = document.find("tools");
+  if (tools == nullptr || tools->as<Value::List>() == nullptr)
+    return misused(R"(the first line must be {"tools": [...]})");
+  for (const Value& declaration : *tools->as<Value::List>())
+    declared_.push_back(TRY(read_tool(declaration, nullptr)));
+  return {};
+}
+
+bool CallersTools::is_usable() const {
+  return !is_garbled_ && !socket_.has_ended() && !socket_.has_overflowed() &&
+         socket_.unsent() <= kLongestLine;
+}
+
+void CallersTools::watch(sys::Poller& poller) {
+  if (is_usable()) socket_.watch(poller, [this] { take_answers(); });
+}
+
+void CallersTools::take_answers() {
+  while (const auto line = socket_.take_line()) {
+    const Value document = parse_json(*line).value_or(Value());
+    auto reply = ToolReply::from(document);
+    is_garbled_ = is_garbled_ || !reply;
+    if (line->size() > kLargestToolMessage)
+      reply = ToolReply::failure(ToolFault::internal_error, "the tool wrote more than 1M");
+    // One that was cancelled may still be answered.
+    const auto question = open_questions_.find(document.get<std::int64_t>("id"));
+    if (question != open_questions_.end()) question->second = std::move(reply);
+  }
+}
+
+std::unique_ptr<PendingCall> CallersTools::start(const Tool& tool, const Value& input) {
+  open_questions_[++last_id_] = std::nullopt;
+  if (is_usable())
+    socket_.send(to_json(Value::Table{{"id", last_id_}, {"name", tool.name}, {"input", input}}));
+  return std::make_unique<Question>(*this, last_id_);
+}
+
+}  // namespace sandtrap

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "host/caller.hpp"
+#include "tools/protocol.hpp"
+
+namespace sandtrap {
+
+/// From inside a sandbox.
+ToolReply ask_host(const Environment& environment, const ToolRequest& request);
+
+}  // namespace sandtrap

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "policy/policy.hpp"
+
+namespace sandtrap {
+
+/// Descriptions of the tools that match any of `words`, the best first; of all if there are none.
+Value search_tools(std::span<const Tool> tools, std::string_view words);
+
+}  // namespace sandtrap

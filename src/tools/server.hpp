@@ -1,0 +1,67 @@
+// The host's side of a command's tool calls. Whatever arrives here is untrusted.
+#pragma once
+
+#include <functional>
+#include <list>
+#include <memory>
+
+#include "policy/policy.hpp"
+#include "tools/allowance.hpp"
+#include "tools/callers_tools.hpp"
+#include "tools/line_socket.hpp"
+
+namespace sandtrap {
+
+struct ToolRecord {
+  std::string name;
+  std::string input;  ///< Its beginning, as JSON.
+  Duration took;
+  const ToolReply& reply;
+  bool is_declared;
+};
+
+class ToolServer {
+ public:
+  struct Settings {
+    std::vector<Tool> tools;  ///< Those without a command are the caller's.
+    Strings environment;
+    CallersTools* callers_tools;
+    std::function<void(const ToolRecord&)> record;
+  };
+
+  explicit ToolServer(Settings settings) : settings_(std::move(settings)) {}
+
+  /// Makes the socket in the sandbox whose root this is. Returns its directory too.
+  static Result<std::pair<Fd, Fd>> make_listener(int root, const std::string& name);
+
+  void listen_on(Fd listener) { listener_ = std::move(listener); }
+  void watch(sys::Poller& poller);
+  /// Ends the tools that are still at work.
+  void close();
+
+ private:
+  struct Conversation {
+    LineSocket socket;
+    Instant started;
+    Instant due;
+    std::optional<ToolRequest> request = {};
+    const Tool* tool = nullptr;
+    std::unique_ptr<PendingCall> call = {};
+    bool is_answered = false;
+  };
+
+  void accept();
+  void advance(Conversation& conversation);
+  std::optional<ToolReply> begin(Conversation& conversation,
+                                 const std::optional<std::string>& line);
+  std::optional<ToolReply> start_call(Conversation& conversation, const ToolRequest& request);
+  void answer(Conversation& conversation, ToolReply reply) const;
+
+  Settings settings_;
+  Fd listener_;
+  std::list<Conversation> conversations_;
+  Allowance allowance_;
+  bool has_recorded_flood_ = false;
+};
+
+}  // namespace sandtrap

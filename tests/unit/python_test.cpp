@@ -1,0 +1,112 @@
+#include <doctest/doctest.h>
+
+#include "base/json.hpp"
+#include "base/schema.hpp"
+#include "policy/requirement.hpp"
+#include "python/index_settings.hpp"
+#include "python/script_header.hpp"
+#include "tools/allowance.hpp"
+
+namespace sandtrap {
+namespace {
+
+Value json_value(std::string_view text) {
+  const auto value = parse_json(text);
+  REQUIRE(value);
+  return value.value_or(Value());
+}
+
+TEST_CASE("each keyword of a schema admits one value and refuses another") {
+  struct Case {
+    const char* schema;
+    const char* good;
+    const char* bad;
+  };
+  for (const Case& each : std::initializer_list<Case>{
+           {R"({"type": "integer"})", "2.0", "2.5"},
+           {R"({"type": "number"})", "1", "true"},
+           {R"({"type": ["string", "null"]})", "null", "[]"},
+           {R"({"const": {"a": 1, "b": [0]}})", R"({"b": [-0.0], "a": 1.0})", R"({"a": 1})"},
+           {R"({"enum": [1, "x"]})", "1", "true"},
+           {R"({"minimum": 9007199254740993})", "9007199254740993", "9007199254740992"},
+           {R"({"maximum": 1})", R"("no number")", "1.5"},
+           {R"({"exclusiveMinimum": 1})", "1.1", "1"},
+           {R"({"exclusiveMaximum": 1})", "0", "1"},
+           {R"({"minLength": 2})", R"("ab")", R"("é")"},
+           {R"({"maxLength": 1})", R"("é")", R"("ab")"},
+           {R"({"minItems": 1})", "[0]", "[]"},
+           {R"({"maxItems": 0})", "[]", "[0]"},
+           {R"({"uniqueItems": true})", "[1, true, [1]]", "[[1], [1.0]]"},
+           {R"({"items": {"type": "null"}})", "[null]", "[null, 0]"},
+           {R"({"minProperties": 1})", R"({"a": 0})", "{}"},
+           {R"({"maxProperties": 0})", "{}", R"({"a": 0})"},
+           {R"({"required": ["a"]})", R"({"a": null})", "{}"},
+           {R"({"properties": {"pattern": false}})", R"({"b": 0})", R"({"pattern": 0})"},
+           {R"({"properties": {"a": {}}, "additionalProperties": false})", R"({"a": 0})",
+            R"({"b": 0})"},
+           {R"({"allOf": [{"minimum": 1}, {"maximum": 2}]})", "1", "3"},
+           {R"({"anyOf": [{"minimum": 5}, {"maximum": 2}]})", "1", "3"},
+           {R"({"oneOf": [{"minimum": 1}, {"minimum": 2}]})", "1", "3"},
+           {R"({"not": {"const": 0}, "title": "t"})", "1", "0"},
+       }) {
+    CAPTURE(each.schema);
+    const Value schema = json_value(each.schema);
+    REQUIRE(check_schema(schema));
+    CHECK(!find_violation(schema, json_value(each.good), "it"));
+    CHECK(find_violation(schema, json_value(each.bad), "it"));
+  }
+}
+
+TEST_CASE("a schema that could not be enforced is refused") {
+  for (const char* schema :
+       {"1", R"({"format": "date"})", R"({"items": [{}]})", R"({"anyOf": []})",
+        R"({"minLength": -1})", R"({"exclusiveMinimum": true})", R"({"required": "a"})",
+        R"({"not": {"pattern": "a"}})", R"({"type": [1]})"}) {
+    CAPTURE(schema);
+    CHECK(!check_schema(json_value(schema)));
+  }
+}
+
+TEST_CASE("a requirement has one spelling") {
+  CHECK(normalise_requirement(" Foo_.Bar [b, A] < 3 , >=2 ").value_or("") == "foo-bar[a,b]<3,>=2");
+  CHECK(normalise_requirement("a==1.*;python_version<'3.12'").value_or("") ==
+        "a==1.*; python_version<'3.12'");
+  for (const char* bad :
+       {"a b", "a[", "a>=", "a=1", "a==1 --pre", "a; x\n-e", "a;", ".", "a>=1/2", "a-1.tar.gz"}) {
+    CAPTURE(bad);
+    CHECK(!normalise_requirement(bad));
+  }
+}
+
+TEST_CASE("a script's header is found among its comments") {
+  const Strings one{"a>1"};
+  CHECK(script_dependencies(
+            "#!/bin/python\n# /// script\n#\n# dependencies = ['A > 1']\n# ///\n# more\n", "s")
+            .value() == one);
+  CHECK(script_dependencies("# /// other\n# dependencies = ['a']\n# ///\n", "s").value().empty());
+  CHECK(!script_dependencies("# /// script\n# dependencies = ['a']\ncode\n# ///\n", "s"));
+  CHECK(script_dependencies("\n# /// script\n# dependencies = a\n# ///", "s")
+            .error()
+            .message.starts_with("s:3:"));
+}
+
+TEST_CASE("credentials are taken out of every URL") {
+  CHECK(without_credentials("http://u:p@ss@a.test/x@y https://t@b.test c@d") ==
+        "http://a.test/x@y https://b.test c@d");
+}
+
+TEST_CASE("an allowance has a burst, then a rate") {
+  Allowance allowance;
+  const auto taken_at = [&](Instant now) {
+    int taken = 0;
+    while (taken <= Allowance::kBurst && allowance.take(now)) ++taken;
+    return taken;
+  };
+  const Instant start = Instant() + std::chrono::hours(1);
+  CHECK(taken_at(start) == Allowance::kBurst);
+  CHECK(taken_at(start + std::chrono::seconds(1)) == Allowance::kPerSecond);
+  CHECK(taken_at(start + std::chrono::hours(1)) == Allowance::kBurst);
+}
+
+}  // namespace
+}  // namespace sandtrap
