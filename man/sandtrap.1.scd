@@ -54,6 +54,10 @@ it could mean either nothing or no limit.
 *-s*, *--session* _NAME_
 	Run in this session, and create it on first use.
 
+*--no-create*
+	Fail if that session does not exist. A program that created one with a strict
+	policy thus never gets a default one in its place.
+
 ## Workspace
 
 *--workspace* _DIR_

@@ -23,6 +23,7 @@ struct PolicyRequest {
   Strings profiles;
   std::vector<FlagUse> flags;  ///< In the order given; they apply after every profile.
 
+  bool may_create_session = true;
   /// Set where somebody is watching: it hears of packages being installed, whose installer then has
   /// standard error.
   Notify show_progress = {};

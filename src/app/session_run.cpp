@@ -59,7 +59,9 @@ Result<Policy> policy_for_command(const Caller& caller, const Session& session,
 Result<Session> open_or_create(const Caller& caller, const std::string& name, PolicyRequest request,
                                bool& is_new) {
   auto session = open_session(caller, name);
-  if (session || session.error().code != ErrorCode::session_not_found) return session;
+  if (session || session.error().code != ErrorCode::session_not_found ||
+      !request.may_create_session)
+    return session;
   // These are for this command, which merely happens to be the first.
   std::erase_if(request.flags, [](const FlagUse& use) { return may_differ(use.option->key); });
   auto created = create_session(caller, name, request);

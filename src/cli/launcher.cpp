@@ -17,6 +17,7 @@ namespace {
 
 constexpr Flag kSession{"--session", "SESSION",
                         "Run in this session, which is created on first use", "-s"};
+constexpr Flag kNoCreate{"--no-create", "", "With -s: fail if there is no such session"};
 constexpr Flag kJson{"--json", "", "Capture the output and print the result as one JSON object"};
 constexpr Flag kResult{"--result", "FILE", "Write the result to FILE and leave the streams alone"};
 constexpr Flag kToolsFd{"--tools-fd", "N", "Offer the tools that the caller serves on this socket"};
@@ -71,6 +72,9 @@ class Launcher {
     if (arguments_.has(kQuiet)) request.policy.show_progress = nullptr;
     if (const auto* session = arguments_.last(kSession))
       request.session = session->operands.front();
+    request.policy.may_create_session = !arguments_.has(kNoCreate);
+    if (!request.session && arguments_.has(kNoCreate))
+      return fail(ErrorCode::usage, "--no-create needs a session", "add -s NAME");
     if (const auto* tools = arguments_.last(kToolsFd)) {
       request.tools_descriptor = parse_number<int>(tools->operands.front());
       if (!request.tools_descriptor)
@@ -163,8 +167,8 @@ class Launcher {
 }  // namespace
 
 std::vector<const Flag*> launcher_flags(std::initializer_list<const Flag*> others) {
-  std::vector<const Flag*> flags =
-      policy_flags({&kSession, &kJson, &kResult, &kToolsFd, &kDryRun, &kQuiet, &kVerbose});
+  std::vector<const Flag*> flags = policy_flags(
+      {&kSession, &kNoCreate, &kJson, &kResult, &kToolsFd, &kDryRun, &kQuiet, &kVerbose});
   flags.insert(flags.begin(), others);
   return flags;
 }

@@ -31,7 +31,7 @@ Limit<Duration> shorter_timeout(const Terms& terms, const Value& arguments) {
 
 Job command_job(const Terms& terms, const Value& arguments, const char* verb,
                 const Strings& operands) {
-  Job job{.words = {verb, "-s", terms.session, "--json"},
+  Job job{.words = {verb, "-s", terms.session, "--no-create", "--json"},
           .timeout = shorter_timeout(terms, arguments)};
   const auto add = [&](const Strings& words) {
     job.words.insert(job.words.end(), words.begin(), words.end());

@@ -250,6 +250,13 @@ def test_the_history_lists_calls_without_their_variables(caller):
     assert entry["exit_code"] == 1
 
 
+def test_no_create_makes_no_session(caller):
+    result = result_of(caller, "1", *S, "--no-create")
+    assert (result["exit_code"], result["error"]["code"]) == (125, "session_not_found")
+    assert value_of(caller, "1", *S) == value_of(caller, "1", *S, "--no-create") == "1"
+    assert "-s NAME" in caller.refusal("--no-create")
+
+
 def test_a_missing_python_is_named(caller):
     caller.env["PATH"] = str(caller.elsewhere)
     for way in ([], S):

@@ -74,7 +74,8 @@ def _launch(
     session: Session, verb: str, words: Sequence[str], stdin: bytes, request: Request, pipes: Pipes
 ) -> tuple[Result, Document]:
     report = Whole("the result", LARGEST_TRANSFER)
-    flags = [session.flag, "--quiet", f"--result=/dev/fd/{pipes.draining(report)}"]
+    # A session that was removed must not come back with the default policy.
+    flags = [session.flag, "--no-create", "--quiet", f"--result=/dev/fd/{pipes.draining(report)}"]
     flags += [*session.command_flags, *request.flags]
     with ExitStack() as cleanup:
         operation = cleanup.enter_context(session.operation())

@@ -29,7 +29,6 @@ class Session:
         self.disposable = name is None
         self._temporary = name is None
         self._owner = os.getpid()
-        self._directory: str | None = None
         self._closed = False
         self._running: list[Operation] = []
         self._lock = threading.RLock()
@@ -42,7 +41,6 @@ class Session:
             if error.code != "session_exists" or snapshot is not None or self._temporary:
                 raise
             self._join(policy)
-        self._directory = self.ask(["session", "show"], [self.name])["session"]["directory"]
 
     def keep_if_named(self) -> None:
         self.disposable = self._temporary
@@ -71,9 +69,6 @@ class Session:
                 raise SandboxClosedError("the sandbox is closed")
             self._running.append(operation)
         try:
-            # `run -s` would make a removed session anew, and with the default policy.
-            if self._directory and not os.path.isdir(self._directory):
-                raise SessionError(f"the session {self.name} was removed", "session_not_found")
             yield operation
         finally:
             with self._lock:
