@@ -1,12 +1,12 @@
 #include "mcp/job_process.hpp"
 
-#include <sys/mman.h>
 #include <sys/prctl.h>
 
 #include <tuple>
 
 #include "launch/outcome.hpp"
 #include "sys/file.hpp"
+#include "sys/memory_file.hpp"
 
 namespace sandtrap::mcp {
 namespace {
@@ -15,11 +15,8 @@ constexpr std::size_t kMostComplaints = 16U << 10U;
 
 /// Unlike a pipe, it needs no feeding.
 Result<Fd> file_holding(std::string_view bytes) {
-  if (bytes.empty()) return sys::open_at(AT_FDCWD, "/dev/null", O_RDONLY);
-  Fd file = TRY(checked_fd(::memfd_create("input", MFD_CLOEXEC), "hold the call's input"));
-  TRY(sys::write_all(file.get(), bytes));
-  TRY(checked(::lseek(file.get(), 0, SEEK_SET), "rewind the call's input"));
-  return file;
+  return bytes.empty() ? sys::open_at(AT_FDCWD, "/dev/null", O_RDONLY)
+                       : sys::make_memory_file(bytes);
 }
 
 Result<> become_sandtrap(const Strings& words, const std::array<int, 3>& streams, pid_t server) {

@@ -33,6 +33,10 @@ struct Report {
   }
 };
 
+std::string_view after(std::string_view label, std::string_view line) {
+  return line.starts_with(label) ? line.substr(label.size()) : line;
+}
+
 std::string error_in_words(const Value& error) {
   const auto hint = error.get<std::string>("hint");
   return error.get<std::string>("message") + (hint.empty() ? "" : "; " + hint);
@@ -45,9 +49,6 @@ Value::Table report_error_document(const Value& error) {
 
 /// Of a job that printed no document, as one that streams does not.
 Value::Table report_complaints(const JobEnd& end) {
-  const auto after = [](std::string_view label, std::string_view line) {
-    return line.starts_with(label) ? line.substr(label.size()) : line;
-  };
   const std::string_view said = trim(end.complaints);
   const std::string_view first = said.substr(0, said.find('\n'));
   const std::string_view hint = after("hint: ", trim(said.substr(first.size())));
@@ -118,10 +119,6 @@ void add_python_answer(Report& report, Value& python) {
   if (python.as<Value::Table>() == nullptr) return;
   python = with_names_of_variables(std::move(*python.as<Value::Table>()));
   if (const auto value = python.get<std::string>("value"); !value.empty()) report.add_line(value);
-  if (python.get<bool>("state_lost"))
-    report.notes.emplace_back("the interpreter had to start anew, and may lack earlier variables");
-  if (const Strings lost = python.texts("not_restored"); !lost.empty())
-    report.notes.push_back("these variables could not be restored: " + join(lost, ", "));
 }
 
 }  // namespace
@@ -136,8 +133,9 @@ Value::Table report_command(const Terms& terms, const Job& job, const JobEnd& en
   }
   if (const auto errors = result.get<std::string>("stderr"); !errors.empty())
     report.add_line("[stderr]\n" + errors);
-  if (const auto warning = trim(end.complaints); !warning.empty())
-    report.notes.emplace_back(warning);
+  for (const std::string_view warning : split(end.complaints, '\n')) {
+    if (!warning.empty()) report.notes.emplace_back(after("sandtrap: ", warning));
+  }
   if (report.is_error || report.text.empty())
     report.notes.push_back(formatted("exit status {}", result.get<std::int64_t>("exit_code")));
   return report.finish();

@@ -82,6 +82,7 @@ Result<ServedSession> ServedSession::open(const Caller& caller,
     SessionRun run = TRY(SessionRun::prepare(caller, chosen, on_top, {{"bash"}, true}));
     Terms terms{chosen, TRY(flags_for_commands(run, on_top)), run.plan.directory, run.plan.limits,
                 network_in_words(run.policy)};
+    terms.limits.ticks = run.policy.tick_limit;  // The plan of a shell has none.
     return ServedSession(registry, std::move(run.session), std::move(terms), !name);
   }();
   if (!served && is_new) std::ignore = registry.remove(chosen);

@@ -19,7 +19,7 @@ class ServedSession {
 
   [[nodiscard]] const Terms& terms() const { return terms_; }
 
-  /// Were it gone, `run -s` would make another of its name, with the default policy.
+  /// Calls find it by name, and another of that name could have any policy.
   Result<> check_still_there() const;
 
   /// Removes it if it is temporary.

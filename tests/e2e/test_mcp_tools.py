@@ -4,8 +4,9 @@ import base64
 
 import pytest
 
-from harness.mcp import McpServer
-from harness.waiting import LONG_SLEEP
+from harness import processes
+from harness.mcp import McpServer, ToolResult
+from harness.waiting import LONG_SLEEP, wait_until
 
 pytestmark = pytest.mark.only_as("unprivileged")
 
@@ -139,3 +140,40 @@ def test_wrong_call_is_a_result_that_says_why(server):
         result = server.call(tool, **arguments)
         assert cause in result.complaint
         assert cause in result.data["error"]["message"]
+
+
+class TestPython:
+    def test_variables_last_and_calls_keep_their_order(self, server):
+        programs = ["import time; time.sleep(0.1); total = 40", "total += 2", "print('is'); total"]
+        numbers = [server.begin("python", code=code) for code in programs]
+        answers = [server.receive() for _ in numbers]
+        assert [answer["id"] for answer in answers] == numbers
+        last = ToolResult.of(answers[-1])
+        assert last.output == "is\n42"
+        assert "total" in last.data["python"]["variables"]
+
+    def test_exception_is_an_error_with_its_traceback(self, server):
+        result = server.call("python", code="1 / 0")
+        assert result.complaint.count("ZeroDivisionError") == 1
+        assert result.data["python"]["exception"]["type"] == "ZeroDivisionError"
+
+    def test_cancelling_keeps_the_variables(self, server):
+        code = f"import subprocess; kept = 7; subprocess.run(['sleep', '{LONG_SLEEP}'])"
+        number = server.begin("python", code=code)
+        wait_until(lambda: processes.states_of("sleep"), "the code sleeps")
+        server.cancel(number)
+        assert server.call("python", code="kept").output == "7"
+        assert processes.states_of("sleep") == []
+
+    def test_lost_state_is_said_once(self, server):
+        assert server.call("python", code="import os; os._exit(9)").complaint == "[exit status 9]"
+        [note] = server.call("python", code="1").data["notes"]
+        assert note.startswith("Python's state was lost")
+
+    def test_limits_are_named(self, caller):
+        endless = "while True: pass"
+        result = McpServer(caller).call("python", code=endless, timeout=0.3)
+        assert "own timeout of 300ms" in result.complaint
+        result = McpServer(caller, "--tick-limit", "1000").call("python", code=endless)
+        assert result.data["limit"] == "tick_limit"
+        assert "limit of 1000 ticks" in result.complaint

@@ -104,7 +104,8 @@ TEST_CASE("a request that breaks the protocol gets its code") {
 }
 
 TEST_CASE("a call becomes a command line with its arguments behind the dashes") {
-  const std::string common = "-s work --json --env A=b --chdir /project --max-output 256K";
+  const std::string common =
+      "-s work --no-create --json --env A=b --chdir /project --max-output 256K";
   for (const auto& [line, words] : Examples<std::string, std::string>{
            {call_line("bash", R"({"command":"-x","timeout":11,"stdin":null})"),
             "run " + common + " -- bash -c -- -x"},
