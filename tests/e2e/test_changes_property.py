@@ -8,8 +8,17 @@ from harness.caller import require
 from harness.files import contents
 
 SCRAMBLE = (Path(__file__).parent / "harness/scramble.py").read_text()
-SEEDS = [pytest.param(0, marks=pytest.mark.core), *range(1, 6)]
-MODES = ["overlay", "copy"]
+
+# The core tests run on an older kernel too, and it is the overlay that depends on the kernel.
+CASES = [
+    pytest.param(
+        (seed, mode),
+        id=f"{seed}-{mode}",
+        marks=[pytest.mark.core] if (seed, mode) == (0, "overlay") else [],
+    )
+    for seed in range(6)
+    for mode in ("overlay", "copy")
+]
 
 
 class Twins:
@@ -36,14 +45,9 @@ class Twins:
         assert contents(directory) == contents(self.reference)
 
 
-@pytest.fixture(params=MODES)
-def mode(request):
-    return request.param
-
-
-@pytest.fixture(params=SEEDS)
-def twins(request, caller, mode):
-    return Twins(caller, request.param, mode)
+@pytest.fixture(params=CASES)
+def twins(request, caller):
+    return Twins(caller, *request.param)
 
 
 def test_apply_after_a_single_run(caller, twins):
