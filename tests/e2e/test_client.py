@@ -92,6 +92,9 @@ def test_bad_input_is_named_and_leaves_nothing():
         ({"network": False}, "network=False"),
         ({"env": {"A=B": "c"}}, "A=B"),
         ({"session": "a/b"}, "a/b"),
+        ({"profile": []}, "empty"),
+        ({"allow_import": []}, "empty"),
+        ({"workspace": ""}, "empty"),
     ]:
         with raises(client.PolicyError, cause):
             client.Sandbox(**options)
@@ -240,6 +243,43 @@ def test_a_named_session_stays_and_keeps_its_policy():
         with raises(client.SessionError, "was removed"):
             box.run("true")
     assert sessions() == []
+
+
+@once
+@as_program
+def test_what_is_asked_on_joining_holds_or_is_refused():
+    client.Sandbox(session="work").close()
+    with client.Sandbox(session="work", profile="agent", timeout=30, allow_import=["math"]) as box:
+        assert box.run("true").ok
+        assert box.python("import os").exception.type == "ImportError"
+    for setting, keyword in [
+        ('limits.timeout = "1s"', "timeout"),
+        ('python.allow_imports = ["math"]', "allow_import"),
+    ]:
+        Path("strict.toml").write_text(f'extends = "agent"\n{setting}\n')
+        with raises(client.PolicyError, keyword):
+            client.Sandbox(session="work", profile="./strict.toml")
+    for _ in ("create", "join"):
+        client.Sandbox(session="strict", profile="./strict.toml").close()
+    for name in sessions():
+        subprocess.run(["sandtrap", "session", "rm", name], check=True)
+
+
+@once
+@as_program
+def test_what_a_model_chose_is_never_a_flag_nor_an_untyped_error():
+    with client.Sandbox() as box:
+        for cwd in ("", True):
+            with raises(client.SandtrapError):
+                box.run(["--result", os.path.abspath("on-host"), "true"], cwd=cwd)
+        assert not Path("on-host").exists()
+        for text in ("a\0", "\ud800"):
+            with raises(client.PolicyError, "null character or"):
+                box.run(text)
+            with raises(client.SandboxFileError):
+                box.read_file(text)
+        with raises(client.SerializationError, "Unicode"):
+            box.python("'\ud800'")
 
 
 @as_program

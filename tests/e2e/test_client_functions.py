@@ -3,8 +3,10 @@
 import asyncio
 import collections
 import ctypes
+import dataclasses
 import datetime
 import decimal
+import functools
 import json
 import multiprocessing
 import os
@@ -87,9 +89,18 @@ def test_the_callers_own_modules_travel_with_a_function(caller):
         import trips
 
         assert trips.length(2) == 2000
+        assert client.sandbox(lambda: trips.in_metres(3))() == 3000
         assert not cloudpickle.list_registry_pickle_by_value()
 
     assert run_program(caller, program).stdout == "measuring\n"
+
+
+@once
+@as_program
+def test_dataclasses_and_partials_go_in():
+    point = dataclasses.make_dataclass("Point", ["x"])
+    assert client.sandbox(lambda given: dataclasses.asdict(given))(point(1)) == {"x": 1}
+    assert client.sandbox(functools.partial(pow, 2))(3) == 8
 
 
 @once
@@ -105,6 +116,7 @@ def test_plain_data_comes_back_as_it_was():
             datetime.datetime(2020, 1, 2, 3, 4, tzinfo=zone),
             datetime.timedelta(-1, 2, 3),
         ],
+        "equal hashes": {(-1, "a" * 20_000): 1, (-2, "a" * 20_000): 2},
         "money": decimal.Decimal("1.10"),
     }
     same = client.sandbox(lambda given: given)
@@ -129,6 +141,7 @@ def test_anything_else_is_a_clear_error():
         (lambda: collections.Counter("ab"), "collections.Counter"),
         (cycle, "contains itself"),
         (lambda: {n * (2**61 - 1) for n in range(1000)}, "same hash"),
+        (lambda: {(1 << 100_000,), (decimal.Decimal(hash(1 << 100_000)),)}, "same hash"),
     ]:
         with raises(client.SerializationError, cause):
             client.sandbox(function)()
@@ -231,12 +244,13 @@ def test_a_call_leaves_nothing_for_the_next():
 
 
 def test_toolchains_are_read_only_and_without_their_credentials(caller):
-    venv = caller.home / "venv"
+    venv = caller.home / "project/.venv"
     caller.host(sys.executable, "-m", "venv", "--without-pip", "--system-site-packages", venv)
     caller.write(venv / "pip.conf", "# dummy-secret")
     caller.write(next(venv.glob("lib/*/site-packages")) / "installed.py", "TEXT = 'from the venv'")
 
     def program():
+        os.chdir(Path(sys.prefix).parent)
         assert client.sandbox(lambda: __import__("installed").TEXT)() == "from the venv"
         with raises(client.SandboxExecutionError, "Read-only"):
             client.sandbox(lambda: Path(sys.prefix, "planted").touch())()
@@ -330,6 +344,14 @@ def test_a_worker_is_replaced_after_100_calls_or_an_hour():
     time.monotonic = lambda: clock() + 3600
     assert worker() != young
     assert len(children()) == 1
+
+
+@once
+@as_program
+def test_settings_that_vary_do_not_pile_up_workers():
+    for seconds in range(60, 70):
+        client.sandbox(timeout_sec=seconds)(lambda: 0)()
+    assert len(children()) == 8
 
 
 @once

@@ -187,3 +187,22 @@ except ToolError as error:
         result = await box.python(code, tools=[meet, client.Tool(hang, timeout=0.2)], check=True)
     assert (result.variables["met"], result.variables["code"]) == ([True, True], "timeout")
     await asyncio.wait_for(cancelled.wait(), DEADLINE)
+
+
+@once
+@as_program
+def test_an_answer_that_cannot_be_sent_fails_only_its_own_call():
+    def answer(kind: str):
+        if kind == "refusal":
+            raise client.ToolError("no \udcff")
+        return {"huge": "x" * 17_000_000, "file name": "\udcff", "good": "é"}[kind]
+
+    logging.disable()
+    with client.Sandbox() as box:
+        code = (
+            "from host_tools import ToolError, call\n"
+            "for kind in ('huge', 'file name', 'refusal', 'good'):\n"
+            "    try: print(call('answer', kind=kind))\n"
+            "    except ToolError as error: print(error.code)\n"
+        )
+        assert box.python(code, tools=[answer]).stdout.split() == [*["internal_error"] * 3, "é"]

@@ -11,7 +11,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any
 
-from ._errors import BinaryNotFoundError, SandtrapError, reported_error
+from ._errors import BinaryNotFoundError, PolicyError, SandtrapError, reported_error
 from ._operation import Operation
 from ._output import Output
 from ._pipes import Pipes, Sink, Whole
@@ -41,6 +41,10 @@ def spawn(argv: Sequence[str], **how: Any) -> subprocess.Popen[bytes]:
     try:
         # In a session of its own it gets neither the caller's terminal nor that one's Ctrl-C.
         return subprocess.Popen(argv, start_new_session=True, **how)
+    except ValueError as error:
+        raise PolicyError(
+            f"an argument has a null character or is not valid Unicode: {error}", "invalid_value"
+        ) from None
     except OSError as error:
         if error.errno == errno.E2BIG:
             raise SandtrapError(

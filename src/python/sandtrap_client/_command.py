@@ -17,6 +17,7 @@ from ._output import Output, TextCallback
 from ._pipes import Pipes, Whole
 from ._results import Document, PythonResult, Result, python_result_of, result_of
 from ._session import Session
+from ._store import bytes_of
 from ._tool_server import serving
 from ._tools import ToolLike
 
@@ -44,13 +45,14 @@ def run_command(session: Session, command: Command, stdin: bytes, request: Reque
 def run_python(
     session: Session, code: str, variables: Mapping[str, object], request: Request
 ) -> PythonResult:
+    source = bytes_of(code)
     with Pipes() as pipes:
         # Arguments would be small, and open to every user of the machine.
         words = [
             f"--var={name}=@/dev/fd/{pipes.feeding(_json_of(name, value))}"
             for name, value in variables.items()
         ]
-        result, document = _launch(session, "python", [*words, "-"], code.encode(), request, pipes)
+        result, document = _launch(session, "python", [*words, "-"], source, request, pipes)
     return python_result_of(result, document.get("python"))
 
 
@@ -65,7 +67,7 @@ def _json_of(name: str, value: object) -> bytes:
     if not name.isidentifier():
         raise SerializationError(f"{name!r} cannot be the name of a variable")
     try:
-        return json.dumps(value, allow_nan=False).encode()
+        return json.dumps(value, allow_nan=False, ensure_ascii=False).encode()
     except (TypeError, ValueError) as error:
         raise SerializationError(f"the variable {name} is not JSON: {error}") from None
 
@@ -75,8 +77,10 @@ def _launch(
 ) -> tuple[Result, Document]:
     report = Whole("the result", LARGEST_TRANSFER)
     # A session that was removed must not come back with the default policy.
-    flags = [session.flag, "--no-create", "--quiet", f"--result=/dev/fd/{pipes.draining(report)}"]
-    flags += [*session.command_flags, *request.flags]
+    flags = [session.flag, "--no-create", f"--result=/dev/fd/{pipes.draining(report)}"]
+    # A flag that lacks its value takes the next word. If that were "--", the command's words would
+    # become flags.
+    flags += [*session.command_flags(verb), *request.flags, "--quiet"]
     with ExitStack() as cleanup:
         operation = cleanup.enter_context(session.operation())
         stdout = _output(operation, request.on_stdout)

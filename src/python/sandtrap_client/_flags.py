@@ -16,6 +16,8 @@ Option = Union[
 
 # `with` is a word of Python's.
 _RENAMED = {"dependencies": "with"}
+# Without its flag, each of these restricts nothing.
+_NEVER_EMPTY = ("profile", "allow_import")
 
 
 def flags_of(options: Mapping[str, Option]) -> list[str]:
@@ -36,6 +38,8 @@ def _words(name: str, value: Option) -> Iterable[str]:
     if isinstance(value, Mapping):
         return [f"{flag}={_assignment(name, key, item)}" for key, item in value.items()]
     if isinstance(value, Sequence) and not isinstance(value, (str, bytes)):
+        if not value and name in _NEVER_EMPTY:
+            raise PolicyError(f"{name} cannot be an empty list", "invalid_value")
         return [word for item in value for word in _use(name, flag, item)]
     return _use(name, flag, value)
 
@@ -43,7 +47,11 @@ def _words(name: str, value: Option) -> Iterable[str]:
 def _use(name: str, flag: str, item: object) -> list[str]:
     if isinstance(item, tuple) and len(item) == 2:
         return [flag, *(_text(name, operand) for operand in item)]
-    return [f"{flag}={_text(name, item)}"]
+    text = _text(name, item)
+    if not text:
+        # After a bare "=", the flag would take the next word for its value.
+        raise PolicyError(f"{name} cannot be empty", "invalid_value")
+    return [f"{flag}={text}"]
 
 
 def _assignment(name: str, key: str, value: object) -> str:

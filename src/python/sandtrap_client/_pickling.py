@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import io
 import operator
 import os
@@ -11,7 +12,7 @@ import sysconfig
 import threading
 import types
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import cloudpickle
@@ -21,6 +22,11 @@ from ._errors import SerializationError
 #: The attribute of a decorator's wrapper that holds the function.
 WRAPPED = "__sandtrap_function__"
 _NEVER_BY_VALUE = ("cloudpickle", __name__.partition(".")[0])
+_DATACLASS_MARKERS = {
+    id(getattr(dataclasses, name)): name
+    for name in ("MISSING", "_FIELD", "_FIELD_CLASSVAR", "_FIELD_INITVAR")
+    if hasattr(dataclasses, name)
+}
 
 # cloudpickle has one list of by-value modules for the whole process.
 _lock = threading.RLock()
@@ -46,7 +52,7 @@ def pack(
     with _lock:
         try:
             # Even if it is installed, the environment of `dependencies` does not have it.
-            pickler.send_by_value(getattr(function, "__module__", None) or "")
+            pickler.send_by_value(_module_of(function))
             pickler.dump((function, args, kwargs))
         except Exception as error:
             name = getattr(function, "__qualname__", "the function")
@@ -58,12 +64,21 @@ def pack(
     return packed.getvalue()
 
 
+def _module_of(function: Callable[..., object]) -> str:
+    if isinstance(function, partial):
+        return _module_of(function.func)
+    return getattr(function, "__module__", None) or ""
+
+
 class _Pickler(cloudpickle.CloudPickler):
     def __init__(self, file: io.BytesIO) -> None:
         super().__init__(file)
         self.registered: list[types.ModuleType] = []
 
     def reducer_override(self, obj: Any) -> Any:
+        # Dataclasses know these by identity, and cloudpickle before 3.0 makes copies.
+        if id(obj) in _DATACLASS_MARKERS:
+            return getattr, (dataclasses, _DATACLASS_MARKERS[id(obj)])
         if isinstance(obj, types.FunctionType):
             # A decorated function that another one calls is in a sandbox already.
             inner = obj.__dict__.get(WRAPPED)

@@ -15,12 +15,15 @@ from ._worker_plan import Settings
 
 # Beyond the CPUs, a few more serve the calls that mostly wait.
 WORKERS_PER_POOL = min(32, len(os.sched_getaffinity(0)) + 4)
+# Settings that are computed for each call would otherwise leave a worker each, for an hour.
+_MOST_IDLE_POOLS = 8
 
 
 class _Pools:
     def __init__(self) -> None:
         self._changed = threading.Condition()
-        self._idle: defaultdict[Settings, list[Worker]] = defaultdict(list)
+        #: The pool that was used last comes last.
+        self._idle: dict[Settings, list[Worker]] = {}
         self._busy: defaultdict[Settings, list[Operation]] = defaultdict(list)
         self._workers: set[Worker] = set()
 
@@ -34,8 +37,7 @@ class _Pools:
                 yield worker
             finally:
                 if worker and worker.is_fit:
-                    with self._changed:
-                        self._idle[settings].append(worker)
+                    self._put_back(settings, worker)
                 elif worker:
                     self._stop(worker)
 
@@ -71,6 +73,8 @@ class _Pools:
         finally:
             with self._changed:
                 self._busy[settings].remove(operation)
+                if not self._busy[settings]:
+                    del self._busy[settings]
                 self._changed.notify_all()
 
     def _wake(self) -> None:
@@ -85,7 +89,15 @@ class _Pools:
         for worker in unfit:
             self._stop(worker)
         with self._changed:
-            return self._idle[settings].pop() if self._idle[settings] else None
+            return self._idle[settings].pop() if self._idle.get(settings) else None
+
+    def _put_back(self, settings: Settings, worker: Worker) -> None:
+        with self._changed:
+            self._idle[settings] = [*self._idle.pop(settings, []), worker]
+            stale = [self._idle.pop(each) for each in list(self._idle)[:-_MOST_IDLE_POOLS]]
+        for pool in stale:
+            for unwanted in pool:
+                self._stop(unwanted)
 
     def _stop(self, worker: Worker) -> None:
         worker.stop()

@@ -236,8 +236,8 @@ class Sandbox:
         pipes: Pipes | None = None,
         stdin: bytes = b"",
     ) -> Document:
-        if any("\0" in os.fspath(operand) for operand in operands):
-            raise SandboxFileError("a path cannot contain a null character", "invalid_path")
+        for operand in operands:
+            _check_path(operand)
         return self._session.ask(["fs", self._session.flag, *words], operands, pipes, stdin)
 
     def _copy_tree(self, directory: Path, destination: str) -> None:
@@ -266,3 +266,12 @@ class Sandbox:
         if status != 0:
             raise unanswered(status, bytes(complaint.content))
         return os.fsdecode(bytes(patch.content))
+
+
+def _check_path(path: StrPath) -> None:
+    try:
+        encoded = os.fsencode(path)
+    except UnicodeEncodeError:
+        raise SandboxFileError(f"{path!r} is not valid Unicode", "invalid_path") from None
+    if b"\0" in encoded:
+        raise SandboxFileError("a path cannot contain a null character", "invalid_path")

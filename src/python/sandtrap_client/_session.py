@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 
 from ._binary import ask, find_binary
-from ._errors import SandboxClosedError, SessionError
+from ._errors import PolicyError, SandboxClosedError, SessionError
 from ._flags import Option, StrPath, flags_of
 from ._operation import Operation
 from ._pipes import Pipes
@@ -17,17 +17,20 @@ from ._results import Document
 
 DEFAULT_PROFILE = "agent"
 # A session that exists already cannot store these, so each command carries them.
-_PER_COMMAND = ("timeout", "max_output", "env", "chdir", "allow_import", "tick_limit")
+_PER_COMMAND = ("timeout", "max_output", "env", "chdir")
+# The same, but only `sandtrap python` takes them. Each has its key in a profile's [python].
+_GUARD_RAILS = {"allow_import": "allow_imports", "tick_limit": "tick_limit"}
 
 
 class Session:
     def __init__(self, name: str | None) -> None:
         self.binary = find_binary()
         self.name = f"client-{secrets.token_hex(8)}" if name is None else name
-        self.command_flags: list[str] = []
         #: Whether `close` removes the session.
         self.disposable = name is None
         self._temporary = name is None
+        self._command_flags: list[str] = []
+        self._guard_rail_flags: list[str] = []
         self._owner = os.getpid()
         self._closed = False
         self._running: list[Operation] = []
@@ -60,6 +63,9 @@ class Session:
     @property
     def flag(self) -> str:
         return f"--session={self.name}"
+
+    def command_flags(self, verb: str) -> list[str]:
+        return self._command_flags + (self._guard_rail_flags if verb == "python" else [])
 
     @contextmanager
     def operation(self) -> Iterator[Operation]:
@@ -104,6 +110,35 @@ class Session:
             self.ask(["session", "import", *flags], [self.name, os.path.abspath(snapshot)])
 
     def _join(self, policy: Mapping[str, Option]) -> None:
-        # sandtrap refuses options that differ from the session's.
-        self.ask(["run", self.flag, "--dry-run", *flags_of(policy)], ["true"])
-        self.command_flags = flags_of({name: policy.get(name) for name in _PER_COMMAND})
+        self._command_flags = flags_of({name: policy.get(name) for name in _PER_COMMAND})
+        self._guard_rail_flags = flags_of({name: policy.get(name) for name in _GUARD_RAILS})
+        # sandtrap refuses options that differ from the session's, except those of one command.
+        asked = self._terms(flags_of({**policy, **dict.fromkeys(_GUARD_RAILS)}))
+        if "profile" not in policy:
+            return
+        # Commands cannot carry a profile: by then, an earlier one may have rewritten it.
+        carried = self._terms(self._command_flags)
+        lost = [name for name in _PER_COMMAND if asked[name] != carried[name]]
+        lost += self._lost_guard_rails(policy)
+        if lost:
+            raise PolicyError(
+                f"the profile differs from the session {self.name} in {', '.join(lost)}",
+                "policy_mismatch",
+                "give that as a keyword argument, or use a new session",
+            )
+
+    def _terms(self, flags: Sequence[str]) -> Document:
+        plan = self.ask(["run", self.flag, "--no-create", "--dry-run", *flags], ["true"])
+        return {**plan["limits"], "env": plan["environment"], "chdir": plan["directory"]}
+
+    def _lost_guard_rails(self, policy: Mapping[str, Option]) -> list[str]:
+        """A plan does not show them."""
+        stored = self.ask(["session", "show"], [self.name])["session"]["policy"]["python"]
+        profiles = [flag.partition("=")[2] for flag in flags_of({"profile": policy["profile"]})]
+        asked = [self.ask(["profile", "show"], [each])["policy"]["python"] for each in profiles]
+        return [
+            name
+            for name, key in _GUARD_RAILS.items()
+            if name not in policy
+            and any(each[key] not in (stored[key], [], "none") for each in asked)
+        ]

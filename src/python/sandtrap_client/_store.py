@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ._errors import KeyNotFoundError
+from ._errors import KeyNotFoundError, SerializationError
 from ._results import exact_bytes
 from ._session import Session
 
@@ -37,7 +37,10 @@ class KeyValueStore:
 
 def bytes_of(content: str | bytes) -> bytes:
     if isinstance(content, str):
-        return content.encode()
+        try:
+            return content.encode()
+        except UnicodeEncodeError as error:
+            raise SerializationError(f"the text is not valid Unicode: {error}") from None
     if isinstance(content, (bytes, bytearray, memoryview)):
         return bytes(content)
     raise TypeError(f"expected text or bytes, not {type(content).__name__}")

@@ -19,6 +19,9 @@ from ._tools import Tool, ToolLike
 
 _MOST_THREADS = 16
 _LONGEST_LINE = 64 << 20
+# sandtrap stops serving all tools after a line that is much longer, or not valid Unicode.
+_LONGEST_ANSWER = 1 << 20
+_LONGEST_MESSAGE = 1 << 16
 _log = logging.getLogger("sandtrap_client")
 
 
@@ -62,8 +65,8 @@ class _Server:
         self._threads = 0
 
     def read(self) -> None:
-        self._send(_line({"tools": [tool.declaration() for tool in self._tools.values()]}))
         try:
+            self._send(_line({"tools": [tool.declaration() for tool in self._tools.values()]}))
             with self._link.makefile("rb") as lines, suppress(OSError):
                 while (line := lines.readline(_LONGEST_LINE)).endswith(b"\n"):
                     self._accept(json.loads(line))
@@ -115,9 +118,12 @@ class _Server:
             output = self._tools[call["name"]].function(**call["input"])
             if inspect.isawaitable(output):
                 output = self._await(output, operation)
-            return _line({"id": call["id"], "output": output})
+            line = _line({"id": call["id"], "output": output})
+            if len(line) > _LONGEST_ANSWER:
+                raise ToolError("the tool wrote more than 1M")
+            return line
         except ToolError as error:
-            failure = {"code": error.code, "message": str(error)}
+            failure = {"code": error.code, "message": _printable(str(error))}
         except BaseException as error:
             if call["id"] in self._unanswered:
                 _log.exception("the tool %s failed", call["name"])
@@ -145,4 +151,8 @@ class _Server:
 
 
 def _line(message: Mapping[str, object]) -> bytes:
-    return json.dumps(message, allow_nan=False).encode() + b"\n"
+    return json.dumps(message, allow_nan=False, ensure_ascii=False).encode() + b"\n"
+
+
+def _printable(text: str) -> str:
+    return text[:_LONGEST_MESSAGE].encode(errors="replace").decode()

@@ -17,7 +17,7 @@ from ._operation import Operation
 from ._output import Output
 from ._pipes import Pipes, Whole
 from ._worker import GREETING, LENGTH, REPORT
-from ._worker_plan import WORKER_SECONDS, Settings, worker_command
+from ._worker_plan import LAUNCH_DIRECTORY, WORKER_SECONDS, Settings, worker_command
 
 WORKER_CALLS = 100
 _LARGEST_REPLY = 64 << 20
@@ -40,6 +40,7 @@ class Worker:
             try:
                 self._process = spawn(
                     argv,
+                    cwd=LAUNCH_DIRECTORY,
                     env=environment,
                     bufsize=0,
                     stdin=far,

@@ -15,6 +15,8 @@ from ._session import DEFAULT_PROFILE
 
 #: No call starts in an older worker.
 WORKER_SECONDS = 3600
+#: sandtrap shows no toolchain within its current project, which is where a .venv usually is.
+LAUNCH_DIRECTORY = "/"
 _SECONDS_TO_CLEAR_UP = 60
 _LIBRARY = "/sandtrap-client"
 _START = f"""\
@@ -45,9 +47,12 @@ def worker_command(settings: Settings, operation: Operation) -> tuple[list[str],
     path = [os.path.dirname(sys.executable), os.environ.get("PATH", os.defpath)]
     environment = {**os.environ, "PATH": os.pathsep.join(path)}
     run = [find_binary(), "run", "--json", f"--profile={DEFAULT_PROFILE}", "--workspace-mode=empty"]
-    plan = ask([*run, "--dry-run", "--", "true"], operation, environment=environment)
+    dry_run = [*run, "--dry-run", "--", "true"]
+    plan = ask(dry_run, operation, cwd=LAUNCH_DIRECTORY, environment=environment)
     library = [
         (os.path.join(os.path.dirname(__file__), "_worker"), f"{_LIBRARY}/sandtrap_worker"),
+        # A module that goes in whole may have imported the decorator.
+        (os.path.dirname(__file__), f"{_LIBRARY}/sandtrap_client"),
         (cloudpickle_directory(), f"{_LIBRARY}/cloudpickle"),
     ]
     flags = [

@@ -39,8 +39,6 @@ class SandtrapBackend(BaseSandbox):
 
     def execute(self, command: str, *, timeout: int | None = None) -> ExecuteResponse:
         """A `timeout` of 0 or None means the sandbox's own."""
-        if "\0" in command:
-            return ExecuteResponse(output="a command cannot contain a null character", exit_code=2)
         try:
             result = self.sandbox.run(
                 f"exec 2>&1; {command}", timeout=timeout or None, max_output=_MAX_OUTPUT

@@ -1,4 +1,4 @@
-"""What runs inside a worker's sandbox, which sees only this folder of the client.
+"""What runs inside a worker's sandbox, without the cost of importing the rest of the client.
 
 A worker never runs a function itself, nor reads a call's data. For each call it receives four
 pipes and forks; afterwards it ends every other process, restores the files, and reports.

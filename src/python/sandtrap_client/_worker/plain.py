@@ -16,6 +16,7 @@ from typing import Any
 # Python limits the length of a decimal integer, because reading one takes quadratic time.
 _LARGEST_DECIMAL_INTEGER = 1 << 64
 _MOST_KEYS_OF_ONE_HASH = 256
+_MOST_BYTES_OF_ONE_HASH = 1 << 14
 
 
 class NotPlainError(Exception):
@@ -62,9 +63,24 @@ def _build(pairs: list[tuple[str, Any]]) -> object:
 
 def _keys(keys: list[object]) -> list[object]:
     # Numbers with equal hashes are easy to choose, and would make a table take quadratic time.
-    if max(Counter(map(hash, keys)).values(), default=0) > _MOST_KEYS_OF_ONE_HASH:
-        raise NotPlainError("too many of its keys have the same hash")
+    counts = Counter(map(hash, keys))
+    if len(counts) == len(keys):
+        return keys
+    for key in keys:
+        count = counts[hash(key)]
+        if count > _MOST_KEYS_OF_ONE_HASH:
+            raise NotPlainError("too many of its keys have the same hash")
+        # So would one comparison: of two such sets, or of a long integer with a decimal.
+        if count > 1 and count * _bytes_to_compare(key) > _MOST_BYTES_OF_ONE_HASH:
+            raise NotPlainError("large keys of it have the same hash")
     return keys
+
+
+def _bytes_to_compare(key: object) -> int:
+    """Roughly, and leaving out text, which is quick to compare."""
+    if isinstance(key, (tuple, frozenset)):
+        return 1 + sum(map(_bytes_to_compare, key))
+    return 4 + (key.bit_length() // 8 if isinstance(key, int) else 0)
 
 
 def _decimal(text: object) -> Decimal:
