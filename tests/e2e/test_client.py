@@ -240,7 +240,7 @@ def test_a_named_session_stays_and_keeps_its_policy():
         with raises(client.SessionError, "exists"):
             client.Sandbox(session="work", snapshot=box.snapshot_bytes())
         subprocess.run(["sandtrap", "session", "rm", "work"], check=True)
-        with raises(client.SessionError, "was removed"):
+        with raises(client.SessionError, "no session named work"):
             box.run("true")
     assert sessions() == []
 

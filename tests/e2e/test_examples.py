@@ -82,7 +82,7 @@ def test_python_example(reader, program):
     if LEAVES_THE_MACHINE.search(program):
         pytest.skip("it needs a network")
     imported = set(re.findall(r"^(?:from|import) (\w+)", program, re.MULTILINE))
-    require_modules(*imported - {"sandtrap_client"})
+    require_modules(*imported - {"sandtrap_client", "host_tools"})
     install(reader)
     file = reader.write(reader.elsewhere / "example.py", program)
     printed = reader.host(sys.executable, file, deadline=BUILD_DEADLINE).lines
