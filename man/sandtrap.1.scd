@@ -362,9 +362,9 @@ The command has no capabilities and cannot gain any, so set-id programs such as
 show as nobody, and files cannot be given to them.
 
 It inherits no descriptor but 0, 1 and 2, since any other could lead out. A file
-given as a standard stream grants only what it was opened for, and a directory
-is refused. A named FIFO as standard input is read ahead, so what the command
-leaves unread is lost; in an unnamed pipe or a file it stays.
+or pipe given as a standard stream grants only what it was opened for, and a
+directory is refused. Input that the command leaves unread stays in its file or
+pipe, unless another program reads the same pipe at the same time.
 
 ## System calls
 

@@ -133,6 +133,7 @@ layers = {
     'launch/outcome.cpp',
     'launch/outer_terminal.cpp',
     'launch/output_cap.cpp',
+    'launch/pipe_mirror.cpp',
     'launch/process_table.cpp',
     'launch/program.cpp',
     'launch/reaper.cpp',

@@ -16,6 +16,15 @@ std::size_t largest_prompt_write(const Fd& sink) {
   return never_waits ? kChunk : PIPE_BUF;
 }
 
+bool is_pipe(const Fd& sink) { return ::fcntl(sink.get(), F_GETPIPE_SZ) > 0; }
+
+/// Cut after a line if it must be cut, so that the lines of several writers to one pipe stay whole.
+std::string_view first_piece(std::string_view bytes, std::size_t largest) {
+  if (bytes.size() <= largest) return bytes;
+  const std::size_t line_end = bytes.rfind('\n', largest - 1);
+  return bytes.substr(0, line_end == std::string_view::npos ? largest : line_end + 1);
+}
+
 bool is_passing(int errno_value) { return errno_value == EAGAIN || errno_value == EINTR; }
 
 }  // namespace
@@ -24,6 +33,7 @@ Relay::Relay(Fd source, Fd sink, Limit<Bytes> limit)
     : source_(std::move(source)),
       sink_(std::move(sink)),
       largest_write_(sink_ ? largest_prompt_write(sink_) : 0),
+      sink_is_pipe_(sink_ && is_pipe(sink_)),
       cap_(limit) {}
 
 void Relay::watch(sys::Poller& poller) {
@@ -33,6 +43,8 @@ void Relay::watch(sys::Poller& poller) {
     poller.at(Clock::now(), [this] { drain_some(); });
   } else if (source_) {
     poller.when_readable(source_.get(), [this] { read_some(); });
+    // Some writers, as `tail -f` does, watch for their reader to leave.
+    if (sink_is_pipe_) poller.when_hung_up(sink_.get(), [this] { abandon(); });
   }
 }
 
@@ -77,8 +89,9 @@ void Relay::read_some() {
 
 void Relay::write_some() {
   if (!sink_) return;
-  const ssize_t count =
-      ::write(sink_.get(), pending_.data() + written_, std::min(pending(), largest_write_));
+  const std::string_view piece =
+      first_piece(std::string_view(pending_).substr(written_), largest_write_);
+  const ssize_t count = ::write(sink_.get(), piece.data(), piece.size());
   if (count < 0) {
     if (is_passing(errno)) return;
     if (errno != EPIPE && errno != ECONNRESET) error_ = errno;

@@ -53,6 +53,7 @@ class Relay {
   Fd source_;
   Fd sink_;
   std::size_t largest_write_;
+  bool sink_is_pipe_;
   OutputCap cap_;
   Rewrite rewrite_;
   std::string chunk_;

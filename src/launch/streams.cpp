@@ -1,11 +1,7 @@
 #include "launch/streams.hpp"
 
-#include <linux/magic.h>
 #include <sys/socket.h>
 #include <sys/sysmacros.h>
-#include <sys/vfs.h>
-
-#include <tuple>
 
 #include "sys/file.hpp"
 
@@ -30,15 +26,10 @@ bool is_local_connection(int fd) {
          ::getpeername(fd, reinterpret_cast<sockaddr*>(&peer), &size) == 0;
 }
 
-bool is_unnamed_pipe(int fd) {
-  struct statfs about {};
-  return ::fstatfs(fd, &about) == 0 && about.f_type == PIPEFS_MAGIC;
-}
-
 }  // namespace
 
 struct Streams::Description {
-  enum class Kind { null_device, terminal, harmless, other };
+  enum class Kind { null_device, terminal, local_connection, other };
 
   Kind kind;
   sys::FileStatus status;
@@ -57,10 +48,8 @@ Result<Streams::Description> Streams::describe(int fd) {
     if (status.st_rdev == makedev(1, 3)) return Description{null_device, status};
     if (::isatty(fd) == 1) return Description{terminal, status};
   }
-  const bool passes = S_ISFIFO(status.st_mode)
-                          ? is_unnamed_pipe(fd)
-                          : S_ISSOCK(status.st_mode) && is_local_connection(fd);
-  return Description{passes ? harmless : other, status};
+  const bool passes = S_ISSOCK(status.st_mode) && is_local_connection(fd);
+  return Description{passes ? local_connection : other, status};
 }
 
 Result<Streams> Streams::prepare(const Plan& plan, const std::vector<int>& attached) {
@@ -120,12 +109,12 @@ Result<> Streams::prepare_input(const Description& stream) {
     return {};
   }
   if (use_terminal(STDIN_FILENO, stream)) return {};
-  if (stream.kind == Description::Kind::harmless) {
-    // A relay would swallow what the command leaves unread, and root can read any pipe.
-    if (const Identity& user = plan_->identity; user.differs_from_caller) {
-      std::ignore = ::fchown(STDIN_FILENO, user.host_uid, user.host_gid);
-    }
+  if (stream.kind == Description::Kind::local_connection) {
     source.fd = STDIN_FILENO;
+    return {};
+  }
+  if (S_ISFIFO(stream.status.st_mode)) {
+    source.fd = mirror_.emplace(TRY(PipeMirror::create(STDIN_FILENO, TRY(make_pipe())))).image();
     return {};
   }
   if (S_ISREG(stream.status.st_mode)) {
@@ -151,9 +140,8 @@ Result<> Streams::prepare_output(int fd, const Description& stream) {
       source = {StreamSource::Kind::null_device};
       return {};
     }
-    // In a session, a server could hold the caller's pipe open for ever.
-    if (stream.kind == Description::Kind::harmless && !limit && !plan_->limits.in_session &&
-        !plan_->identity.differs_from_caller) {
+    // In a session, a server could hold the caller's socket open for ever.
+    if (stream.kind == Description::Kind::local_connection && !limit && !plan_->limits.in_session) {
       source.fd = fd;
       return {};
     }
@@ -173,6 +161,7 @@ void Streams::start_input() {
 }
 
 void Streams::watch(sys::Poller& poller) {
+  if (mirror_ && input_started_) mirror_->watch(poller);
   if (input_ && input_started_) input_->watch(poller);
   for (auto& output : outputs_) {
     if (output) output->watch(poller);
@@ -180,7 +169,10 @@ void Streams::watch(sys::Poller& poller) {
 }
 
 void Streams::wind_down() {
-  if (input_view_) {
+  input_started_ = false;
+  if (mirror_) {
+    mirror_->settle();
+  } else if (input_view_) {
     ::lseek(STDIN_FILENO, ::lseek(input_view_.get(), 0, SEEK_CUR), SEEK_SET);
   } else if (int backlog = 0; input_ && ::ioctl(input_backlog_.get(), FIONREAD, &backlog) == 0) {
     ::lseek(STDIN_FILENO, -(backlog + static_cast<off_t>(input_->pending())), SEEK_CUR);
@@ -205,6 +197,8 @@ std::vector<Fd> Streams::take_unfinished() {
 }
 
 void Streams::conclude(Outcome& outcome) {
+  if (const auto reason = mirror_ ? mirror_->error() : std::nullopt; reason && !outcome.error)
+    outcome.error = fail_with_errno(*reason, "pass on standard input", ErrorCode::io_error).value();
   for (std::size_t i = 0; i < outputs_.size(); ++i) {
     auto& output = outputs_.at(i);
     if (!output) continue;

@@ -1,6 +1,6 @@
 // The supervisor's side of the standard streams. A descriptor carries more than the right to read
-// or write: its file can be reopened through /proc, cut, or given another mode. So only pipes and
-// local stream sockets go in as they are.
+// or write: its file can be reopened through /proc, cut, or given another mode. Even a pipe can be
+// reopened at its other end. So only local stream sockets go in as they are.
 #pragma once
 
 #include <array>
@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "launch/outcome.hpp"
+#include "launch/pipe_mirror.hpp"
 #include "launch/relay.hpp"
 #include "launch/stdio.hpp"
 #include "plan/plan.hpp"
@@ -57,6 +58,7 @@ class Streams {
   std::vector<Fd> command_ends_;
   std::array<std::optional<Relay>, 2> outputs_;
 
+  std::optional<PipeMirror> mirror_;
   std::optional<Relay> input_;
   bool input_started_ = false;
   Fd input_backlog_;  ///< The read end of the input's pipe, to count what stayed in it.

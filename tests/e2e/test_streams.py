@@ -54,6 +54,66 @@ def test_unread_input_stays_in_a_pipe(caller):
 
 
 @pytest.mark.core
+@pytest.mark.parametrize("options", ["", "-s s"], ids=["single", "session"])
+@pytest.mark.parametrize("piece", [1, 1000, 70_000])
+def test_exactly_what_was_read_leaves_a_pipe(caller, options, piece):
+    reader = f"dd bs={piece} count=9 iflag=fullblock status=none"
+    script = f"sandtrap run {options} -- {reader}; printf :; cat"
+    echoed = caller.host_sh(script, feed=NOISE).stdout.encode(errors="surrogateescape")
+    assert echoed == NOISE[: 9 * piece] + b":" + NOISE[9 * piece :]
+
+
+def test_unread_input_stays_in_a_named_pipe(caller):
+    os.mkfifo(fifo := caller.elsewhere / "fifo")
+    script = (
+        f"printf 'one\\ntwo\\n' > {fifo} & {{ sandtrap run -- sh -c 'read line'; cat; }} < {fifo}"
+    )
+    os.chown(fifo, caller.uid, caller.gid)
+    assert caller.host_sh(script).lines == ["two"]
+
+
+@pytest.mark.parametrize("options", ["", "-s s"], ids=["single", "session"])
+def test_input_pipe_cannot_be_written(caller, options):
+    script = "echo first | {{ {} sh -c 'cat; echo planted > /dev/stdin'; cat; }}"
+    assert caller.host_sh(script.format("")).lines == ["first", "planted"]
+    assert caller.host_sh(script.format(f"sandtrap run {options} --")).lines == ["first"]
+
+
+def test_output_pipe_cannot_be_read(caller):
+    probe = "os.read(os.open('/dev/stdout', os.O_RDONLY | os.O_NONBLOCK), 99)"
+
+    def left_in_the_pipe_after(start):
+        reader, writer = os.pipe()
+        os.fchown(reader, caller.uid, caller.gid)
+        with open(reader, "rb") as pipe:
+            os.write(writer, b"earlier")
+            start("python3", "-c", f"import os; {probe}", stdout=writer)
+            os.close(writer)
+            return pipe.read()
+
+    assert left_in_the_pipe_after(caller.host) == b""
+    assert left_in_the_pipe_after(caller.run) == b"earlier"
+
+
+def test_lines_of_sandboxes_that_share_a_pipe_stay_whole(caller):
+    caller.write(
+        "lines.py",
+        "import os, sys\nfor _ in range(5000): os.write(1, os.fsencode(sys.argv[1] * 99 + '\\n'))",
+    )
+    lines = caller.host_sh(
+        "for n in 1 2 3; do sandtrap run -- python3 lines.py $n & done; wait"
+    ).lines
+    assert (len(lines), set(lines)) == (15000, {n * 99 for n in "123"})
+
+
+def test_writer_learns_that_its_reader_has_left(caller):
+    program = (
+        "import select; print(flush=True); poll = select.poll(); poll.register(1, 0); poll.poll()"
+    )
+    assert caller.host_sh(f"sandtrap run -- python3 -c '{program}' | head -n 1").stdout == "\n"
+
+
+@pytest.mark.core
 def test_file_offset_moves_by_what_was_read(caller):
     with caller.write(caller.elsewhere / "input", "0123456789").open("rb", buffering=0) as file:
         file.seek(2)
