@@ -58,8 +58,9 @@ class Parser {
     } catch (const CLI::ParseError& error) {
       parsed.error = Error{ErrorCode::usage, error.what(), "--help shows what each flag takes"};
     }
-    collect_flags(parsed);
     parsed.words = app_.remaining();
+    collect_flags(parsed);
+    refuse_empty_values(arguments, parsed);
     return parsed;
   }
 
@@ -82,8 +83,19 @@ class Parser {
       const std::string& value = option->results().at(values_seen[option]++);
       const std::size_t wanted = words_of(flag->operands).size();
       if (wanted == 0 ? value != "true" : value == "--") parsed.error = wrong_operands(*flag);
+      // What follows was meant for the command.
+      if (wanted > 0 && value == "--") return;
       if (wanted > 0) values.push_back(value);
       if (values.size() == wanted) parsed.flags.push_back({flag, std::exchange(values, {})});
+    }
+  }
+
+  /// CLI11 reads `--flag=` as `--flag`, and takes the next word for its value.
+  void refuse_empty_values(const Strings& arguments, Arguments& parsed) const {
+    for (const auto& [option, flag] : declared_) {
+      const std::string empty = formatted("{}=", flag->name);
+      if (std::ranges::count(arguments, empty) > std::ranges::count(parsed.words, empty))
+        parsed.error = wrong_operands(*flag);
     }
   }
 

@@ -52,6 +52,14 @@ class TestCommandLine:
     def test_missing_value(self, caller, arguments):
         assert arguments[0] in caller.run(*arguments).complaint()
 
+    @pytest.mark.parametrize("following", [["--"], ["--json"], ["value"]])
+    def test_empty_value_does_not_swallow_the_next_word(self, caller, following):
+        outcome = caller.run("--hide=", *following, "echo", "started")
+        assert "--hide lacks a value" in outcome.complaint()
+
+    def test_empty_value_is_the_commands_own_affair(self, caller):
+        assert caller.run("--hide", "x", "echo", "--hide=").output == "--hide="
+
     def test_no_command_without_a_terminal(self, caller):
         assert "command" in caller.run().complaint()
 
