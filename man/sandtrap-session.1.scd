@@ -146,10 +146,13 @@ relative _PATH_ counts from the workspace. It fails with *file_not_found*,
 *permission_denied*, *is_directory*, *invalid_path* or *disk_limit*, and exit
 status 1.
 
-*read* _PATH_, *write* _PATH_
-	Copy a file to standard output, or from standard input. Writing creates the
-	directories above it, and replaces a file only once all has arrived. With
-	*--json*, up to 16M is read into *content*, or *content_base64* too.
+*read* [*--offset* _N_] _PATH_
+	Copy a file to standard output, from its start or from byte _N_. With *--json*,
+	up to 16M is read into *content*, or *content_base64* too.
+
+*write* _PATH_
+	Copy standard input to a file. This creates the directories above it, and
+	replaces a file only once all has arrived.
 
 *put* _HOSTPATH_ _PATH_, *get* _PATH_ _HOSTPATH_
 	The same with a host file, to which no link may lead out of the workspace.

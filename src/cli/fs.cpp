@@ -13,6 +13,7 @@ namespace {
 
 constexpr Flag kRecursive{"--recursive", "", "With rm: remove a directory and all that is in it",
                           "-r"};
+constexpr Flag kOffset{"--offset", "N", "With read: start at this byte"};
 constexpr std::size_t kLargestInJson = 16U << 20U;
 
 constexpr std::string_view kAboutFiles =
@@ -69,8 +70,22 @@ Value::Table entry_document(const FileEntry& entry) {
   return fields;
 }
 
+Result<> seek(int file, const std::string& offset) {
+  const off_t wanted = parse_number<off_t>(offset).value_or(-1);
+  if (wanted < 0) {
+    return fail(ErrorCode::usage, formatted("--offset: '{}' is not a number of bytes", offset),
+                "write --offset 1024");
+  }
+  // A file system refuses what lies beyond its largest file.
+  const off_t reached = std::min(wanted, TRY(sys::status_of(file)).st_size);
+  TRY(checked(::lseek(file, reached, SEEK_SET), "go to byte {}", offset));
+  return {};
+}
+
 Result<Reply> fs_read(const FileTask& task) {
   const Fd file = TRY(task.files.open_to_read(task.path));
+  if (const auto* offset = task.context.arguments.last(kOffset))
+    TRY(seek(file.get(), offset->operands.front()));
   if (!task.context.wants_json()) return task.moved(TRY(task.pour(file.get(), STDOUT_FILENO)));
   const std::string content = TRY(sys::read_up_to(file.get(), kLargestInJson + 1));
   if (content.size() > kLargestInJson) {
@@ -167,6 +182,7 @@ Verb fs_verb() {
               {.name = "read",
                .summary = "Print a file",
                .operands = "PATH",
+               .flags = {&kOffset},
                .action = on_files<fs_read>},
               {.name = "write",
                .summary = "Make a file of standard input, and the directories above it",

@@ -30,8 +30,8 @@ struct Job {
 
   Strings words;  ///< After "sandtrap".
   std::string input = {};
-  std::uint64_t skip = 0;               ///< How much of the output is passed over,
-  std::size_t keep = kLargestDocument;  ///< and after how much more the job is ended.
+  std::uint64_t offset = 0;             ///< Where in a file the output begins.
+  std::size_t keep = kLargestDocument;  ///< After so much output, the job is ended.
   Limit<Duration> timeout = {};         ///< The call's own, if it is shorter than the operator's.
 };
 

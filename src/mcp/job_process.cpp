@@ -63,11 +63,9 @@ void JobProcess::watch(sys::Poller& poller) {
 void JobProcess::take_output() {
   const auto piece = read_piece(output_.get());
   if (!piece) return output_.close();
-  const std::size_t skipped = std::min<std::uint64_t>(skip_, piece->size());
   const std::size_t room = keep_ - end_.output.size();
-  skip_ -= skipped;
-  end_.output.append(*piece, skipped, room);
-  end_.is_cut = piece->size() - skipped > room;
+  end_.output.append(*piece, 0, room);
+  end_.is_cut = piece->size() > room;
 }
 
 JobEnd JobProcess::finish() {

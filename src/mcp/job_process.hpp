@@ -25,7 +25,6 @@ class JobProcess {
       : child_(std::move(child)),
         output_(std::move(output)),
         errors_(std::move(errors)),
-        skip_(job.skip),
         keep_(job.keep) {}
 
   void take_output();
@@ -33,7 +32,6 @@ class JobProcess {
   sys::Child child_;
   Fd output_;
   Fd errors_;
-  std::uint64_t skip_;
   std::size_t keep_;
   bool has_exited_ = false;
   JobEnd end_;

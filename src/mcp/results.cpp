@@ -146,12 +146,12 @@ Value::Table report_read(const Terms& terms, const Job& job, const JobEnd& end) 
   const std::string_view whole_characters = without_partial_end(end.output);
   const std::string content =
       end.is_cut && !whole_characters.empty() ? std::string(whole_characters) : end.output;
-  const std::uint64_t next = job.skip + content.size();
+  const std::uint64_t next = job.offset + content.size();
   Report report{bytes_fields("content", content), content};
   report.data.insert(report.data.begin(), {"path", job.words.back()});
   report.data.push_back({"next_offset", end.is_cut ? Value(next) : Value()});
   if (content.empty())
-    report.notes.emplace_back(job.skip == 0 ? "the file is empty" : "the file ends before that");
+    report.notes.emplace_back(job.offset == 0 ? "the file is empty" : "the file ends before that");
   if (!is_utf8(content))
     report.notes.emplace_back("this is not UTF-8; content_base64 has the exact bytes");
   if (end.is_cut) {

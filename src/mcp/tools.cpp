@@ -62,8 +62,10 @@ std::string path_argument(const Terms& terms, const Value& arguments) {
 }
 
 Job read_job(const Terms& terms, const Value& arguments) {
-  return {.words = {"fs", "-s", terms.session, "read", "--", path_argument(terms, arguments)},
-          .skip = static_cast<std::uint64_t>(number_in(arguments, "offset")),
+  const auto offset = static_cast<std::uint64_t>(number_in(arguments, "offset"));
+  return {.words = {"fs", "-s", terms.session, "read", "--offset", std::to_string(offset), "--",
+                    path_argument(terms, arguments)},
+          .offset = offset,
           .keep = terms.most_output().count};
 }
 

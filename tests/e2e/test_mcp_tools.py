@@ -113,6 +113,8 @@ class TestBounds:
         server.call("write_file", path="large", content="\0x" * 500_000)
         assert server.bash("wc -c < large; truncate -s 1T /tmp/endless").output == "1000000\n"
         assert server.call("read_file", path="/tmp/endless").data["next_offset"] == 256 << 10
+        end = server.call("read_file", path="/tmp/endless", offset=(1 << 40) - 2)
+        assert (end.data["content"], end.data["next_offset"]) == ("\0\0", None)
 
     def test_binary_file_comes_as_base64_too(self, caller, server):
         caller.write("binary", b"\xff\0a")

@@ -47,6 +47,12 @@ def test_bytes_go_in_and_out_exactly(caller, path):
     assert (caller.workspace / "tree/file").read_text() == "host"
 
 
+def test_read_starts_at_an_offset(caller):
+    parts = [fs(caller, "read", "--offset", at, "tree/file").output for at in (0, 2, 4, 1 << 62)]
+    assert parts == ["host", "st", "", ""]
+    assert "not a number of bytes" in fs(caller, "read", "--offset=-1", "tree/file").complaint()
+
+
 def test_put_get_ls_stat_and_rm(caller):
     tool = caller.write_script(caller.elsewhere / "tool", "echo ran")
     assert fs(caller, "put", tool, "bin/tool").output == ""
