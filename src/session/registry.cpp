@@ -185,6 +185,8 @@ Result<Session> Registry::create(const std::string& name, SessionInfo info, cons
 }
 
 Result<> Registry::remove(const std::string& name) const {
+  // Its creation may have been killed, before the draft had this name.
+  remove_abandoned();
   return remove_opened(Session(name, path_ / name, TRY(open_directory(name)), {}));
 }
 

@@ -40,7 +40,8 @@ class Registry {
   [[nodiscard]] Result<Session> create(const std::string& name, SessionInfo info,
                                        const Actor& owner, const Filler& fill) const;
 
-  /// Stops its keeper first. It works on a session that cannot be read, too.
+  /// Stops its keeper first. It works on a session that cannot be read, too, and clears away what
+  /// killed processes left.
   Result<> remove(const std::string& name) const;
 
   /// Removes the automatic sessions beyond the bounds above, but never the newest or one in use;

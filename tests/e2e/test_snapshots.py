@@ -14,6 +14,7 @@ import pytest
 
 from harness.caller import finish, require
 from harness.review import changes
+from harness.waiting import wait_until
 
 FIXTURES = Path(__file__).parent / "fixtures"
 SHOW_ALL = "ls; cat new /tmp/note ~/note"
@@ -167,7 +168,19 @@ def test_full_disk_fails_an_export_and_keeps_the_old_file(caller):
 
 def test_long_operation_shows_progress_on_a_terminal(caller, terminal):
     caller.sandtrap("session", "create", "s")
-    assert "sandtrap: copying: " in terminal.run("(sleep 0.5; echo) | sandtrap fs -s s write x")
+    terminal.enter("while sleep 0.05; do echo; done | sandtrap fs -s s write x")
+    assert "sandtrap fs" in terminal.expect("sandtrap: copying: ")
+
+
+def test_rm_clears_away_a_killed_import(caller, snapshot):
+    registry = caller.home / ".local/state/sandtrap/sessions"
+    command = (caller.binary, "session", "import", "t", "-")
+    process = caller.start_on_host(*command, stdin=subprocess.PIPE)
+    wait_until(lambda: len(os.listdir(registry)) == 2, "the import has made its draft")
+    process.kill()
+    finish(process)
+    assert session(caller, "rm", "t", "--json").json["error"]["code"] == "session_not_found"
+    assert os.listdir(registry) == ["s"]
 
 
 def test_version_1_snapshot_opens(caller):
