@@ -19,6 +19,7 @@ import bubblewrap
 import client
 import footprint
 import network
+import overhead
 import python
 import sessions
 import startup
@@ -33,6 +34,11 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parser.add_argument("--sandtrap", type=Path, required=True, help="the binary to measure")
     parser.add_argument("--runs", type=int, default=300, help="timed runs of each launcher (300)")
+    parser.add_argument(
+        "--build",
+        action="store_true",
+        help="instead time sandtrap's own build, which takes minutes",
+    )
     arguments = parser.parse_args()
     if arguments.runs < 2:
         parser.error("quartiles need at least 2 runs")
@@ -62,6 +68,7 @@ def measure_as(uid: int, binary: Path, home: Path, runs: int) -> bool:
     figures += sessions.measure(stage, large)
     figures += python.measure(stage, runs)
     figures += client.measure(stage, runs)
+    figures += overhead.measure(stage)
     heading = "### As root" if uid == 0 else "### As an unprivileged user"
     print("", heading, "", times, "", figure_table(figures), sep="\n", flush=True)
     return not any(figure.missed for figure in figures)
@@ -80,10 +87,19 @@ def measure_in_child(uid: int, sandtrap: Path, runs: int) -> bool:
             return child.submit(measure_as, uid, binary, home, runs).result()
 
 
+def measure_build(sandtrap: Path) -> bool:
+    with tempfile.TemporaryDirectory(prefix="sandtrap-bench.") as home:
+        figures = overhead.measure_build(Stage.create(sandtrap.resolve(), Path(home)))
+    print(describe_machine(), "", figure_table(figures), sep="\n")
+    return not any(figure.missed for figure in figures)
+
+
 def main() -> int:
     arguments = parse_arguments()
     uids = [0, UNPRIVILEGED_ID] if os.getuid() == 0 else [os.getuid()]
     try:
+        if arguments.build:
+            return 0 if measure_build(arguments.sandtrap) else 1
         print(describe_machine(), f"{arguments.runs} interleaved runs of each.", flush=True)
         met = [measure_in_child(uid, arguments.sandtrap, arguments.runs) for uid in uids]
     except (BenchmarkError, OSError) as error:

@@ -1,7 +1,9 @@
 """Figures, their targets, and the Markdown that shows them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+
+LONGEST_BAR = 40
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,16 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     lines = [f"| {' | '.join(row)} |" for row in (header, *rows)]
     lines.insert(1, "|---" * len(header) + "|")
     return "\n".join(lines)
+
+
+def bar_chart(values: Mapping[str, float], unit: str) -> str:
+    scale = LONGEST_BAR / max(values.values())
+    width = max(map(len, values))
+    bars = [
+        f"{name:{width}}  {'█' * round(value * scale)} {value:.1f}{unit}"
+        for name, value in sorted(values.items(), key=lambda item: item[1])
+    ]
+    return "\n".join(["```text", *bars, "```"])
 
 
 def figure_table(figures: Iterable[Figure]) -> str:

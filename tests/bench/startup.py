@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import bubblewrap
 import kernel
 from launch import Launch
-from report import Figure, table
+from report import Figure, bar_chart, table
 from stage import COMMAND, Stage
 
 WARM_UP_ROUNDS = 10
@@ -45,7 +45,7 @@ def measure(stage: Stage, large: Stage, runs: int) -> tuple[str, list[Figure]]:
     finally:
         stage.verb("session", "rm", "bench").output()
     median = {name: statistics.median(samples) for name, samples in times.items()}
-    return f"{_time_table(times, median)}\n\n{note}", [
+    return "\n\n".join([bar_chart(median, " ms"), _time_table(times, median), note]), [
         Figure("Start-up against the same view", median[SANDTRAP] / median[SAME_VIEW], "×", 0.5),
         Figure("Start-up against the minimal one", median[SANDTRAP] / median[MINIMAL], "×", 0.8),
         Figure("Large workspace against an empty one", median[LARGE] / median[SANDTRAP], "×", 1.1),

@@ -1,0 +1,58 @@
+"""What real work costs inside the sandbox, beside the same work outside."""
+
+import shutil
+import statistics
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+from launch import Launch
+from report import Figure
+from stage import Stage
+
+PROJECT = Path(__file__).resolve().parents[2]
+FILE_ROUNDS = 11
+BUILD_ROUNDS = 3
+STREAM_ROUNDS = 5
+STREAM_MB = 1000
+# The sandbox's writes go to memory. On a disk, the same job outside would be the slower one.
+MEMORY_DIRECTORY = "/dev/shm"
+FILE_JOB = "cp -r /usr/include copy; tar cf - copy | wc -c; grep -rc define copy; rm -r copy"
+BUILD_JOB = "meson setup out; ninja -C out sandtrap; rm -r out"
+
+
+def measure(stage: Stage) -> list[Figure]:
+    with tempfile.TemporaryDirectory(dir=MEMORY_DIRECTORY) as directory:
+        in_memory = replace(stage, workspace=Path(directory))
+        outside = in_memory.launch("/bin/sh", "-ec", FILE_JOB)
+        inside = stage.sandtrap("--", *outside.argv)
+        files = _median_ratio(inside, outside, FILE_ROUNDS)
+    return [
+        Figure("A file-heavy job, inside against outside", files, "×", 1.15),
+        Figure("A stream into and out of `cat`, through pipes", _stream_rate(stage), " MB/s"),
+    ]
+
+
+def measure_build(stage: Stage) -> list[Figure]:
+    source = replace(stage, workspace=stage.home / "source")
+    shutil.copytree(PROJECT, source.workspace, ignore=shutil.ignore_patterns("build", ".*"))
+    outside = source.launch("/bin/sh", "-ec", BUILD_JOB)
+    inside = source.sandtrap("--changes", "discard", "--", *outside.argv)
+    ratio = _median_ratio(inside, outside, BUILD_ROUNDS)
+    return [Figure("Building sandtrap, inside against outside", ratio, "×", 1.03)]
+
+
+def _median_ratio(inside: Launch, outside: Launch, rounds: int) -> float:
+    def ratio(round_number: int) -> float:
+        if round_number % 2:
+            return inside.time_ms() / outside.time_ms()
+        outside_ms = outside.time_ms()
+        return inside.time_ms() / outside_ms
+
+    return statistics.median(map(ratio, range(rounds)))
+
+
+def _stream_rate(stage: Stage) -> float:
+    script = f'head -c {STREAM_MB}MB /dev/zero | "$@" | wc -c'
+    pipeline = stage.launch("/bin/sh", "-ec", script, "sh", *stage.sandtrap("--", "cat").argv)
+    return 1000 * STREAM_MB / statistics.median(pipeline.time_ms() for _ in range(STREAM_ROUNDS))
