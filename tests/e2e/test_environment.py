@@ -25,6 +25,12 @@ def test_terminal_and_locale_variables_pass(caller):
     assert variables(caller).items() >= harmless.items()
 
 
+def test_init_shows_none_of_the_callers_arguments(caller):
+    shown = caller.run("--hide", "dummy-secret", "--", "cat", "/proc/1/cmdline").output
+    assert "sandtrap" in shown
+    assert "dummy-secret" not in shown
+
+
 def test_secret_is_nowhere_in_proc_unless_passed(caller):
     caller.env["API_TOKEN"] = "dummy-secret"
     search = "cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline 2>/dev/null || true"

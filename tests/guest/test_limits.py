@@ -89,6 +89,12 @@ def test_fork_bomb(run, mechanism):
 
 
 @pytest.mark.callers("root")
+def test_cgroup_refuses_a_fork_beyond_the_limit(run):
+    program = "for (1..30) { defined($pid = fork) or last; $pid or sleep, exit; $n++ } print $n"
+    assert run("--processes", "10", "--", "perl", "-e", program)["stdout"] == "9"
+
+
+@pytest.mark.callers("root")
 def test_roots_fork_bomb_without_a_cgroup_leaves_the_machines_pid_max_alone(run):
     pid_max = Path("/proc/sys/kernel/pid_max")
     before = pid_max.read_text()

@@ -1,0 +1,224 @@
+"""Each protection of docs/security.md: how to remove it, and the test that must then fail."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Protection:
+    test: str  # below tests/
+    source: str  # below src/
+    code: str
+    # Takes the place of the code, which `@` stands for. REMOVED holds while its test runs.
+    switch: str = "if (!REMOVED) @"
+
+
+def name_of(test: str) -> str:
+    return test.rpartition("::")[2].partition("[")[0]
+
+
+def zero(test: str, source: str, code: str) -> Protection:
+    return Protection(test, source, code, "(REMOVED ? 0 : @)")
+
+
+def false(test: str, source: str, code: str) -> Protection:
+    return Protection(test, source, code, "(!REMOVED && @)")
+
+
+def true(test: str, source: str, code: str) -> Protection:
+    return Protection(test, source, code, "(REMOVED || @)")
+
+
+ISOLATION = "e2e/test_isolation.py::"
+SYSCALLS = "e2e/test_syscalls.py::"
+STREAMS = "e2e/test_streams.py::"
+MOUNTS = "e2e/test_mounts.py::"
+WIDENING = MOUNTS + "TestOneRunCannotWidenTheNext::"
+RULES = "confine/syscall_rules.cpp"
+
+PROTECTIONS = [
+    Protection(
+        ISOLATION + "test_home_is_out_of_reach[unprivileged]",
+        "confine/root.cpp",
+        "return sys::pivot_into(root_.get());",
+        "if (REMOVED) return {}; @",
+    ),
+    Protection(
+        MOUNTS + "TestHide::test_file_is_unreadable[unprivileged]",
+        "plan/guards.cpp",
+        "guards.mask(hidden);",
+    ),
+    Protection(
+        "e2e/test_toolchains.py::test_toolchain_runs_without_the_credentials_beside_it",
+        "plan/guards.cpp",
+        "guards.blank(secret);",
+    ),
+    Protection(
+        ISOLATION + "test_only_scratch_space_and_the_workspace_are_writable[root]",
+        "confine/root.cpp",
+        'TRY(sys::restrict_tree(TRY(sys::open_at(AT_FDCWD, "/", O_PATH)).get(), {}));',
+    ),
+    true(
+        MOUNTS + "test_ro_shows_a_directory_without_write_access[unprivileged]",
+        "confine/sources.cpp",
+        "is_writable(access)",
+    ),
+    Protection(
+        "e2e/test_lifetime.py::test_host_is_byte_for_byte_the_same_afterwards[root-overlay]",
+        "plan/layout.cpp",
+        "return step::Overlay{source, step::Overlay::Fallback::copy};",
+        "if (REMOVED) return step::Bind{source, Access::read_write}; @",
+    ),
+    Protection(
+        "e2e/test_environment.py::test_environment_is_clean[unprivileged]",
+        "plan/user.cpp",
+        "add_requested_variables(inside, policy, outside);",
+        'if (REMOVED) pass_variables(inside, {"*"}, outside); @',
+    ),
+    Protection(
+        "e2e/test_environment.py::test_init_shows_none_of_the_callers_arguments[unprivileged]",
+        "confine/identity.cpp",
+        "::explicit_bzero(*argument, std::strlen(*argument));",
+    ),
+    Protection(
+        ISOLATION + "test_init_cannot_be_inspected[unprivileged-environ]",
+        "confine/identity.cpp",
+        'TRY(checked(::prctl(PR_SET_DUMPABLE, 0), "become non-dumpable"));',
+    ),
+    zero(
+        ISOLATION + "test_host_process_cannot_be_signalled[unprivileged]",
+        "confine/namespaces.cpp",
+        "CLONE_NEWPID",
+    ),
+    # Without that namespace, the kernel refuses a fresh /proc.
+    false(
+        ISOLATION + "test_host_process_cannot_be_signalled[unprivileged]",
+        "confine/root.cpp",
+        "std::ranges::any_of(plan.steps, &Step::is<step::Proc>)",
+    ),
+    zero(
+        ISOLATION + "test_every_namespace_is_new[unprivileged]",
+        "confine/namespaces.cpp",
+        "CLONE_NEWIPC",
+    ),
+    false(
+        ISOLATION + "test_loopback_service_needs_the_host_network[unprivileged]",
+        "launch/command.cpp",
+        "plan_.network == NetworkMode::none",
+    ),
+    Protection(
+        SYSCALLS + "test_other_socket_family_is_refused[root-uevent]",
+        RULES,
+        "restrict_sockets(table);",
+        'if (REMOVED) table.set("socket socketpair", kAllow); else @',
+    ),
+    Protection(
+        ISOLATION + "test_descriptors_are_not_inherited[unprivileged]",
+        "launch/init.cpp",
+        "TRY(close_inherited_descriptors(settings_));",
+    ),
+    Protection(
+        STREAMS + "test_input_file_cannot_be_changed[unprivileged-write]",
+        "launch/stdio.cpp",
+        "sys::restricted_clone(place.get(), {})",
+        "(REMOVED ? sys::clone_tree(place.get()) : @)",
+    ),
+    Protection(
+        STREAMS + "test_input_pipe_cannot_be_written[root-single]",
+        "launch/streams.cpp",
+        "if (S_ISFIFO(stream.status.st_mode)) {",
+        "if (REMOVED) { source.fd = STDIN_FILENO; return {}; } @",
+    ),
+    Protection(
+        STREAMS + "test_output_pipe_cannot_be_read[unprivileged]",
+        "launch/streams.cpp",
+        "sink = TRY(sys::duplicate(fd));",
+        "if (REMOVED) { source.fd = fd; return {}; } @",
+    ),
+    false(
+        STREAMS + "test_directory_as_a_stream_is_refused[unprivileged]",
+        "launch/streams.cpp",
+        "S_ISDIR(status.st_mode)",
+    ),
+    Protection(
+        "e2e/test_terminal.py::test_command_has_a_private_controlling_terminal[unprivileged]",
+        "launch/streams.cpp",
+        "if (terminal_fd_) {",
+        "if (REMOVED) { stdio_.sources.at(static_cast<std::size_t>(fd)).fd = fd; return true; } @",
+    ),
+    Protection(
+        SYSCALLS + "test_terminal_injection_gets_eperm[unprivileged-high-bits-TIOCSTI]",
+        RULES,
+        "forbid_terminal_injection(table);",
+        'if (REMOVED) table.set("ioctl", kAllow); else @',
+    ),
+    Protection(
+        ISOLATION + "test_command_has_no_privileges[unprivileged-default]",
+        "launch/command.cpp",
+        "TRY(empty_bounding_set());",
+    ),
+    Protection(
+        SYSCALLS + "test_unshare_cannot_make_a_user_namespace[unprivileged]",
+        RULES,
+        "restrict_namespaces(table, plan.nested);",
+        "restrict_namespaces(table, plan.nested || REMOVED);",
+    ),
+    Protection(
+        SYSCALLS + "test_call_with_a_fallback_gets_enosys[unprivileged-io_uring_setup]",
+        RULES,
+        "rules_.resize(index + 2, {error(ENOSYS), {}});",
+        "rules_.resize(index + 2, {REMOVED ? kAllow : error(ENOSYS), {}});",
+    ),
+    Protection(
+        "e2e/test_lifetime.py::test_killing_sandtrap_ends_everything_inside[unprivileged]",
+        "launch/init.cpp",
+        "TRY(reaper.serve(command.pid()));",
+        "if (REMOVED) { ::prctl(PR_SET_PDEATHSIG, 0); ::waitpid(command.pid(), nullptr, 0); } @",
+    ),
+    Protection(
+        "guest/test_limits.py::test_cgroup_refuses_a_fork_beyond_the_limit[root]",
+        "host/cgroup.cpp",
+        'TRY(set("pids.max", limits.tasks->value));',
+    ),
+    Protection(
+        "e2e/test_supervisor_limits.py::test_allocator_is_stopped_soon_after_the_limit[root]",
+        "launch/resource_watch.cpp",
+        "if (used > limit) end_run(LimitKind::memory);",
+    ),
+    Protection(
+        WIDENING + "test_source_follows_no_link_out_of_the_workspace",
+        "host/facts.cpp",
+        "TRY(facts.untrusted.refuse_escape(mount.source));",
+    ),
+    Protection(
+        WIDENING + "test_sandtraps_own_directory_is_masked_in_every_mount",
+        "plan/guards.cpp",
+        "guards.mask(own);",
+    ),
+    Protection(
+        WIDENING + "test_running_binary_is_read_only",
+        "plan/guards.cpp",
+        "freeze(*facts.own_binary, false);",
+    ),
+    true(
+        "e2e/test_trust.py::test_changes_apply_holds_a_hook[unprivileged]",
+        "changes/apply.cpp",
+        "application.options.trust",
+    ),
+    true(
+        "e2e/test_sessions.py::TestKeeper::test_nothing_inside_reaches_it[unprivileged]",
+        "session/keeper.cpp",
+        "is_owner_outside_any_sandbox(channel.fd())",
+    ),
+    Protection(
+        ISOLATION + "test_root_cannot_change_the_kernels_part_of_proc[root]",
+        "confine/proc.cpp",
+        "TRY(sys::set_read_only(proc, true));",
+    ),
+    Protection(
+        ISOLATION + "test_root_cannot_leave_a_setuid_file_on_the_host[root-chmod]",
+        RULES,
+        "forbid_privileged_files(table, plan.nested);",
+    ),
+]
+
+TESTS = list(dict.fromkeys(protection.test for protection in PROTECTIONS))

@@ -1,0 +1,42 @@
+"""Each protection's test passes with it and fails without it. `./dev test --removal` runs this."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from prepare import PROJECT, SWITCH_FILE
+from protections import TESTS, name_of
+
+pytestmark = pytest.mark.skipif(
+    "sandtrap.guest=" not in Path("/proc/cmdline").read_text(),
+    reason="a sandbox that lacks a protection belongs in the guest",
+)
+
+
+def run_tests(*tests):
+    command = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", "-qx", "--tb=line", *tests]
+    # A test that waits in vain takes its whole deadline.
+    impatient = os.environ | {"SANDTRAP_TEST_PATIENCE": "2"}
+    return subprocess.run(
+        command, cwd=PROJECT / "tests", env=impatient, stdout=subprocess.PIPE, text=True
+    )
+
+
+@pytest.mark.parametrize("suite", ["e2e", "guest"])
+def test_with_every_protection_they_pass(suite):
+    outcome = run_tests(*(test for test in TESTS if test.startswith(suite)))
+    assert outcome.returncode == 0, outcome.stdout
+
+
+@pytest.mark.parametrize("test", TESTS, ids=name_of)
+def test_without_one_its_test_fails(test, request, tmp_path):
+    SWITCH_FILE.write_text(str(TESTS.index(test)))
+    request.addfinalizer(SWITCH_FILE.unlink)
+    # Or the test would fail for the wrong reason.
+    subprocess.run([os.environ["SANDTRAP_BIN"], "run", "true"], cwd=tmp_path, check=True)
+    outcome = run_tests(test)
+    print(outcome.stdout)
+    assert outcome.returncode == pytest.ExitCode.TESTS_FAILED
