@@ -168,6 +168,7 @@ layers = {
     'python/script_header.cpp',
   ),
   'session': files(
+    'session/admission.cpp',
     'session/archive_reader.cpp',
     'session/archive_writer.cpp',
     'session/database.cpp',

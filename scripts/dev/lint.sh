@@ -1,0 +1,85 @@
+# shellcheck shell=bash
+# The part of ./dev that lints and formats.
+
+cpp_files() {
+    find src tests -type f \( -name '*.cpp' -o -name '*.hpp' -o -name '*.[ch]' \) -print0
+}
+
+shell_scripts() {
+    find . \( -path ./build -o -path ./.git -o -path ./scripts/dev \) -prune -o -type f \( \
+        -name '*.sh' -o -name '*.bash' -o \
+        -executable -exec awk '{ exit !/^#!.*[\/ ](ba)?sh( |$)/ }' {} \; \) -print0
+}
+
+check_cpp_format() {
+    cpp_files | xargs -0 "$clang_format" --dry-run -Werror
+}
+
+check_shell() {
+    # The parts of ./dev are checked as it reads them, since they share its variables.
+    shell_scripts | xargs -0 shellcheck --external-sources --check-sourced
+}
+
+check_python() {
+    ruff check --quiet
+}
+
+check_python_format() {
+    ruff format --diff --quiet
+}
+
+check_python_types() {
+    mypy --no-error-summary
+}
+
+# Headers take most of clang-tidy's time, so it reads each folder as one translation unit. Its
+# analyzer looks into included sources only from a file with this name.
+unify_folder() {
+    local unit=build/tidy/$1/UnifiedSource.cpp
+    mkdir -p "${unit%/*}"
+    printf '#include "%s"  // NOLINT(bugprone-suspicious-include)\n' "$project/$1"/*.cpp >"$unit"
+    echo "$unit"
+}
+
+check_cpp() {
+    local folder flags=(
+        # The compile commands are GCC's.
+        -Wno-unknown-warning-option
+        # Without carets, clang does not count suppressed warnings.
+        -fno-caret-diagnostics
+        # Bounds the analyzer's work on each function, to about a tenth of its default.
+        -Xclang -analyzer-config -Xclang max-nodes=20000
+    )
+    find src tests -name '*.cpp' -printf '%h\n' | sort -u |
+        while read -r folder; do unify_folder "$folder"; done |
+        xargs --max-args=1 --max-procs="$(nproc)" "$clang_tidy" -p build --quiet \
+            --warnings-as-errors='*' "${flags[@]/#/--extra-arg=}"
+}
+
+verb_lint() {
+    local clang_format clang_tidy check failed=()
+    (($# == 0)) || fail "lint takes no arguments"
+    clang_format=$(llvm_tool clang-format)
+    clang_tidy=$(llvm_tool clang-tidy)
+    need_packages "${build_packages[@]}" "${lint_packages[@]}" "$clang_format" "$clang_tidy"
+    need_ruff
+    configure build -Dwerror=true
+    meson compile -C build embedded_files
+
+    for check in cpp_format shell python python_format python_types cpp; do
+        echo "dev: checking ${check//_/ }"
+        "check_$check" || failed+=("$check")
+    done
+    ((${#failed[@]} == 0)) || fail "failed checks: ${failed[*]}"
+}
+
+verb_format() {
+    local clang_format
+    (($# == 0)) || fail "format takes no arguments"
+    clang_format=$(llvm_tool clang-format)
+    need_packages "$clang_format"
+    need_ruff
+    cpp_files | xargs -0 "$clang_format" -i
+    ruff check --quiet --select I --fix
+    ruff format --quiet
+}

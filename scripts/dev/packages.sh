@@ -1,0 +1,122 @@
+# shellcheck shell=bash
+# The part of ./dev that installs what a verb needs.
+
+readonly llvm_version=16 ruff_version=0.16.9
+
+readonly linked_packages=(
+    libseccomp-dev libcap-dev libc-ares-dev libsqlite3-dev libarchive-dev libzstd-dev zlib1g-dev
+    libmd-dev
+)
+readonly build_packages=(
+    g++ meson ninja-build pkg-config cmake scdoc python3 "${linked_packages[@]}"
+    libcli11-dev libtomlplusplus-dev doctest-dev nlohmann-json3-dev libfmt-dev libexpected-dev
+    libdtl-dev
+)
+readonly test_packages=(
+    python3-pytest python3-pexpect python3-pytest-xdist python3-venv
+    git gdb procps openssh-client zsh fish man-db strace zstd
+    curl openssl iproute2 python3-pip nodejs default-jdk-headless
+    python3-cloudpickle python3-distributed python3-setuptools python3-wheel
+)
+readonly guest_packages=(
+    qemu-system-x86 busybox-static cpio e2fsprogs kmod xz-utils
+    systemd dbus dbus-user-session libpam-systemd
+)
+readonly lint_packages=(shellcheck mypy)
+readonly fuzz_packages=("clang-$llvm_version" "libclang-rt-$llvm_version-dev")
+readonly bench_packages=(bubblewrap time python3-cloudpickle)
+
+# Keeps off stdin and stdout, which `./dev run` owes to the command.
+as_root() {
+    if ((EUID == 0)); then
+        "$@"
+    elif have sudo; then
+        sudo "$@"
+    else
+        fail "there is no sudo, so run this as root: $*"
+    fi </dev/null >&2
+}
+
+apt_as_root() {
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 "$@"
+}
+
+refresh_package_lists() {
+    # One broken third-party source fails the update, and need not fail the installation.
+    (apt_as_root update) || true
+}
+
+missing_packages() {
+    local installed package
+    installed=$(dpkg-query --show --showformat='<${Package} ${db:Status-Status}>' "$@" 2>/dev/null) ||
+        true
+    for package; do
+        [[ $installed == *"<$package installed>"* ]] || echo "$package"
+    done
+}
+
+list_packages_after_failure() {
+    (($? == 0)) || echo "dev: without apt, install the equivalents of: ${unchecked_packages[*]}" >&2
+}
+
+need_packages() {
+    local missing
+    if ! have apt-get; then
+        unchecked_packages+=("$@")
+        trap list_packages_after_failure EXIT
+        return
+    fi
+    mapfile -t missing < <(missing_packages "$@")
+    ((${#missing[@]})) || return 0
+    echo "dev: installing ${missing[*]}" >&2
+    refresh_package_lists
+    apt_as_root install --yes --no-install-recommends "${missing[@]}"
+}
+
+apt_offers() {
+    [[ -n $(apt-cache madison "$1") ]]
+}
+
+# Prints the name of an LLVM tool and its package. Versions disagree, so one is preferred.
+llvm_tool() {
+    local tool=$1 preferred=$1-$llvm_version
+    if ! have "$preferred" && have apt-get && ! apt_offers "$tool"; then
+        refresh_package_lists
+    fi
+    if have "$preferred" || { have apt-get && apt_offers "$preferred"; }; then
+        echo "$preferred"
+    else
+        echo "$tool"
+    fi
+}
+
+# Debian 12 has no package of it.
+need_ruff() {
+    local prefix=$project/build/tools/ruff-$ruff_version
+    PATH=$PATH:$prefix/bin
+    have ruff && return
+    echo "dev: installing ruff $ruff_version into build/tools" >&2
+    if have micromamba; then
+        micromamba create --quiet --yes --no-deps --prefix "$prefix" -c conda-forge \
+            "ruff=$ruff_version"
+    else
+        need_packages python3-venv
+        "$python" -m venv "$prefix"
+        "$prefix/bin/pip" install --quiet "ruff==$ruff_version"
+    fi
+}
+
+# The official MCP client. Its tests are skipped without it.
+offer_mcp_client() {
+    local source=tests/e2e/mcp_client prefix=build/tools/mcp_client
+    have npm && node -e 'process.exit(parseInt(process.versions.node) < 20 ? 1 : 0)' || return 0
+    cmp --silent $source/package-lock.json $prefix/installed.json && return
+    echo "dev: installing the MCP client into build/tools" >&2
+    mkdir -p $prefix
+    cp $source/package*.json $prefix
+    if npm ci --prefix $prefix --ignore-scripts --no-audit --no-fund --loglevel=error; then
+        cp $source/package-lock.json $prefix/installed.json
+    else
+        echo "dev: that failed, so the tests with the MCP client are skipped" >&2
+    fi
+}

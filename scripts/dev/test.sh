@@ -1,0 +1,94 @@
+# shellcheck shell=bash
+# The part of ./dev that tests and measures.
+
+configure_sanitizers() {
+    configure build/sanitize --buildtype=plain -Dwerror=true -Db_sanitize=address,undefined \
+        -Dstatic=disabled
+}
+
+# run_end_to_end BUILD_DIRECTORY ARGUMENT...
+run_end_to_end() {
+    ninja -C "$1" product
+    offer_mcp_client
+    SANDTRAP_BIN=$project/$1/sandtrap "$python" -m pytest -n 2 -ra "${@:2}"
+}
+
+test_on_this_machine() {
+    need_packages "${build_packages[@]}" "${test_packages[@]}" "$@"
+    build_release -Dwerror=true
+    configure_sanitizers
+    UBSAN_OPTIONS=print_stacktrace=1 meson test -C build/sanitize --suite unit --print-errorlogs
+    run_end_to_end build tests/e2e tests/removal/test_listing.py
+    "$python" tests/soak/soak.py --sandtrap build/sandtrap --short
+}
+
+test_in_guest() {
+    test_on_this_machine "${guest_packages[@]}"
+    SANDTRAP_BIN=$project/build/sandtrap tests/guest/run
+}
+
+test_faults() {
+    need_packages "${build_packages[@]}" "${test_packages[@]}"
+    build_release
+    SANDTRAP_TEST_FAULTS=all run_end_to_end build -rP tests/e2e/test_faults.py
+}
+
+test_removal() {
+    need_packages "${build_packages[@]}" "${test_packages[@]}" "${guest_packages[@]}"
+    "$python" tests/removal/prepare.py build/removal/source
+    [[ -e build/removal/build/build.ninja ]] ||
+        meson setup build/removal/build build/removal/source --buildtype=plain
+    ninja -C build/removal/build sandtrap
+    SANDTRAP_BIN=$project/build/removal/build/sandtrap SANDTRAP_GUEST_TIMEOUT=1800 \
+        tests/guest/run --only plain -rP tests/removal/test_removal.py
+}
+
+test_with_sanitizers() {
+    need_packages "${build_packages[@]}" "${test_packages[@]}"
+    configure_sanitizers
+    SANDTRAP_TEST_PATIENCE=4 run_end_to_end build/sanitize tests/e2e
+}
+
+test_arm64() {
+    build_arm64
+    meson test -C build/arm64 --suite unit --print-errorlogs
+}
+
+test_fresh_debian() {
+    need_packages debootstrap git
+    "$project/dev" package
+    as_root scripts/try-fresh-debian build/packages
+}
+
+verb_test() {
+    case $* in
+    "") test_on_this_machine ;;
+    --guest) test_in_guest ;;
+    --faults) test_faults ;;
+    --removal) test_removal ;;
+    --sanitize) test_with_sanitizers ;;
+    --arm64) test_arm64 ;;
+    --fresh) test_fresh_debian ;;
+    *) fail "test takes at most one of its options: see ./dev help" ;;
+    esac
+}
+
+verb_soak() {
+    need_packages "${build_packages[@]}"
+    build_release
+    "$python" tests/soak/soak.py --sandtrap build/sandtrap "$@"
+}
+
+verb_bench() {
+    need_packages "${build_packages[@]}" "${bench_packages[@]}"
+    build_release
+    "$python" tests/bench --sandtrap build/sandtrap "$@"
+}
+
+verb_fuzz() {
+    need_packages "${build_packages[@]}" "${fuzz_packages[@]}"
+    CXX=clang++-$llvm_version configure build/fuzz -Dfuzz=true -Db_sanitize=address,undefined \
+        -Db_lundef=false -Doptimization=1 -Dstatic=disabled
+    ninja -C build/fuzz tests/fuzz/fuzzer
+    tests/fuzz/run build/fuzz "$@"
+}
