@@ -35,6 +35,10 @@ one with all that it extends, as a profile. *check* says whether one is valid.
 *sandtrap doctor* starts a sandbox and reports what works on this machine, how to
 mend the rest, and the toolchains found. See *THE CHECKUP*.
 
+*sandtrap mcp* serves a session to an agent by the Model Context Protocol, on
+standard input and output. Its policy is the profile *agent* unless you name
+another, and without *-s* the session is temporary.
+
 sandtrap needs Linux 5.14 or later with user namespaces, and no privilege.
 
 # OPTIONS
@@ -409,7 +413,7 @@ mount. Therefore:
 ## What is not restricted
 
 The command shares the host's kernel, and a flaw there can defeat any of the above. It can read
-every secret in the workspace that is not hidden, and connect to any socket in a
+every secret in the workspace that is not hidden, and use any socket or FIFO in a
 directory that you show it, even read-only.
 
 # THE RESULT
