@@ -227,14 +227,17 @@ TEST_CASE("written TOML reads back, without the members that have no value") {
 }
 
 TEST_CASE("malformed TOML is reported with its file and line") {
-  const Examples<> texts{{"a = 1\nb = \n", "f:2: "},
-                         {"a = 1\n\na = 2", "f:3: "},
-                         {"a = 'open", "f:1: "},
-                         {"[", "f:1: "},
-                         {"\xFF\xFE", "f:1: the file is UTF-16"}};
+  const Examples<> texts{{"a = 1\nb = \n", "f:2: "}, {"a = 1\n\na = 2", "f:3: "},
+                         {"a = 'open", "f:1: "},     {"[", "f:1: "},
+                         {"caf\u00e9 = 1", "f:1: "}, {"\xFF\xFE", "f:1: the file is UTF-16"}};
   for (const auto& [text, start] : texts) {
     CHECK(error_of(parse_toml(text, "f")).message.substr(0, start.size()) == start);
   }
+}
+
+TEST_CASE("a letter after a line's last backslash is no white space to TOML") {
+  const Value document = value_of(parse_toml("a = \"\"\"\\\n  \u00e9t\u00e9\"\"\"", "f"));
+  CHECK(document.get<std::string>("a") == "\u00e9t\u00e9");
 }
 
 TEST_CASE("TOML may nest up to the bound") {
