@@ -8,11 +8,13 @@ namespace sandtrap {
 namespace {
 
 constexpr const char* kJournalFile = "journal";
+constexpr std::string_view kTokenPrefix = ".sandtrap-";
+constexpr std::size_t kTokenDigits = 12;
 
 }  // namespace
 
 Result<Journal> Journal::of(const Changes& changes) {
-  Journal journal{formatted(".sandtrap-{}", TRY(sys::random_hex(12))), {}};
+  Journal journal{formatted("{}{}", kTokenPrefix, TRY(sys::random_hex(kTokenDigits))), {}};
   for (const Change& change : changes) {
     Entry& entry = journal.entries[change.path];
     if (change.before) entry.host = sys::Stamp::of(change.before);
@@ -36,6 +38,11 @@ Result<std::optional<Journal>> Journal::load(int directory) {
   const auto bytes = sys::read_if_regular(directory, kJournalFile, SIZE_MAX);
   if (!bytes) return std::optional<Journal>();
   const std::size_t newline = bytes->find('\n');
+  // Recovery removes the host's files whose names begin with the token.
+  if (!bytes->starts_with(kTokenPrefix) || newline != kTokenPrefix.size() + kTokenDigits) {
+    return fail(ErrorCode::io_error, "the journal of an interrupted apply is damaged",
+                "remove the file `journal` from the session's directory, and apply again");
+  }
   Journal journal{bytes->substr(0, newline), {}};
   for (const auto& [path, entry] : TRY(sys::Manifest::parse(bytes->substr(newline + 1))).entries) {
     journal.entries[path] = {entry.host, entry.agreed};

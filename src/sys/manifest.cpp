@@ -1,5 +1,6 @@
 #include "sys/manifest.hpp"
 
+#include <algorithm>
 #include <array>
 #include <ctime>
 
@@ -27,6 +28,13 @@ std::optional<std::array<std::int64_t, kCount>> take_numbers(std::string_view& r
     record.remove_prefix(end + 1);
   }
   return numbers;
+}
+
+/// A scan looks up each name of a path on the host, and ".." would lead it out of the workspace.
+bool is_plain_relative_path(std::string_view path) {
+  return std::ranges::none_of(split(path, '/'), [](std::string_view name) {
+    return name.empty() || name == "." || name == "..";
+  });
 }
 
 }  // namespace
@@ -98,7 +106,7 @@ Result<Manifest> Manifest::parse(std::string_view bytes) {
   Manifest manifest{static_cast<Form>((*header)[0]), (*header)[1], {}};
   for (std::string_view record : std::span(records).subspan(1)) {
     const auto numbers = take_numbers<7>(record);
-    if (!numbers) return damaged();
+    if (!numbers || !is_plain_relative_path(record)) return damaged();
     const auto [mode, size, modified, changed, stale, complete, agreed] = *numbers;
     manifest.entries.emplace_hint(manifest.entries.end(), record,
                                   Entry{{static_cast<mode_t>(mode), size, modified, changed},
