@@ -39,6 +39,7 @@ Result<> Order::send(const sys::Channel& channel) const {
 }
 
 Result<Order> Order::take_from(sys::Message& message) {
+  const auto garbled = [] { return fail_with_errno(EBADMSG, "understand a command"); };
   const std::vector<int> descriptors = sys::numbers_of(message.descriptors());
   std::size_t used = 0;
   const auto next_descriptor = [&] {
@@ -54,19 +55,23 @@ Result<Order> Order::take_from(sys::Message& message) {
     std::memcpy(&order.stdio.terminal.emplace(), terminal.data(), terminal.size());
   }
   for (auto& [kind, fd] : order.stdio.sources) {
-    kind = static_cast<StreamSource::Kind>(message.take_number<std::uint8_t>());
+    const auto taken = message.take_choice(StreamSource::Kind::terminal);
+    if (!taken) return garbled();
+    kind = *taken;
     if (kind == StreamSource::Kind::descriptor) fd = next_descriptor();
   }
   while (used < descriptors.size()) order.stdio.attached.push_back(next_descriptor());
   order.tool_socket = message.take();
-  order.interpreter = static_cast<Interpreter>(message.take_number<std::uint8_t>());
+  const auto interpreter = message.take_choice(Interpreter::fresh);
+  if (!interpreter) return garbled();
+  order.interpreter = *interpreter;
   const Strings variables = message.take_many(2 * message.take_number<std::size_t>());
   for (std::size_t i = 1; i < variables.size(); i += 2)
     order.environment[variables[i - 1]] = variables[i];
   order.command = message.take_rest();
   if (used != descriptors.size() || order.command.empty() ||
       order.tool_socket.find('/') != std::string::npos || !order.environment.contains("PATH")) {
-    return fail_with_errno(EBADMSG, "understand a command");
+    return garbled();
   }
   return order;
 }

@@ -2,6 +2,7 @@
 
 #include <sys/syscall.h>
 
+#include <algorithm>
 #include <map>
 #include <set>
 
@@ -30,7 +31,9 @@ constexpr std::uint64_t kForkedWithoutExec = 0x40;  // PF_FORKNOEXEC
 bool is_pid(const std::string& name) { return parse_number<pid_t>(name).has_value(); }
 
 Duration from_ticks(std::uint64_t ticks) {
-  return Duration(std::chrono::seconds(1)) / ::sysconf(_SC_CLK_TCK) * static_cast<long>(ticks);
+  const Duration tick = Duration(std::chrono::seconds(1)) / ::sysconf(_SC_CLK_TCK);
+  const auto most = static_cast<std::uint64_t>(Duration::max() / tick);
+  return tick * static_cast<long>(std::min(ticks, most));
 }
 
 std::string read_entry(int directory, const std::string& path) {

@@ -56,8 +56,10 @@ Result<Plan> take_greeting(sys::Message& message, std::string& route) {
                 "`sandtrap session stop` ends it, and loses no file");
   }
   route = message.take();
+  const auto mode = message.take_choice(WorkspaceMode::ro);
+  if (!mode) return fail_with_errno(EBADMSG, "understand the session's keeper");
   Plan plan;
-  plan.workspace.mode = static_cast<WorkspaceMode>(message.take_number<int>());
+  plan.workspace.mode = *mode;
   plan.workspace.path = SandboxPath(message.take());
   plan.home = SandboxPath(message.take());
   plan.identity.differs_from_caller = message.take_number<int>() != 0;
@@ -80,8 +82,8 @@ Strings fields_of(const Error& error) {
 }
 
 Error take_error(sys::Message& message) {
-  return {static_cast<ErrorCode>(message.take_number<int>()), message.take(), message.take(),
-          message.take_number<int>(), message.take()};
+  return {message.take_choice(kLastErrorCode).value_or(ErrorCode::setup_failed), message.take(),
+          message.take(), message.take_number<int>(), message.take()};
 }
 
 Strings fields_of(const Enclosure::Summary& summary) {

@@ -21,6 +21,13 @@ class Message {
   Number take_number() {
     return parse_number<Number>(take()).value_or(Number{});
   }
+  /// Nothing unless it is a value of the enumeration that ends in `last`.
+  template <typename Choice>
+  std::optional<Choice> take_choice(Choice last) {
+    const auto number = parse_number<unsigned>(take());
+    if (!number || *number > static_cast<unsigned>(last)) return std::nullopt;
+    return static_cast<Choice>(*number);
+  }
   Strings take_many(std::size_t count);
   Strings take_rest() { return take_many(fields_.size()); }
 
