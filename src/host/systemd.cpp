@@ -27,6 +27,7 @@ constexpr char kInterface = 2;
 constexpr char kMember = 3;
 constexpr char kSignature = 8;
 
+constexpr std::chrono::seconds kPatienceWithSystemd{10};
 constexpr std::size_t kStructAlignment = 8;
 constexpr std::size_t kFixedHeaderSize = 16;
 
@@ -131,21 +132,22 @@ Result<std::string> receive_message(int bus) {
 }  // namespace
 
 Result<> enter_delegated_scope(uid_t uid) {
-  using namespace std::chrono_literals;
-  constexpr auto kPatience = 10s;
   const HostPath socket(uid == 0 ? "/run/systemd/private"
                                  : formatted("/run/user/{}/systemd/private", uid));
   const Fd bus = TRY(sys::connect_to(AT_FDCWD, socket.str(), SOCK_STREAM));
-  const timeval timeout{.tv_sec = kPatience.count(), .tv_usec = 0};
+  const timeval timeout{.tv_sec = kPatienceWithSystemd.count(), .tv_usec = 0};
   TRY(checked(::setsockopt(bus.get(), SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout),
               "set a timeout"));
-  TRY(authenticate(bus.get(), uid));
+  return request_scope(bus.get(), uid,
+                       formatted("{}{}.scope", kCgroupPrefix, TRY(sys::random_hex(8))));
+}
 
-  const std::string unit = formatted("{}{}.scope", kCgroupPrefix, TRY(sys::random_hex(8)));
-  TRY(send_all(bus.get(), start_scope_call(unit)));
+Result<> request_scope(int bus, uid_t uid, const std::string& unit) {
+  TRY(authenticate(bus, uid));
+  TRY(send_all(bus, start_scope_call(unit)));
   // The reply only says that a job is queued. The move is done when the job is.
-  for (const Instant give_up = Clock::now() + kPatience; Clock::now() < give_up;) {
-    const std::string message = TRY(receive_message(bus.get()));
+  for (const Instant give_up = Clock::now() + kPatienceWithSystemd; Clock::now() < give_up;) {
+    const std::string message = TRY(receive_message(bus));
     const auto mentions = [&](std::string_view text) {
       return message.find(text) != std::string::npos;
     };

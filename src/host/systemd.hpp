@@ -12,4 +12,7 @@ namespace sandtrap {
 /// systemd removes the scope when its last process ends.
 Result<> enter_delegated_scope(uid_t uid);
 
+/// The conversation itself, over a socket that is connected.
+Result<> request_scope(int bus, uid_t uid, const std::string& unit);
+
 }  // namespace sandtrap

@@ -1,10 +1,24 @@
-invariants = declare_dependency(sources: files('invariants.cpp', 'mcp_invariants.cpp'), include_directories: '.')
+fuzz_targets = declare_dependency(
+  sources: files(
+    'git.cpp',
+    'harness.cpp',
+    'json.cpp',
+    'layer.cpp',
+    'mcp.cpp',
+    'messages.cpp',
+    'packages.cpp',
+    'profile.cpp',
+    'rules.cpp',
+    'scratch.cpp',
+    'snapshot.cpp',
+    'system.cpp',
+    'traffic.cpp',
+    'units.cpp',
+  ),
+  include_directories: '.',
+  compile_args: '-DSANDTRAP_FUZZ_SEEDS="@0@"'.format(meson.current_source_dir() / 'seeds'),
+)
 
 if get_option('fuzz')
-  foreach target : ['dns', 'tls', 'http', 'mcp']
-    executable('fuzz-' + target, 'targets.cpp',
-      dependencies: [core, invariants],
-      link_args: ['-fsanitize=fuzzer', '-Wl,--defsym=LLVMFuzzerTestOneInput=fuzz_' + target],
-    )
-  endforeach
+  executable('fuzzer', 'fuzzer.cpp', dependencies: [core, fuzz_targets], link_args: '-fsanitize=fuzzer')
 endif

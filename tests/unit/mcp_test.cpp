@@ -1,10 +1,10 @@
 #include <random>
 
 #include "base/json.hpp"
-#include "invariants.hpp"
 #include "mcp/protocol.hpp"
 #include "mcp/results.hpp"
 #include "support.hpp"
+#include "targets.hpp"
 
 namespace sandtrap::mcp {
 namespace {
@@ -161,7 +161,7 @@ TEST_CASE("the server's invariants hold for mutated messages") {
     std::string bytes = dialogue;
     bytes.replace(dice() % bytes.size(), dice() % 2, dice() % 3, kBytes[dice() % kBytes.size()]);
     CAPTURE(bytes);
-    REQUIRE(mcp_invariants_hold(bytes));
+    REQUIRE_NOTHROW(fuzz::try_mcp(bytes));
   }
 }
 

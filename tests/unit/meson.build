@@ -2,6 +2,7 @@ unit_sources = files(
   'base_test.cpp',
   'bpf.cpp',
   'diagnosis_test.cpp',
+  'fuzz_test.cpp',
   'host_test.cpp',
   'launch_test.cpp',
   'mcp_test.cpp',
@@ -21,7 +22,7 @@ unit_args = ['-O0', '-U_FORTIFY_SOURCE', '-DDOCTEST_CONFIG_SUPER_FAST_ASSERTS']
 unit_main = static_library('unit-main', 'main.cpp', cpp_args: unit_args, build_by_default: false)
 
 unit_tests = executable('unit-tests', unit_sources,
-  dependencies: [core, invariants],
+  dependencies: [core, fuzz_targets],
   link_whole: unit_main,
   cpp_args: unit_args,
   build_by_default: false,

@@ -1,11 +1,11 @@
 #include <random>
 
-#include "invariants.hpp"
 #include "network/dns_message.hpp"
 #include "network/opening.hpp"
 #include "network/screen.hpp"
 #include "network/tunnel.hpp"
 #include "support.hpp"
+#include "targets.hpp"
 
 namespace sandtrap {
 namespace {
@@ -177,9 +177,9 @@ TEST_CASE("the parsers' invariants hold for mutated messages") {
   for (int round = 0; round < 2000; ++round) {
     CAPTURE(round);
     const std::string name = dice.host_name();
-    REQUIRE(dns_invariants_hold(dice.mutated(dns_query(name))));
-    REQUIRE(tls_invariants_hold(dice.mutated(tls_for(name))));
-    REQUIRE(http_invariants_hold(dice.mutated(http_for(name))));
+    REQUIRE_NOTHROW(fuzz::try_dns(dice.mutated(dns_query(name))));
+    REQUIRE_NOTHROW(fuzz::try_tls(dice.mutated(tls_for(name))));
+    REQUIRE_NOTHROW(fuzz::try_http(dice.mutated(http_for(name))));
   }
 }
 

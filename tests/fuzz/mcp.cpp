@@ -1,10 +1,12 @@
+// JSON-RPC, as an MCP client sends it.
 #include <algorithm>
 
 #include "base/json.hpp"
-#include "invariants.hpp"
+#include "harness.hpp"
 #include "mcp/protocol.hpp"
+#include "targets.hpp"
 
-namespace sandtrap {
+namespace sandtrap::fuzz {
 namespace {
 
 constexpr std::size_t kLargestLine = 256;
@@ -30,8 +32,8 @@ bool keeps_to(const mcp::Terms& terms, const mcp::Job& job) {
          std::ranges::none_of(job.words, has_nul) && job.timeout < terms.limits.timeout;
 }
 
-/// All that is said and done, or nothing if any of it is amiss.
-std::optional<std::string> transcript(std::string_view bytes, std::size_t piece_size) {
+/// All that is said and done.
+std::string transcript(std::string_view bytes, std::size_t piece_size) {
   mcp::Terms terms;
   terms.session = "work";
   terms.limits.timeout = std::chrono::seconds(10);
@@ -42,10 +44,10 @@ std::optional<std::string> transcript(std::string_view bytes, std::size_t piece_
     for (const mcp::Incoming& message : reader.feed(bytes.substr(at, piece_size))) {
       const mcp::Reaction reaction = protocol.react_to(message);
       if (const auto* answer = std::get_if<mcp::Answer>(&reaction)) {
-        if (!is_one_answer(answer->line)) return std::nullopt;
+        insist(is_one_answer(answer->line));
         text += answer->line;
       } else if (const auto* call = std::get_if<mcp::Call>(&reaction)) {
-        if (!keeps_to(terms, call->job)) return std::nullopt;
+        insist(keeps_to(terms, call->job));
         text += join(call->job.words, " ");
       }
     }
@@ -55,9 +57,8 @@ std::optional<std::string> transcript(std::string_view bytes, std::size_t piece_
 
 }  // namespace
 
-bool mcp_invariants_hold(std::string_view bytes) {
-  const auto whole = transcript(bytes, bytes.size());
-  return whole && whole == transcript(bytes, 7);
+void try_mcp(std::string_view bytes) {
+  insist(transcript(bytes, bytes.size()) == transcript(bytes, 7));
 }
 
-}  // namespace sandtrap
+}  // namespace sandtrap::fuzz

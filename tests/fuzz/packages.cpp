@@ -1,0 +1,51 @@
+// What decides an installation: requirements, PEP 723 headers, and pip's and uv's settings.
+#include "harness.hpp"
+#include "policy/requirement.hpp"
+#include "python/index_settings.hpp"
+#include "python/script_header.hpp"
+#include "scratch.hpp"
+#include "targets.hpp"
+
+namespace sandtrap::fuzz {
+namespace {
+
+/// No installer may take it for an option, a path or a URL.
+void insist_plain_requirement(const std::string& requirement) {
+  insist(!requirement.starts_with('-') && !requirement.starts_with('.'));
+  insist(!has_any_of(requirement, "/\\@:#$\r\n") && !has_any_of(requirement, kNul));
+  insist(must(normalise_requirement(requirement)) == requirement);
+}
+
+void try_index_settings(std::string_view text, const char* file) {
+  const Scratch scratch;
+  scratch.add_file(file, text);
+  // The first keeps this machine's pip.conf out of it.
+  const Strings variables{"PIP_CONFIG_FILE=/dev/null",
+                          formatted("UV_CONFIG_FILE={}", scratch.at(file))};
+  Caller caller;
+  caller.home = scratch.at(".");
+  caller.environment = environment_of(variables);
+  const auto settings = read_index_settings(caller, {});
+  if (!settings) return;
+  for (const auto& [name, value] : settings->variables(caller)) {
+    insist(!value.empty() && !has_any_of(value, "\r\n"));
+  }
+}
+
+void try_credentials(std::string_view password) {
+  if (has_any_of(password, "/ \n")) return;
+  insist(without_credentials(formatted("see https://me:{}@index.test/a@b", password)) ==
+         "see https://index.test/a@b");
+}
+
+}  // namespace
+
+void try_packages(std::string_view bytes) {
+  if (const auto requirement = normalise_requirement(bytes)) insist_plain_requirement(*requirement);
+  for (const std::string& each : script_dependencies(bytes, "script.py").value_or(Strings()))
+    insist_plain_requirement(each);
+  try_credentials(bytes);
+  try_index_settings(bytes, has_part(bytes, "\"") ? "uv.toml" : "pip.conf");
+}
+
+}  // namespace sandtrap::fuzz

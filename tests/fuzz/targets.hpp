@@ -1,0 +1,47 @@
+// What must hold of the parsers for any bytes at all. Each target throws where it does not.
+// libFuzzer searches for such bytes, and the unit tests replay those in seeds/NAME.
+#pragma once
+
+#include <array>
+#include <string_view>
+
+namespace sandtrap::fuzz {
+
+void try_dns(std::string_view bytes);
+void try_git(std::string_view bytes);
+void try_http(std::string_view bytes);
+void try_json(std::string_view bytes);
+void try_layer(std::string_view bytes);
+void try_mcp(std::string_view bytes);
+void try_messages(std::string_view bytes);
+void try_packages(std::string_view bytes);
+void try_profile(std::string_view bytes);
+void try_rules(std::string_view bytes);
+void try_snapshot(std::string_view bytes);
+void try_system(std::string_view bytes);
+void try_tls(std::string_view bytes);
+void try_units(std::string_view bytes);
+
+struct Target {
+  std::string_view name;
+  void (*attempt)(std::string_view bytes);
+};
+
+inline constexpr auto kTargets = std::to_array<Target>({
+    {"dns", try_dns},
+    {"git", try_git},
+    {"http", try_http},
+    {"json", try_json},
+    {"layer", try_layer},
+    {"mcp", try_mcp},
+    {"messages", try_messages},
+    {"packages", try_packages},
+    {"profile", try_profile},
+    {"rules", try_rules},
+    {"snapshot", try_snapshot},
+    {"system", try_system},
+    {"tls", try_tls},
+    {"units", try_units},
+});
+
+}  // namespace sandtrap::fuzz
