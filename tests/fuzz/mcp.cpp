@@ -21,8 +21,8 @@ bool is_one_answer(std::string_view line) {
 bool keeps_to(const mcp::Terms& terms, const mcp::Job& job) {
   const std::string own = formatted(
       "run python fs read write ls diff --stat --json -s work --chdir / --max-output 256K "
-      "--no-create --timeout {}",
-      to_text(job.timeout.value_or(*terms.limits.timeout)));
+      "--no-create --offset {} --timeout {}",
+      job.offset, to_text(job.timeout.value_or(*terms.limits.timeout)));
   const auto is_own = [&](std::string_view word) {
     return std::ranges::count(words_of(own), word) > 0;
   };

@@ -111,7 +111,8 @@ TEST_CASE("a call becomes a command line with its arguments behind the dashes") 
             "run " + common + " -- bash -c -- -x"},
            {call_line("python", R"({"code":"-x","timeout":1e-9})"),
             "python " + common + " --timeout 1ms -- -"},
-           {call_line("read_file", R"({"path":"a/../b"})"), "fs -s work read -- /project/a/../b"},
+           {call_line("read_file", R"({"path":"a/../b"})"),
+            "fs -s work read --offset 0 -- /project/a/../b"},
            {call_line("list_files", "null"), "fs -s work --json ls -- /project"},
            {call_line("diff", R"({"paths":["/a","-b"]})"), "diff -s work -- /a /project/-b"},
        }) {
