@@ -119,7 +119,8 @@ given, not the modules that it imports.
 
 *--with* _REQUIREMENT_, on *run* too, provides a package such as 'pandas>=2' or
 'httpx[http2]==0.27.\*'. Only wheels are installed, by name and version: URLs,
-paths and installer options are refused. The packages are a read-only virtual
+paths and installer options are refused, and so is a wheel that depends on a URL.
+The packages are a read-only virtual
 environment at /.sandtrap/env, first on *PATH*. It does not see the packages of a
 project's own environment. A session keeps the one that it was created with.
 
@@ -133,8 +134,10 @@ the host's network and the index's credentials. A terminal shows its progress.
 The index is the one that your own settings name: index-url, extra-index-url,
 find-links, no-index, trusted-host, cert, client-cert and proxy, from pip.conf,
 uv.toml or their PIP\_ and UV\_ variables, with ~/.netrc and the proxy variables.
-A project's settings are not read, and a setting that names a file of the
-workspace is refused.
+UV\_INDEX adds to extra-index-url. Every setting holds for either installer. A
+relative path begins at the current directory, or in uv.toml at that file's. A
+project's settings are not read, and a setting that names a file of the workspace
+is refused.
 
 *--no-cache* builds an environment for this run or session alone. *sandtrap cache
 ls* lists the environments: *name*, *requirements*, *interpreter*, *index*,

@@ -68,7 +68,7 @@ std::string_view take_until(std::string_view& text, std::string_view ends) {
 }
 
 std::optional<std::string> normalised_requirement(std::string_view rest) {
-  auto whole = normalised_name(take_until(rest, "[<>=!~;"));
+  auto whole = normalised_name(take_until(rest, "[(<>=!~;"));
   if (!whole) return std::nullopt;
   if (rest.starts_with('[')) {
     const auto extras = normalised_list(take_until(rest, "]").substr(1), normalised_name);
@@ -76,7 +76,9 @@ std::optional<std::string> normalised_requirement(std::string_view rest) {
     rest.remove_prefix(1);
     *whole += formatted("[{}]", *extras);
   }
-  if (const std::string_view versions = take_until(rest, ";"); !versions.empty()) {
+  if (std::string_view versions = take_until(rest, ";"); !versions.empty()) {
+    if (versions.starts_with('(') && versions.ends_with(')'))
+      versions = versions.substr(1, versions.size() - 2);
     const auto bounds = normalised_list(versions, normalised_bound);
     if (!bounds) return std::nullopt;
     *whole += *bounds;

@@ -1,6 +1,7 @@
 """--with, --script-deps and `sandtrap cache`."""
 
 import io
+import os
 import shutil
 import signal
 import tarfile
@@ -8,7 +9,7 @@ import tarfile
 import pytest
 
 from harness.caller import SYSTEM_PATH, finish
-from harness.index import Index
+from harness.index import Index, make_wheel
 from harness.python import S, execute, value_of
 from harness.waiting import BUILD_DEADLINE, wait_until
 
@@ -26,11 +27,14 @@ def index(caller):
         served.is_open.set()
 
 
-def use_uv(caller):
-    if not (uv := shutil.which("uv")):
-        pytest.skip("uv is not installed")
-    caller.prepend_to_path(caller.mkdir(caller.home / "bin"))
-    shutil.copy(uv, caller.home / "bin")
+@pytest.fixture(params=["pip", "uv"])
+def installer(request, caller):
+    if request.param == "uv":
+        if not (uv := shutil.which("uv")):
+            pytest.skip("uv is not installed")
+        caller.prepend_to_path(caller.mkdir(caller.home / "bin"))
+        shutil.copy(uv, caller.home / "bin")
+    return request.param
 
 
 def cache_of(caller):
@@ -55,10 +59,7 @@ def test_two_sessions_have_conflicting_versions_and_a_second_use_asks_nothing(ca
 
 
 @unprivileged
-@pytest.mark.parametrize("installer", ["pip", "uv"])
 def test_the_code_gets_neither_the_network_nor_the_credentials(caller, index, installer):
-    if installer == "uv":
-        use_uv(caller)
     index.credentials = "user:dummy-password"
     del caller.env["PIP_INDEX_URL"]
     caller.write(caller.home / ".config/pip/pip.conf", f"[global]\r\nindex_url = {index.url}\r\n")
@@ -80,10 +81,7 @@ def test_the_code_gets_neither_the_network_nor_the_credentials(caller, index, in
 
 
 @unprivileged
-@pytest.mark.parametrize("installer", ["pip", "uv"])
 def test_no_source_package_is_built(caller, index, installer):
-    if installer == "uv":
-        use_uv(caller)
     packed = io.BytesIO()
     setup = f"import urllib.request as r; r.urlopen('{index.url}built')".encode()
     with tarfile.open(fileobj=packed, mode="w:gz") as archive:
@@ -178,3 +176,55 @@ def test_a_scripts_header_counts_only_when_asked_and_a_terminal_shows_progress(
 )
 def test_only_names_and_versions_are_taken(caller, index, requirement):
     assert "URLs, paths and installer options" in caller.refusal("--with", requirement)
+
+
+def put_wheel(caller, directory):
+    caller.write(directory / "local-1.0-py3-none-any.whl", make_wheel("local", "1.0"))
+
+
+@unprivileged
+def test_no_index_leaves_only_the_links(caller, index, installer):
+    put_wheel(caller, caller.elsewhere)
+    caller.env |= {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(caller.elsewhere)}
+    assert execute(caller, "import local", "--with", "local (>=1)").output == ""
+    assert "cannot install greeting" in caller.refusal("--with", "greeting")
+    assert index.paths_asked == []
+
+
+@unprivileged
+@pytest.mark.parametrize("source", ["PIP_FIND_LINKS", "UV_FIND_LINKS", "pip.conf", "uv.toml"])
+def test_links_may_be_relative(caller, index, installer, source):
+    put_wheel(caller, caller.home / "wheels")
+    put_wheel(caller, caller.home / "my wheels")
+    home = os.path.relpath(caller.home, caller.workspace)
+    if source == "pip.conf":
+        caller.write(caller.home / ".config/pip/pip.conf", "[global]\nfind-links = ~/wheels")
+    elif source == "uv.toml":
+        caller.write(caller.home / ".config/uv/uv.toml", 'find-links = ["../../my wheels"]')
+    elif source == "UV_FIND_LINKS":
+        caller.env[source] = f"{index.url}greeting/,{home}/my wheels"
+    else:
+        caller.env[source] = f"{home}/wheels"
+    assert execute(caller, "import local", "--with", "local").output == ""
+
+
+@unprivileged
+def test_relative_links_into_the_workspace_are_refused(caller, index):
+    put_wheel(caller, caller.workspace / "wheels")
+    caller.env["PIP_FIND_LINKS"] = "wheels"
+    assert "could have written" in caller.refusal("--with", "local")
+
+
+@unprivileged
+@pytest.mark.parametrize("name", ["", "own="])
+def test_uv_index_adds_an_index(caller, index, installer, name):
+    with Index() as other:
+        other.add("extra", "1.0", requires=["greeting"])
+        caller.env["UV_INDEX"] = name + other.url
+        assert execute(caller, VERSION, "--with", "extra").output == "2.0"
+
+
+@unprivileged
+def test_a_dependency_by_url_is_refused(caller, index, installer):
+    index.add("sly", "1.0", requires=[f"greeting @ {index.url}greeting-1.0-py3-none-any.whl"])
+    assert "URL" in caller.refusal("--with", "sly") and cache_of(caller) == []

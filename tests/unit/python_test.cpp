@@ -71,8 +71,11 @@ TEST_CASE("a requirement has one spelling") {
   CHECK(normalise_requirement(" Foo_.Bar [b, A] < 3 , >=2 ").value_or("") == "foo-bar[a,b]<3,>=2");
   CHECK(normalise_requirement("a==1.*;python_version<'3.12'").value_or("") ==
         "a==1.*; python_version<'3.12'");
-  for (const char* bad :
-       {"a b", "a[", "a>=", "a=1", "a==1 --pre", "a; x\n-e", "a;", ".", "a>=1/2", "a-1.tar.gz"}) {
+  CHECK(normalise_requirement("a (>=1, <2)").value_or("") == "a<2,>=1");
+  CHECK(normalise_requirement("a[b](==1); (os_name=='posix')").value_or("") ==
+        "a[b]==1; (os_name=='posix')");
+  for (const char* bad : {"a (", "a ()", "a (>=1", "a ((>=1))", "a (>=1) b", "a b", "a[", "a>=",
+                          "a=1", "a==1 --pre", "a; x\n-e", "a;", ".", "a>=1/2", "a-1.tar.gz"}) {
     CAPTURE(bad);
     CHECK(!normalise_requirement(bad));
   }

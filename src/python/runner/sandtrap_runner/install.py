@@ -8,6 +8,7 @@ import compileall
 import glob
 import importlib.util
 import os
+import pathlib
 import subprocess
 import sys
 import venv
@@ -38,10 +39,20 @@ def find_pip() -> str:
 
 def installer(python: str, uv: str) -> list[str]:
     if uv:
-        return [uv, "pip", "install", "--no-config", "--no-cache", "--no-build", "--python", python]
+        options = ["--no-config", "--no-cache", "--no-build", "--python", python]
+        # uv has no variable for this one.
+        options += ["--no-index"] if "PIP_NO_INDEX" in os.environ else []
+        return [uv, "pip", "install", *options]
     options = ["--only-binary=:all:", "--ignore-installed", "--no-cache-dir", "--no-compile"]
     options += ["--no-input", "--disable-pip-version-check", "--no-warn-conflicts", "--retries=2"]
     return [python, "-I", "-c", RUN_PIP, find_pip(), "install", *options]
+
+
+def refuse_direct_urls(directory: str) -> None:
+    """A wheel may name a dependency by its URL, which is in no index that the user chose."""
+    for record in pathlib.Path(directory).glob("lib*/*/site-packages/*/direct_url.json"):
+        if record.parent.suffix == ".dist-info":
+            sys.exit(f"a wheel depends on {record.parent.stem} by its URL, which is not taken")
 
 
 def main(directory: str, uv: str, *requirements: str) -> int:
@@ -52,6 +63,7 @@ def main(directory: str, uv: str, *requirements: str) -> int:
     command = installer(os.path.join(directory, "bin/python"), uv)
     status = subprocess.call([*command, "--", *requirements])
     if status == 0:
+        refuse_direct_urls(directory)
         # The environment is read-only afterwards.
         compileall.compile_dir(os.path.join(directory, "lib"), quiet=2, workers=0)
     return status
