@@ -162,10 +162,14 @@ it. A profile declares each in a [[tools]] table:
 *timeout*
 	When the tool's process group is killed (30s).
 
-The program is looked up once, when the run or the session is created. Neither it
-nor a file among its arguments may lie in the workspace or a writable mount. It
-starts in / with the caller's variables, less such directories in *PATH* and its
-like. If it fails, its last line of standard error goes to the caller only.
+The program is looked up once, when the run or the session is created. Neither it,
+its #! line nor a path among its arguments may lead into the workspace or a
+writable mount, be that in an option, a list, a URL or a line for a shell. It
+starts in / with the caller's variables. Lists such as *PATH* lose the entries
+that lead there, and any other variable that names such a place is left out.
+These checks read text: they miss a path that the tool puts together, or finds in
+a file or its input. If it fails, its last line of standard error goes to the
+caller only.
 
 Inside, a shell uses *host-tool*, which prints the output, or an error as JSON on
 standard error with status 1. Python uses the module host_tools:
@@ -183,6 +187,9 @@ command runs. The codes are:
 
 *timeout*, *internal_error*
 	The tool overran; or it failed, or wrote over 1M or something else than JSON.
+
+JSON that has a key twice in an object, or an integer that does not fit in 64 bits
+with a sign, is malformed. Write such a number as a string.
 
 At most 8 tools are at work at once, and other calls wait. A session's history has
 each call, of the kind *tool*: the name, the first 1K of the input, and any code.
@@ -213,7 +220,8 @@ caller:   {"id": 2, "error": {"code": "permission_error", "message": "no"}}
 ```
 
 When a call overruns or is abandoned, sandtrap writes {"id": _ID_, "cancel": true}
-and ignores a later answer. After a line that is no answer, every call fails.
+and ignores a later answer. A malformed answer fails its own call with
+*internal_error*. After a line whose id cannot be told, every call fails.
 
 # EXAMPLES
 

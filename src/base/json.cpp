@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 #include <set>
+#include <utility>
 
 #include "base/encoding.hpp"
 #include "base/overloaded.hpp"
@@ -11,6 +12,9 @@ namespace sandtrap {
 namespace {
 
 using Json = nlohmann::ordered_json;
+
+constexpr std::string_view kNotJson = "not JSON";
+constexpr std::string_view kHugeInteger = "JSON with an integer beyond 64 bits";
 
 using Spelling = std::string (*)(std::string_view);
 
@@ -39,8 +43,8 @@ Json convert(const Value& value, Spelling spell) {
 }
 
 /// Builds a Value from the parser's events. The text may be hostile, so the depth and the number of
-/// items are bounded, and a key that comes twice, which two readers could take differently, is an
-/// error.
+/// items are bounded. What two readers could take differently is an error: a key that comes twice,
+/// or an integer that would have to be rounded.
 class Builder final : public nlohmann::json_sax<Json> {
  public:
   explicit Builder(Spelling spell) : spell_(spell) {}
@@ -49,17 +53,21 @@ class Builder final : public nlohmann::json_sax<Json> {
   bool boolean(bool truth) override { return add(truth); }
   bool number_integer(std::int64_t number) override { return add(number); }
   bool number_unsigned(std::uint64_t number) override {
-    return add(number > INT64_MAX ? Value(static_cast<double>(number)) : Value(number));
+    return number > INT64_MAX ? refuse(kHugeInteger) : add(number);
   }
-  bool number_float(double number, const std::string& /*text*/) override { return add(number); }
+  bool number_float(double number, const std::string& text) override {
+    // The parser passes an integer that overflows as a float.
+    return text.find_first_of(".eE") == std::string::npos ? refuse(kHugeInteger) : add(number);
+  }
   bool string(std::string& text) override { return add(spell_(text)); }
   bool binary(Json::binary_t& /*bytes*/) override { return false; }
   bool start_object(std::size_t /*size*/) override { return open(Value::Table()); }
   bool start_array(std::size_t /*size*/) override { return open(Value::List()); }
   bool end_array() override { return close(); }
   bool parse_error(std::size_t /*position*/, const std::string& /*token*/,
-                   const Json::exception& /*error*/) override {
-    return false;
+                   const Json::exception& error) override {
+    constexpr int kNumberOverflow = 406;
+    return refuse(error.id == kNumberOverflow ? "JSON with a number beyond 64 bits" : kNotJson);
   }
 
   bool key(std::string& name) override {
@@ -70,15 +78,23 @@ class Builder final : public nlohmann::json_sax<Json> {
   bool end_object() override {
     std::set<std::string_view> keys;
     const auto is_new = [&](const Member& member) { return keys.insert(member.key).second; };
-    return std::ranges::all_of(*open_.back().as<Value::Table>(), is_new) && close();
+    return std::ranges::all_of(*open_.back().as<Value::Table>(), is_new)
+               ? close()
+               : refuse("JSON with a key twice in an object");
   }
 
   Value take() { return std::move(whole_); }
+  [[nodiscard]] std::string_view refusal() const { return refusal_; }
 
  private:
+  bool refuse(std::string_view reason) {
+    refusal_ = reason;
+    return false;
+  }
+
   bool open(Value container) {
     open_.push_back(std::move(container));
-    return open_.size() <= kDeepestJson;
+    return open_.size() <= kDeepestJson || refuse("JSON that is nested too deeply");
   }
 
   bool close() {
@@ -95,20 +111,74 @@ class Builder final : public nlohmann::json_sax<Json> {
     } else {
       open_.back().as<Value::Table>()->back().value = std::move(value);
     }
-    return ++items_ <= kMostJsonItems;
+    return ++items_ <= kMostJsonItems || refuse("JSON with too many items");
   }
 
   Spelling spell_;
   std::vector<Value> open_;
   Value whole_;
   std::size_t items_ = 0;
+  std::string_view refusal_ = kNotJson;
 };
 
-std::optional<Value> parse(std::string_view text, Spelling spell) {
-  // The parser would take it for the end of the text.
-  if (text.find('\0') != std::string_view::npos) return std::nullopt;
+/// Looks at one member of the outermost object, and keeps nothing else.
+class IntegerFinder final : public nlohmann::json_sax<Json> {
+ public:
+  explicit IntegerFinder(std::string_view key) : key_(key) {}
+
+  bool null() override { return see({}); }
+  bool boolean(bool /*truth*/) override { return see({}); }
+  bool number_integer(std::int64_t number) override { return see(number); }
+  bool number_unsigned(std::uint64_t number) override {
+    return number > INT64_MAX ? see({}) : see(static_cast<std::int64_t>(number));
+  }
+  bool number_float(double /*number*/, const std::string& /*text*/) override { return see({}); }
+  bool string(std::string& /*text*/) override { return see({}); }
+  bool binary(Json::binary_t& /*bytes*/) override { return false; }
+  bool start_object(std::size_t /*size*/) override { return descend(1); }
+  bool start_array(std::size_t /*size*/) override { return descend(1); }
+  bool end_object() override { return descend(-1); }
+  bool end_array() override { return descend(-1); }
+  bool parse_error(std::size_t /*position*/, const std::string& /*token*/,
+                   const Json::exception& /*error*/) override {
+    return false;
+  }
+
+  bool key(std::string& name) override {
+    is_next_ = depth_ == 1 && name == key_;
+    return true;
+  }
+
+  [[nodiscard]] std::optional<std::int64_t> found() const { return found_; }
+
+ private:
+  bool descend(int levels) {
+    depth_ += levels;
+    return see({});
+  }
+
+  bool see(std::optional<std::int64_t> number) {
+    if (!std::exchange(is_next_, false)) return true;
+    found_ = found_ && found_ != number ? std::nullopt : number;
+    return found_.has_value();
+  }
+
+  std::string_view key_;
+  std::optional<std::int64_t> found_;
+  std::int64_t depth_ = 0;
+  bool is_next_ = false;
+};
+
+Result<Value> parse(std::string_view text, Spelling spell) {
   Builder builder(spell);
-  return Json::sax_parse(text, &builder) ? std::optional(builder.take()) : std::nullopt;
+  // The parser would take a NUL for the end of the text.
+  if (text.find('\0') == std::string_view::npos && Json::sax_parse(text, &builder))
+    return builder.take();
+  return fail(ErrorCode::invalid_value, std::string(builder.refusal()));
+}
+
+std::optional<Value> without_reason(Result<Value> value) {
+  return value ? std::optional(std::move(*value)) : std::nullopt;
 }
 
 std::string dump(const Json& json) {
@@ -121,14 +191,22 @@ std::string to_json(const Value& value) { return dump(convert(value, as_it_is));
 
 std::string to_exact_json(const Value& value) { return dump(convert(value, percent_encoded)); }
 
-std::optional<Value> parse_json(std::string_view text) { return parse(text, as_it_is); }
+Result<Value> read_json(std::string_view text) { return parse(text, as_it_is); }
+
+std::optional<Value> parse_json(std::string_view text) { return without_reason(read_json(text)); }
+
+std::optional<std::int64_t> salvage_integer(std::string_view text, std::string_view key) {
+  IntegerFinder finder(key);
+  Json::sax_parse(text, &finder);
+  return finder.found();
+}
 
 bool is_json(std::string_view text) {
   return text.find('\0') == std::string_view::npos && Json::accept(text);
 }
 
 std::optional<Value> parse_exact_json(std::string_view text) {
-  return parse(text, percent_decoded);
+  return without_reason(parse(text, percent_decoded));
 }
 
 }  // namespace sandtrap

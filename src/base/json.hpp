@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/result.hpp"
 #include "base/value.hpp"
 
 namespace sandtrap {
@@ -14,8 +15,16 @@ std::string to_json(const Value& value);
 constexpr std::size_t kDeepestJson = 64;
 constexpr std::size_t kMostJsonItems = 1'000'000;
 
-/// Nothing unless `text` is one JSON value within those bounds, with no key twice in an object.
+/// Fails unless `text` is one JSON value within those bounds, with no key twice in an object and no
+/// integer beyond 64 bits. The error's message completes "the text is".
+Result<Value> read_json(std::string_view text);
+
+/// The same, where the reason does not matter.
 std::optional<Value> parse_json(std::string_view text);
+
+/// The integer under `key` in an object that may be refused as a whole, as far as its syntax holds.
+/// Nothing if the key has different values.
+std::optional<std::int64_t> salvage_integer(std::string_view text, std::string_view key);
 
 /// Whatever its size.
 bool is_json(std::string_view text);

@@ -20,8 +20,9 @@ ToolReply call_tool(const Environment& environment, const std::string& name, std
   if (input == "-") input = sys::read_up_to(STDIN_FILENO, 2 * kLargestToolMessage).value_or("");
   if (input.size() > kLargestToolMessage)
     return ToolReply::failure(ToolFault::validation_error, "the input is larger than 1M");
-  auto value = parse_json(input);
-  if (!value) return ToolReply::failure(ToolFault::validation_error, "the input is not JSON");
+  auto value = read_json(input);
+  if (!value)
+    return ToolReply::failure(ToolFault::validation_error, "the input is " + value.error().message);
   return ask_host(environment, {false, name, std::move(*value)});
 }
 

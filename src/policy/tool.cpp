@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <climits>
 
 #include "base/json.hpp"
 #include "base/schema.hpp"
@@ -27,9 +28,9 @@ Result<std::string> read_tool_name(const Value& value) {
 /// TOML has no null, so a schema may also be JSON in a string.
 Result<Value> read_schema(const Value& value) {
   const auto* text = value.as<std::string>();
-  auto schema = parse_json(text != nullptr ? *text : to_json(value));
+  auto schema = read_json(text != nullptr ? *text : to_json(value));
   if (!schema)
-    return fail(ErrorCode::invalid_value, "the text is not JSON",
+    return fail(ErrorCode::invalid_value, "the text is " + schema.error().message,
                 "write the schema as a table, or as JSON in a string");
   TRY(check_schema(*schema));
   return std::move(*schema);
@@ -88,7 +89,37 @@ Value write_tools(const Policy& policy) {
   return tools;
 }
 
+std::string with_home(std::string_view path, std::string_view home) {
+  for (const std::string_view spelling : {"~/", "$HOME/", "${HOME}/", "$HOME\"/", "${HOME}\"/"}) {
+    if (path.starts_with(spelling)) return formatted("{}/{}", home, path.substr(spelling.size()));
+  }
+  return std::string(path);
+}
+
 }  // namespace
+
+Strings paths_mentioned(std::string_view text, std::string_view home) {
+  // A path may itself have a separator in it, so each kind of text gets its own reading.
+  constexpr std::string_view kSeparators = " \t\n'\"`=:,;|&<>()[]@";
+  constexpr auto kEnds =
+      std::to_array<std::string_view>({kSeparators, " \t\n;|&<>)", "'\"\n", ":", ",", ""});
+  Strings paths;
+  for (std::size_t start = 0; start < text.size();) {
+    std::string_view rest = text.substr(start);
+    const std::size_t length = std::min(rest.find_first_of(kSeparators), rest.size());
+    start += length + 1;
+    if (length == 0) continue;
+    // As in -I/usr/include.
+    if (rest.starts_with('-')) rest.remove_prefix(std::min(rest.find('/'), length));
+    for (const std::string_view ends : kEnds) {
+      const std::string path = with_home(rest.substr(0, rest.find_first_of(ends)), home);
+      if (path.find('/') != std::string::npos && path.size() < PATH_MAX) paths.push_back(path);
+    }
+  }
+  std::ranges::sort(paths);
+  paths.erase(std::unique(paths.begin(), paths.end()), paths.end());
+  return paths;
+}
 
 Result<Tool> read_tool(const Value& declaration, const Origin* origin) {
   const auto* members = declaration.as<Value::Table>();

@@ -16,6 +16,17 @@ Failure misused(std::string message) {
   return fail(ErrorCode::usage, std::move(message), "see SERVING TOOLS in sandtrap-python(1)");
 }
 
+ToolReply reply_in(std::string_view line) {
+  const auto failure = [](std::string message) {
+    return ToolReply::failure(ToolFault::internal_error, std::move(message));
+  };
+  if (line.size() > kLargestToolMessage) return failure("the tool wrote more than 1M");
+  const auto document = read_json(line);
+  if (!document) return failure("the tool's answer is " + document.error().message);
+  return ToolReply::from(*document).value_or(
+      failure("the tool's answer has neither an output nor an error"));
+}
+
 }  // namespace
 
 class CallersTools::Question final : public PendingCall {
@@ -69,8 +80,9 @@ Result<> CallersTools::read_declarations() {
     poller.at(give_up, [] {});
     TRY(poller.wait());
   }
-  const Value document = parse_json(*line).value_or(Value());
-  const Value* tools = document.find("tools");
+  const auto document = read_json(*line);
+  if (!document) return misused("the first line is " + document.error().message);
+  const Value* tools = document->find("tools");
   if (tools == nullptr || tools->as<Value::List>() == nullptr)
     return misused(R"(the first line must be {"tools": [...]})");
   for (const Value& declaration : *tools->as<Value::List>())
@@ -89,14 +101,12 @@ void CallersTools::watch(sys::Poller& poller) {
 
 void CallersTools::take_answers() {
   while (const auto line = socket_.take_line()) {
-    const Value document = parse_json(*line).value_or(Value());
-    auto reply = ToolReply::from(document);
-    is_garbled_ = is_garbled_ || !reply;
-    if (line->size() > kLargestToolMessage)
-      reply = ToolReply::failure(ToolFault::internal_error, "the tool wrote more than 1M");
+    const auto id = salvage_integer(*line, "id");
+    // Nobody can tell which call would wait for it in vain.
+    is_garbled_ = is_garbled_ || !id;
     // One that was cancelled may still be answered.
-    const auto question = open_questions_.find(document.get<std::int64_t>("id"));
-    if (question != open_questions_.end()) question->second = std::move(reply);
+    const auto question = id ? open_questions_.find(*id) : open_questions_.end();
+    if (question != open_questions_.end()) question->second = reply_in(*line);
   }
 }
 

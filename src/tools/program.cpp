@@ -2,9 +2,11 @@
 
 #include <sys/prctl.h>
 #include <sys/wait.h>
+#include <climits>
 #include <csignal>
 
 #include "base/json.hpp"
+#include "policy/tool.hpp"
 #include "sys/file.hpp"
 #include "sys/memory_file.hpp"
 #include "sys/process.hpp"
@@ -12,18 +14,34 @@
 namespace sandtrap {
 namespace {
 
-bool is_out_of_reach(const HostPath& path, const Caller& caller, const UntrustedPlaces& untrusted) {
-  const auto resolved = sys::resolve(path);
+/// A tool starts in /, so that is where a relative path begins.
+bool is_out_of_reach(std::string_view path, const Caller& caller,
+                     const UntrustedPlaces& untrusted) {
+  // HostPath would fold a .. that follows a link.
+  const auto root = sys::resolve(HostPath());
+  const auto resolved = root ? sys::resolve_beneath(*root, path) : root;
+  if (!resolved) {
+    // A loop of links may be a sandbox's, and become a file later. Mere text never does.
+    const auto is_no_name = [](std::string_view name) { return name.size() > NAME_MAX; };
+    return path.size() >= PATH_MAX || std::ranges::any_of(split(path, '/'), is_no_name);
+  }
   const auto sessions = caller.own_directory(OwnDirectory::state);
-  return resolved && !untrusted.could_have_made(*resolved) &&
-         !(sessions && sessions->contains(resolved->path));
+  return !untrusted.could_have_made(*resolved) && !(sessions && sessions->contains(resolved->path));
+}
+
+std::optional<std::string> mention_in_reach(std::string_view text, const Caller& caller,
+                                            const UntrustedPlaces& untrusted) {
+  for (std::string& path : paths_mentioned(text, caller.home.value_or(HostPath()).str())) {
+    if (!is_out_of_reach(path, caller, untrusted)) return std::move(path);
+  }
+  return std::nullopt;
 }
 
 std::string trusted_entries(std::string_view list, const Caller& caller,
                             const UntrustedPlaces& untrusted) {
   auto entries = split(list, ':');
   std::erase_if(entries, [&](std::string_view entry) {
-    return !entry.starts_with('/') || !is_out_of_reach(HostPath(entry), caller, untrusted);
+    return !entry.starts_with('/') || !is_out_of_reach(entry, caller, untrusted);
   });
   return join(entries, ":");
 }
@@ -43,20 +61,55 @@ Result<HostPath> find_tool_program(const std::string& name, const Caller& caller
       "correct the tool's command; directories of PATH that a sandbox can write are not searched");
 }
 
+/// What follows the #! of a script.
+std::string interpreter_line(const HostPath& program) {
+  constexpr std::size_t kReadByKernel = 256;
+  const auto file = sys::resolve(program);
+  const std::string head =
+      file ? sys::read_if_regular(AT_FDCWD, file->path.str(), kReadByKernel).value_or("") : "";
+  return head.starts_with("#!") ? head.substr(2, head.find('\n') - 2) : "";
+}
+
 Result<> pin_tool_program(Strings& command, const Caller& caller,
                           const UntrustedPlaces& untrusted) {
-  command.front() = TRY(find_tool_program(command.front(), caller, untrusted)).str();
-  // An argument may be a script. The tool starts in /.
-  for (const std::string& word : command) {
-    const std::string_view path =
-        word.starts_with('-') ? std::string_view(word).substr(word.find('=') + 1) : word;
-    if (!sys::resolve(HostPath(path)) || is_out_of_reach(HostPath(path), caller, untrusted))
-      continue;
+  const HostPath program = TRY(find_tool_program(command.front(), caller, untrusted));
+  command.front() = program.str();
+  Strings words = command;
+  words.push_back(interpreter_line(program));
+  for (const std::string& word : words) {
+    const std::string whole = word.starts_with('-') ? word.substr(word.find('=') + 1) : word;
+    const auto path = is_out_of_reach(whole, caller, untrusted)
+                          ? mention_in_reach(word, caller, untrusted)
+                          : whole;
+    if (!path) continue;
     return fail(ErrorCode::unsafe_path,
-                formatted("{} lies where a sandboxed command could have written it", path),
+                formatted("{} lies where a sandboxed command could have written it", *path),
                 "keep a tool's files outside the workspace and the writable mounts");
   }
   return {};
+}
+
+/// Nothing if the tool is better off without the variable.
+std::optional<std::string> trusted_value(std::string_view name, std::string_view value,
+                                         const Caller& caller, const UntrustedPlaces& untrusted) {
+  const auto is_absolute = [](std::string_view entry) { return entry.starts_with('/'); };
+  const auto is_safe = [&](std::string_view path) {
+    return is_out_of_reach(path, caller, untrusted);
+  };
+  const auto entries = split(value, ':');
+  if (name == "PWD") return std::nullopt;
+  // Programs read its dot entries, which a sandbox does not get even if home is its workspace.
+  if (name == "HOME")
+    return is_safe(formatted("{}/.config", value)) ? std::optional<std::string>(value)
+                                                   : std::nullopt;
+  // Such as PATH, PYTHONPATH, LD_LIBRARY_PATH and XDG_DATA_DIRS.
+  const bool is_list =
+      name.ends_with("PATH")
+          ? value.find('/') != std::string_view::npos || !std::ranges::all_of(entries, is_safe)
+          : entries.size() > 1 && std::ranges::all_of(entries, is_absolute);
+  const std::string kept = is_list ? trusted_entries(value, caller, untrusted) : std::string(value);
+  if ((is_list && kept.empty()) || mention_in_reach(kept, caller, untrusted)) return std::nullopt;
+  return kept;
 }
 
 /// In the tool's process.
@@ -113,8 +166,9 @@ class RunningProgram final : public PendingCall {
     if (!end || WIFSIGNALED(end->wait_status)) return failure("was killed");
     if (end->wait_status != 0)
       return failure(formatted("exited with status {}", WEXITSTATUS(end->wait_status)));
-    auto output = trim(said_).empty() ? parse_json("null") : parse_json(said_);
-    return output ? ToolReply{std::move(*output)} : failure("wrote something that is not JSON");
+    auto output = read_json(trim(said_).empty() ? "null" : std::string_view(said_));
+    return output ? ToolReply{std::move(*output)}
+                  : failure("wrote something that is " + output.error().message);
   }
 
  private:
@@ -158,12 +212,8 @@ Result<> pin_tool_programs(std::vector<Tool>& tools, const Caller& caller,
 Strings environment_for_tools(const Caller& caller, const UntrustedPlaces& untrusted) {
   Strings environment;
   for (const auto& [name, value] : caller.environment.variables()) {
-    // Such as PATH, PYTHONPATH, NODE_PATH and LD_LIBRARY_PATH.
-    const bool is_list = name.ends_with("PATH") && value.find('/') != std::string_view::npos;
-    const std::string kept =
-        is_list ? trusted_entries(value, caller, untrusted) : std::string(value);
-    if (name != "PWD" && (!is_list || !kept.empty()))
-      environment.push_back(formatted("{}={}", name, kept));
+    if (const auto kept = trusted_value(name, value, caller, untrusted))
+      environment.push_back(formatted("{}={}", name, *kept));
   }
   return environment;
 }

@@ -95,9 +95,12 @@ std::optional<ToolReply> ToolServer::begin(Conversation& conversation,
   }
   if (!line)
     return ToolReply::failure(ToolFault::validation_error, "the request is larger than 1M");
-  if (!request)
-    return ToolReply::failure(ToolFault::validation_error,
-                              "the request is not JSON of a call or a search");
+  if (!request) {
+    const auto document = read_json(*line);
+    return ToolReply::failure(
+        ToolFault::validation_error,
+        "the request is " + (document ? "no call or search" : document.error().message));
+  }
   if (request->is_search) return ToolReply{search_tools(settings_.tools, request->subject)};
   return start_call(conversation, *request);
 }

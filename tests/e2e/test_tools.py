@@ -187,6 +187,13 @@ def test_a_tool_starts_in_the_root_without_the_workspace_on_its_path(caller, too
         ('command = ["{workspace}/tool"]', "could have written"),
         ('command = ["{elsewhere}/link"]', "could have written"),
         ('command = ["sh", "{workspace}/tool"]', "could have written"),
+        ('command = ["sh", "-c", "exec sh {workspace}/tool"]', "could have written"),
+        ('command = ["env", "PYTHONPATH=/usr:{workspace}", "cat"]', "could have written"),
+        ('command = ["cat", "-I{workspace}"]', "could have written"),
+        ('command = ["cat", "file://{workspace}/later"]', "could have written"),
+        ('command = ["sh", "{workspace}/loop"]', "could have written"),
+        ('command = ["sh", "{elsewhere}/down/../tool"]', "could have written"),
+        ('command = ["{elsewhere}/script"]', "could have written"),
         ('command = ["{elsewhere}/open/tool"]', "could have written"),
         ('command = ["no-such-program"]', "no executable"),
         ('command = "cat"', "a list"),
@@ -194,11 +201,15 @@ def test_a_tool_starts_in_the_root_without_the_workspace_on_its_path(caller, too
         ('comand = ["cat"]', "'command'"),
         ('input_schema.properties.a.pattern = "x"', "properties: a: the keyword 'pattern' cannot"),
         ('input_schema = \'{{"$ref": "#"}}\'', "'$ref' cannot be checked"),
+        ("input_schema = '{{\"const\": 9223372036854775808}}'", "integer beyond 64 bits"),
         ('output_schema.type = "text"', "output_schema: type"),
     ],
 )
 def test_a_bad_declaration_is_refused_at_load(caller, declaration, cause):
     caller.symlink(caller.elsewhere / "link", caller.write_script("tool", "echo 1"))
+    caller.symlink("loop", "loop")
+    caller.symlink(caller.elsewhere / "down", caller.mkdir("sub"))
+    caller.write(caller.elsewhere / "script", f"#!{caller.workspace}/tool\n", mode=0o755)
     writable = caller.write_script(caller.elsewhere / "open/tool", "echo 1").parent
     text = declaration.format(workspace=caller.workspace, elsewhere=caller.elsewhere)
     profile = caller.write(caller.elsewhere / "p.toml", f'[[tools]]\nname = "t"\n{text}')
@@ -260,3 +271,61 @@ def test_a_bad_tools_descriptor_is_refused(caller):
         ours.sendall(b'{"tools": [{"name": "t", "command": ["cat"]}]}\n')
         complaint = caller.refusal("--tools-fd", theirs.fileno(), pass_fds=[theirs.fileno()])
     assert "unknown key 'command'" in complaint
+
+
+def test_a_tool_gets_no_variable_that_leads_where_the_sandbox_writes(caller):
+    show = f"import json, os; print(json.dumps(dict(os.environ))) # {'long' * 99}"
+    text = f'[[tools]]\nname = "env"\ncommand = ["python3", "-c", "{show}"]'
+    profile = caller.write(caller.elsewhere / "p.toml", text)
+    writable = caller.mkdir(caller.elsewhere / "open")
+    lists = dict.fromkeys(("PYTHONPATH", "PERL5LIB", "XDG_DATA_DIRS"), f"{writable}:/usr/share")
+    dropped = {
+        "BASH_ENV": f"{caller.workspace}/rc",
+        "PYTHONUSERBASE": str(writable),
+        "NODE_OPTIONS": f"--require {caller.workspace}/hook.js",
+        "RUBYOPT": f"-I{writable}",
+    }
+    kept = {"SERVICE": "https://mock.test/a/b", "RC": f"{caller.elsewhere}/rc", "WORD": "a: b"}
+    caller.env |= lists | dropped | kept
+    seen = caller.run("-p", profile, "--rw", writable, "--", "host-tool", "call", "env").json
+    assert {seen[name] for name in lists} == {"/usr/share"} and not seen.keys() & dropped
+    assert seen.items() >= (kept | {"HOME": str(caller.home)}).items()
+
+
+def test_an_integer_beyond_64_bits_is_refused_and_not_rounded(caller, tools):
+    script = f"""
+        host-tool call echoText {2**63 - 1}
+        host-tool call echoText {2**63} 2>&1 || true
+        host-tool call add '{{"a": {2**62}, "b": {2**62}}}' 2>&1 || true
+        python3 -c 'import host_tools; host_tools.call("echoText", -2**70)' 2>&1 | tail -1
+    """
+    largest, *errors = caller.sh(script, *tools).lines
+    assert largest == str(2**63 - 1)
+    assert ["an integer beyond 64 bits" in error for error in errors] == [True] * 3
+
+
+@pytest.mark.parametrize(
+    ("answer", "next_call"),
+    [
+        ('{"output": {"a": 1, "a": 2}, "id": 1}', "fine"),
+        ('{"id": 1, "output": 1, "output": 2}', "fine"),
+        (f'{{"output": {2**64}, "id": 1}}', "fine"),
+        ('{"id": 1, "output": NaN}', "fine"),
+        ('{"id": 1}', "fine"),
+        ('{"id": 1, "id": 2, "output": 1}', "internal_error"),
+        ("noise", "internal_error"),
+    ],
+)
+def test_a_bad_answer_fails_only_its_own_call_if_that_can_be_told(caller, answer, next_call):
+    ours, theirs = socket.socketpair()
+    ours.settimeout(DEADLINE)
+    with theirs:
+        code = CODE_OF + "print(code_of('t'), code_of('t'))"
+        arguments = ["python", "--tools-fd", theirs.fileno(), "-c", code]
+        run = caller.start_on_host(caller.binary, *arguments, pass_fds=[theirs.fileno()])
+    with ours, ours.makefile() as questions:
+        ours.sendall(b'{"tools": [{"name": "t"}]}\n')
+        for line in (answer, '{"id": 2, "output": "fine"}'):
+            if questions.readline():
+                ours.sendall(line.encode() + b"\n")
+        assert finish(run).output == f"internal_error {next_call}"

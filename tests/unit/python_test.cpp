@@ -3,6 +3,7 @@
 #include "base/json.hpp"
 #include "base/schema.hpp"
 #include "policy/requirement.hpp"
+#include "policy/tool.hpp"
 #include "python/index_settings.hpp"
 #include "python/script_header.hpp"
 #include "tools/allowance.hpp"
@@ -96,6 +97,41 @@ TEST_CASE("a script's header is found among its comments") {
 TEST_CASE("credentials are taken out of every URL") {
   CHECK(without_credentials("http://u:p@ss@a.test/x@y https://t@b.test c@d") ==
         "http://a.test/x@y https://b.test c@d");
+}
+
+TEST_CASE("an integer is exact or refused") {
+  for (const char* text : {"9223372036854775807", "-9223372036854775808", "1e+30"})
+    CHECK(trim(to_json(json_value(text))) == text);
+  for (const char* text :
+       {"9223372036854775808", "-9223372036854775809", "[18446744073709551616]"}) {
+    CAPTURE(text);
+    const auto value = read_json(text);
+    REQUIRE(!value);
+    CHECK(value.error().message == "JSON with an integer beyond 64 bits");
+  }
+}
+
+TEST_CASE("an id is salvaged only where there is no doubt about it") {
+  for (const char* text : {R"({"a": {"id": 1, "id": 2}, "id": 7})", R"({"id": 7, "id": 7})",
+                           R"({"id": 7, "a": NaN})"}) {
+    CAPTURE(text);
+    CHECK(salvage_integer(text, "id") == 7);
+  }
+  for (const char* text : {R"({"id": 7, "id": 8, "id": 7})", R"({"id": [7], "id": 7})",
+                           R"([{"id": 7}])", R"({"id": "7"})", "7", ""}) {
+    CAPTURE(text);
+    CHECK(!salvage_integer(text, "id"));
+  }
+}
+
+TEST_CASE("a path is found wherever a word mentions it") {
+  for (const char* text : {"/h/w", "-I/h/w", "--in=/h/w", "A=/x:/h/w:/y", "cat </h/w|wc", "@/h/w",
+                           "open('/h/w')", "sh ~/w", R"(sh "$HOME/w")"}) {
+    CAPTURE(text);
+    CHECK(std::ranges::count(paths_mentioned(text, "/h"), "/h/w") == 1);
+  }
+  CHECK(std::ranges::count(paths_mentioned("sh '/a b/c' d", "/h"), "/a b/c") == 1);
+  CHECK(paths_mentioned("no path -x", "/h").empty());
 }
 
 TEST_CASE("an allowance has a burst, then a rate") {
