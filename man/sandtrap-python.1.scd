@@ -57,7 +57,8 @@ interpreter never started or was killed, and otherwise has:
 	underscore. A value is JSON if it consists of None, booleans, 64-bit integers,
 	finite floats, strings, lists, tuples and dicts with string keys, and takes at
 	most about 1M, or 2M for all together. Any other is a repr of at most 1000
-	characters.
+	characters; an integer of over 14000 bits is given by its size. Of a value's own
+	code, only \_\_repr\_\_ is run.
 
 *exception*
 	Null, or its *type*, *message* and *traceback*. The traceback is printed on
@@ -77,14 +78,15 @@ With *-s*, an interpreter stays in the session, and variables, functions, classe
 and imports last from call to call. Calls take turns, and the time that one waits
 counts towards its timeout. Each has its own streams, directory and *--env*; but
 variables that Python reads as it starts count only if the session was created
-with them. A warm call has no /dev/tty. Once a module of the workspace has been
-edited, the next import reads all of those anew.
+with them. A warm call has no /dev/tty. Files that it leaves open are flushed as
+it ends. Once a module of the workspace has been edited, or a call has left the
+directory in which one was found, the next import reads all of those anew.
 
 A timeout, the CPU time limit or the end of the client kills the processes that
-the call started, and raises a KeyboardInterrupt in the code. The variables stay,
-unless the code has not stopped 400 ms later. Then, as after any crash, the next
-call starts a new interpreter and says that state was lost. Code is never run
-again.
+the call started, raises a KeyboardInterrupt in the code, and cancels the tasks
+that it started on the loop of top-level await. The variables stay, unless the
+code has not stopped 400 ms later. Then, as after any crash, the next call starts
+a new interpreter and says that state was lost. Code is never run again.
 
 Variables are saved when the session stops, for whatever reason but a limit or
 SIGKILL, and when it is exported. Saving has 60 seconds and counts towards the
@@ -92,6 +94,11 @@ disk limit. *session stop* and *session export* name what could not be saved, in
 *unsaved_variables* with *--json*: open files, sockets, locks, generators and
 whatever else cannot be pickled. Functions and classes load only in the same
 minor version of Python, and objects of a package only where that is installed.
+A variable that holds something which cannot be loaded is lost; the others are
+not, and still share what they shared. Additions to sys.path are saved too.
+os.environ is saved without its values, which a copy of it does have. Loading a
+class does not run the code's own metaclasses or \_\_init\_subclass\_\_ again.
+
 An interpreter that waits for a call does not keep a session from going idle, and
 its threads do not either.
 
@@ -105,8 +112,10 @@ given, not the modules that it imports.
 	End the code after _N_ ticks, with status 137 and the limit *tick_limit*. A
 	tick is one iteration of a loop or a comprehension, or one call of a function
 	or lambda that the code defines, so the count is the same on every run. No
-	except, finally or with lets the code go on. A function from an earlier call
-	is counted only if that call had a limit too.
+	except, finally or with lets the code go on, not even to clean up. Threads
+	and asyncio tasks share the count, and any of them ends the whole call. A thread
+	that outlasts a call of a session stays under that call's limit. A function from
+	an earlier call is counted only if that call had a limit too.
 
 *--allow-import* _MODULE_
 	Admit this module and those beneath it, and no others; \* matches. Repeatable.

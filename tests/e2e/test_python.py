@@ -1,12 +1,8 @@
 """`sandtrap python`: what goes in, what comes back, and the guard rails."""
 
-import os
-import shutil
-from pathlib import Path
-
 import pytest
 
-from harness.python import S, every_way, execute, result_of, value_of
+from harness.python import S, every_way, execute, result_of, use_python, value_of
 from harness.terminal import CTRL_C, CTRL_Z
 
 
@@ -53,6 +49,51 @@ def test_values_that_cannot_be_shown_do_not_spoil_the_result(caller, way):
     assert python["value"].endswith("...") and len(python["value"]) == 256 << 10
     assert "Bad" in python["variables"]["bad"] and len(python["variables"]["blob"]) <= 1000
     assert python["variables"]["loop"].startswith("[[") and python["variables"]["lone"] == "?"
+
+
+@every_way
+def test_the_report_runs_nothing_of_a_value_but_its_repr(caller, way):
+    code = """
+        import array, collections, enum, sys
+        def _tell(*_): print("ran"); raise SystemExit(9)
+        class Proxy:
+            __class__ = property(_tell)
+            __getattr__ = __lt__ = _tell
+            def __repr__(self): return "proxy"
+        class Liar(Proxy): __class__ = dict
+        class Lazy(dict): __iter__ = items = __getitem__ = __len__ = _tell
+        class Text(str): __len__ = encode = __str__ = _tell
+        class Number(int): bit_length = __int__ = _tell
+        class Exits: __repr__ = lambda _: sys.exit(9)
+        proxy, liar, named = Proxy(), Liar(), type("list", (Proxy,), {})()
+        lazy, subclassed, exits = Lazy(a=1), {Text("k"): [Text("t"), Number(2)]}, Exits()
+        inside = [{Proxy(), Proxy()}, {Proxy(): 1, Proxy(): 2}]
+        ordered = collections.OrderedDict(a=1, b=collections.Counter("x")); ordered.move_to_end("a")
+        edge, huge, long = [2**63 - 1, 2**63], 10**5000, array.array("b", bytes(10**6))
+        sys.modules["proxied"] = Proxy()
+    """
+    result = result_of(caller, code, *way)
+    assert (result["exit_code"], result["stdout"], result["stderr"]) == (0, "", "")
+    variables = result["python"]["variables"]
+    assert list(variables["ordered"].items()) == [("b", {"x": 1}), ("a", 1)]
+    assert variables == variables | dict.fromkeys(("proxy", "liar", "named"), "proxy") | {
+        "lazy": "{'a': 1}",
+        "subclassed": {"k": ["t", 2]},
+        "exits": "<Exits that cannot be shown: SystemExit>",
+        "inside": "[{proxy, proxy}, {proxy: 1, proxy: 2}]",
+        "edge": str([2**63 - 1, 2**63]),
+        "huge": "<int of 16610 bits>",
+        "long": "array('b', [0, 0, 0, 0, 0, ...])",
+    }
+
+
+@every_way
+def test_standard_output_does_not_claim_to_seek(caller, way):
+    code = (
+        "import sys; print(sys.stdout.seekable(), sys.stderr.buffer.seekable()); sys.stdout.close()"
+    )
+    for _ in ("the first stream", "one that was opened again"):
+        assert execute(caller, code, *way).output == "False False"
 
 
 @every_way
@@ -263,12 +304,7 @@ def test_on_a_terminal_it_reads_lines_and_can_be_suspended_and_interrupted(calle
 @pytest.mark.only_as("root")
 @pytest.mark.parametrize("version", ["3.8", "3.9", "3.13"])
 def test_other_versions_of_python(caller, version):
-    versions = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv", "versions")
-    found = [*versions.glob(f"{version}.*/bin/python3"), shutil.which(f"python{version}")]
-    if not found[0]:
-        pytest.skip(f"Python {version} is not installed")
-    caller.prepend_to_path(Path(found[0]).parent)
-    shown = ["--ro", Path(found[0]).parents[1]]
+    shown = use_python(caller, version)
     if version == "3.8":
         assert "older than Python 3.9" in execute(caller, "1", *shown).complaint()
         assert "older than Python 3.9" in execute(caller, "1", *shown, *S).complaint()

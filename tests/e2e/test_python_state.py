@@ -237,6 +237,29 @@ def test_an_edited_module_is_imported_anew_even_after_apply(caller):
     assert value_of(caller, use, *S) == "333"
 
 
+@pytest.mark.parametrize("way", [S, FRESH, [*S, "--no-proc"]])
+def test_files_that_are_left_open_are_flushed(caller, way):
+    caller.write("logs.py", "held = open('held', 'ab')")
+    write = "import logs; logs.held.write(b'h'); f = open('f', 'a'); f.write('f')"
+    for count in (1, 2, 3):
+        assert execute(caller, write, *way).output == ""
+        assert caller.sh("cat held f", *S).output == "h" * count + "f" * count
+
+
+def test_imports_follow_the_directory_of_the_call(caller):
+    for place in "ab":
+        for module in ("mine", "spaced/inner", "lib/added"):
+            caller.write(f"{place}/{module}.py", f"N = '{place}'")
+    execute(caller, "import sys; sys.path.insert(0, 'lib')", *S)
+    use = "import mine, added; from spaced import inner; print(mine.N + inner.N + added.N)"
+    caller.write("b/main.py", use)
+    for place in "aba":
+        assert execute(caller, use, *S, "--chdir", place).output == place * 3
+    assert caller.sandtrap("python", *S, "--chdir", "a", "../b/main.py").output == "bba"
+    assert value_of(caller, "sys.path[:2]", *S) == "['lib', '']"
+    assert "ModuleNotFoundError" in execute(caller, "import mine", *S).stderr
+
+
 def test_a_function_from_a_counted_call_is_counted_only_under_a_limit(caller):
     execute(caller, "def spin(n):\n for _ in range(n): pass", *S, "--tick-limit", "5")
     assert execute(caller, "spin(100)", *S).output == ""

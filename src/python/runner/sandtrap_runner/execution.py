@@ -3,14 +3,14 @@
 import os
 import sys
 
-from . import ADDS_OWN_DIRECTORY, StandardImports
+from . import ADDS_OWN_DIRECTORY, StandardImports, own_directory
 from .request import Request, read_all
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import CodeType
 
-    from .ticks import Counter
+    from .counting import Counter
 
 NAMESPACE = vars(sys.modules["__main__"])
 VALUE = "__sandtrap_value__"
@@ -32,6 +32,7 @@ class Execution:
         self.counter: Counter | None = None
         self.error: BaseException | None = None
         self.status = 0
+        self.is_cut_short = False  # By a signal, which the code may have caught.
 
     @property
     def exceeded_ticks(self) -> bool:
@@ -44,13 +45,14 @@ class Execution:
         if self.has_file:
             NAMESPACE["__file__"] = self.filename = os.path.abspath(sys.argv[0])
         if ADDS_OWN_DIRECTORY:
-            sys.path[0] = os.path.dirname(os.path.realpath(self.filename)) if self.has_file else ""
+            script = os.path.realpath(self.filename) if self.has_file else ""
+            own_directory.move(os.path.dirname(script))
         if self.request.wants_lines and hasattr(sys.stdout, "reconfigure"):
             # Or a limit that kills the process would take the last output along.
             sys.stdout.reconfigure(line_buffering=True)
 
-    def run(self) -> None:
-        """Raises what the code raises."""
+    def run(self, is_last: bool) -> None:
+        """Raises what the code raises. `is_last` if the process will end afterwards."""
         if self.request.reads_file:
             self.read_file()
         self.code = self.compile()
@@ -58,11 +60,17 @@ class Execution:
             with StandardImports():
                 import json
             NAMESPACE.update({name: json.loads(text) for name, text in given.items()})
-        result = eval(self.code, NAMESPACE)
-        if self.code.co_flags & IS_COROUTINE:
-            with StandardImports():
-                from .awaiting import finish
-            finish(result)
+        try:
+            # Once there is a loop, code without an await can give it tasks too.
+            if self.code.co_flags & IS_COROUTINE or "sandtrap_runner.awaiting" in sys.modules:
+                with StandardImports():
+                    from .awaiting import evaluate
+                evaluate(self, self.code)
+            else:
+                eval(self.code, NAMESPACE)
+        finally:
+            if self.counter is not None:
+                self.counter.end_code(waits_for_threads=is_last and not self.is_cut_short)
 
     def read_file(self) -> None:
         try:
@@ -85,9 +93,9 @@ class Execution:
     def conclude(self, error: "BaseException | None", answer: int, **notices: object) -> None:
         """Sets the status, prints the traceback, and writes to `answer` if there is news."""
         if self.counter is not None:
-            self.counter.stop()
+            self.counter.spare_main_thread()
             error = self.counter.exceeded or error
-        if isinstance(error, SystemExit):
+        if isinstance(error, SystemExit) and not self.exceeded_ticks:
             self.status = status_of(error.code)
         elif error is not None:
             self.error = error
@@ -114,11 +122,13 @@ def run_once() -> None:
     execution.enter()
     process, error = os.getpid(), None
     try:
-        execution.run()
+        execution.run(is_last=True)
     except BaseException as raised:
         error = raised
     # A child that the code forked ends here too, and has no say in the result.
     execution.conclude(error, answer if os.getpid() == process else -1)
+    if execution.counter is not None:
+        execution.counter.count_to_the_end(NAMESPACE)
     if isinstance(execution.error, KeyboardInterrupt):
         # Python then dies of the signal, as a calling shell expects.
         sys.excepthook = lambda *_: None

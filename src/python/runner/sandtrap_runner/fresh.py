@@ -5,9 +5,9 @@ import contextlib
 import gc
 import os
 import signal
-import sys
 from typing import NoReturn
 
+from .counting import wait_for_threads
 from .execution import NAMESPACE, Execution
 from .warm import WarmInterpreter
 
@@ -23,10 +23,13 @@ except ImportError:
 
 
 class Forker(WarmInterpreter):
+    serves_one_call = True
+
     def after(self, execution: Execution) -> None:
         """What Python does on exit, but for the slow teardown of every module."""
-        if threading := sys.modules.get("threading"):
-            threading._shutdown()
+        if execution.counter is not None:
+            execution.counter.count_to_the_end(NAMESPACE)
+        wait_for_threads()
         atexit._run_exitfuncs()
         for name in [name for name in NAMESPACE if not name.startswith("__")][::-1]:
             del NAMESPACE[name]

@@ -1,50 +1,16 @@
 """A session's interpreter, whose variables last from call to call."""
 
 import contextlib
-import importlib
 import linecache
-import os
 import signal
 import sys
 from types import CodeType
 from typing import NoReturn
 
-from . import STANDARD_PATH, state, tracebacks
+from . import search_path, state, tracebacks
 from .execution import NAMESPACE, Execution
+from .project_modules import ProjectModules
 from .warm import STOP_SIGNAL, WarmInterpreter
-
-
-class ProjectModules:
-    """The imported modules that are no part of the installation, and so may be edited."""
-
-    def __init__(self) -> None:
-        self.seen = set(sys.modules)
-        self.files: dict[str, tuple[str, object]] = {}
-
-    def note_new(self) -> None:
-        if len(sys.modules) == len(self.seen):
-            return
-        for name in set(sys.modules) - self.seen:
-            file = str(getattr(sys.modules.get(name), "__dict__", {}).get("__file__"))
-            if file.endswith(".py") and not file.startswith(tuple(STANDARD_PATH)):
-                self.files[name] = (file, stamp_of(file))
-        self.seen = set(sys.modules)
-
-    def forget_if_edited(self) -> None:
-        """All go together, since they hold on to each other's functions."""
-        importlib.invalidate_caches()
-        if any(stamp_of(file) != stamp for file, stamp in self.files.values()):
-            for name in self.files:
-                sys.modules.pop(name, None)
-            self.files.clear()
-            self.seen = set(sys.modules)
-
-
-def stamp_of(file: str) -> object:
-    with contextlib.suppress(OSError):
-        status = os.stat(file)
-        return status.st_mtime_ns, status.st_size
-    return None
 
 
 class LastingInterpreter(WarmInterpreter):
@@ -62,11 +28,13 @@ class LastingInterpreter(WarmInterpreter):
 
     def before(self, execution: Execution) -> None:
         signal.signal(STOP_SIGNAL, self.interrupt)
-        self.modules.forget_if_edited()
         if not self.is_restored:
             self.restore()
             if not execution.has_file:
                 execution.filename = self.name_of_code()
+        directories = search_path.local_directories()
+        self.modules.forget_if_stale(set(self.history.directories).difference(directories))
+        self.history.directories = directories
         if self.is_saved:
             state.mark_as_changed()
             self.is_saved = False
@@ -79,6 +47,7 @@ class LastingInterpreter(WarmInterpreter):
         for filename, source in self.history.sources.items():
             tracebacks.remember(filename, source)
         self.notices = {"state_lost": state.was_changed(), "not_restored": missing}
+        self.modules.note_new()
         self.is_restored = True
 
     def after(self, execution: Execution) -> None:

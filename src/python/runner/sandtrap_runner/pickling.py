@@ -8,18 +8,24 @@ import enum
 import functools
 import importlib
 import marshal
+import os
 import pickle
 import sys
 import types
+from collections.abc import Iterator
 from importlib.util import MAGIC_NUMBER
-from typing import Any, TypeVar
+from typing import Any
 
-# Its memo has explicit numbers, so one variable that fails to load does not derail the rest.
-PROTOCOL = 3
+from .execution import NAMESPACE
+from .pickling_types import TYPING_REDUCERS, Reduction
+
+PROTOCOL = 5
+# Without it, a class is written in C.
+IS_HEAP_TYPE = 1 << 9
 
 FUNCTION_ATTRIBUTES = (
     *("__name__", "__qualname__", "__module__", "__doc__"),
-    *("__defaults__", "__kwdefaults__", "__annotations__", "__dict__"),
+    *("__defaults__", "__kwdefaults__", "__annotations__", "__type_params__", "__dict__"),
 )
 # What a class must have from the start.
 CLASS_ESSENTIALS = ("__module__", "__qualname__", "__slots__", "__orig_bases__")
@@ -27,7 +33,20 @@ MADE_WITH_A_CLASS = (types.MemberDescriptorType, types.GetSetDescriptorType)
 CACHED_FUNCTION = type(functools.lru_cache(lambda: None))
 UNNAMED_TYPES = {value: name for name, value in vars(types).items() if isinstance(value, type)}
 
-Reduction = tuple[Any, ...]
+
+class Binding:
+    """Sets its variable as it is loaded, since the code that loads the next may need it."""
+
+    def __init__(self, name: str, value: object) -> None:
+        self.name = name
+        self.value = value
+
+    def __reduce__(self) -> Reduction:
+        return bind, (self.name, self.value)
+
+
+def bind(name: str, value: object) -> None:
+    NAMESPACE[name] = value
 
 
 def make_module(name: str, submodules: list[str]) -> types.ModuleType:
@@ -49,12 +68,54 @@ def make_function(code: types.CodeType, home: Any, cells: Any) -> object:
     return types.FunctionType(code, namespace, closure=cells)
 
 
-def make_class(kind: type, name: str, bases: tuple[type, ...], body: dict[str, Any]) -> type:
-    def fill(namespace: dict[str, Any]) -> None:
+@contextlib.contextmanager
+def without_subclass_hooks(classes: list[type]) -> Iterator[None]:
+    name = "__init_subclass__"
+    hooks = {
+        each: vars(each)[name] for each in classes if type(vars(each).get(name)) is classmethod
+    }
+    try:
+        for each in hooks:
+            type.__delattr__(each, name)
+        yield
+    finally:
+        for each, hook in hooks.items():
+            type.__setattr__(each, name, hook)
+
+
+def make_class(kind: type, name: str, bases: tuple[type, ...], body: dict[str, Any]) -> Any:
+    """A class keeps no record of its keywords, so hooks that take some cannot be run again.
+
+    Nor need the code's own be, as what they did is saved. A library's may have a register to fill.
+    """
+    maker: Any = next(filter(can_be_imported, kind.__mro__))
+    if maker.__name__ == "_TypedDictMeta":  # It refuses the bases that it gives its classes.
+        maker = type
+
+    def make() -> Any:
+        namespace = maker.__prepare__(name, bases)
         for key, value in body.items():
             namespace[key] = value
+        made = maker.__new__(kind, name, bases, namespace)
+        maker.__init__(made, name, bases, namespace)
+        return made
 
-    return types.new_class(name, bases, {"metaclass": kind}, fill)
+    ancestors = [ancestor for base in bases for ancestor in base.__mro__]
+    own = [ancestor for ancestor in ancestors if not can_be_imported(ancestor)]
+    with contextlib.suppress(Exception), without_subclass_hooks(own):
+        return make()
+    with without_subclass_hooks(ancestors):
+        return make()
+
+
+def make_exception(kind: type[BaseException], arguments: tuple[object, ...]) -> BaseException:
+    made = kind.__new__(kind, *arguments)
+    made.args = arguments
+    initialisers = [vars(each).get("__init__") for each in kind.__mro__]
+    built_in = next(it for it in initialisers if isinstance(it, types.WrapperDescriptorType))
+    with contextlib.suppress(TypeError):
+        built_in(made, *arguments)
+    return made
 
 
 def make_cached(function: Any, parameters: dict[str, Any]) -> object:
@@ -79,18 +140,32 @@ def set_enum_attributes(target: Any, attributes: tuple[dict[str, Any], dict[str,
         vars(target[name]).update(own)
 
 
+def set_fields(target: object, fields: dict[str, Any]) -> None:
+    """Even those of a frozen class."""
+    for name, value in fields.items():
+        object.__setattr__(target, name, value)
+
+
+# Each fills in its first argument.
+SETTERS = (set_attributes, set_enum_attributes, set_fields)
+
+
 def can_be_imported(definition: Any) -> bool:
+    if definition.__module__ == "__main__":
+        return False
     found: object = sys.modules.get(definition.__module__)
     for name in getattr(definition, "__qualname__", definition.__name__).split("."):
         found = getattr(found, name, None)
-    return found is definition and definition.__module__ != "__main__"
+    return found is definition
 
 
 def reduce_function(function: types.FunctionType) -> Reduction:
     home = function.__globals__.get("__name__")
     if getattr(sys.modules.get(home or ""), "__dict__", None) is not function.__globals__:
         home = {**function.__globals__, "__builtins__": importlib.import_module("builtins")}
-    attributes = {name: getattr(function, name) for name in FUNCTION_ATTRIBUTES}
+    attributes = {
+        name: getattr(function, name) for name in FUNCTION_ATTRIBUTES if hasattr(function, name)
+    }
     arguments = (function.__code__, home, function.__closure__)
     return make_function, arguments, attributes, None, None, set_attributes
 
@@ -137,6 +212,27 @@ def reduce_module(module: types.ModuleType) -> Reduction:
     return make_module, (module.__name__, submodules)
 
 
+def reduce_exception(error: BaseException) -> Any:
+    """Pickle would call the class with the error's args, which its __init__ may not take."""
+    kind = type(error)
+    names = ("__init__", "__new__", "__reduce__", "__reduce_ex__", "__setstate__")
+    written = [name for name in names if isinstance(getattr(kind, name), types.FunctionType)]
+    if written != ["__init__"]:
+        return NotImplemented
+    reduction: Any = error.__reduce__()
+    fields = dict(*reduction[2:3])
+    for each in kind.__mro__:
+        for name, slot in vars(each).items() if "__slots__" in vars(each) else ():
+            if isinstance(slot, types.MemberDescriptorType) and hasattr(error, name):
+                fields[name] = getattr(error, name)
+    return make_exception, (kind, reduction[1]), fields, None, None, set_fields
+
+
+def reduce_environment(variables: object) -> Reduction:
+    """Its values are each call's own, and may be secrets."""
+    return getattr, (os, "environb" if variables is os.environb else "environ")
+
+
 def reduce_marker(marker: object) -> Any:
     """dataclasses compares its markers by identity."""
     module = sys.modules["dataclasses"]
@@ -147,6 +243,7 @@ def reduce_marker(marker: object) -> Any:
 REDUCERS: dict[type, Any] = {
     types.CodeType: lambda code: (make_code, (MAGIC_NUMBER, marshal.dumps(code))),
     types.CellType: reduce_cell,
+    type(os.environ): reduce_environment,
     types.MappingProxyType: lambda view: (types.MappingProxyType, (dict(view),)),
     classmethod: lambda method: (classmethod, (method.__func__,)),
     staticmethod: lambda method: (staticmethod, (method.__func__,)),
@@ -156,7 +253,6 @@ REDUCERS: dict[type, Any] = {
 REDUCERS_BY_VALUE: dict[type, Any] = {
     types.FunctionType: reduce_function,
     CACHED_FUNCTION: lambda it: (make_cached, (it.__wrapped__, it.cache_parameters())),
-    TypeVar: lambda it: (TypeVar, (it.__name__, *it.__constraints__)),
 }
 
 
@@ -170,10 +266,15 @@ class DefinitionPickler(pickle.Pickler):
             return REDUCERS[kind](value)
         if kind in REDUCERS_BY_VALUE and not can_be_imported(value):
             return REDUCERS_BY_VALUE[kind](value)
-        if isinstance(value, type) and not can_be_imported(value):
+        if issubclass(kind, type) and not can_be_imported(value):
             if value in UNNAMED_TYPES:
                 return getattr, (types, UNNAMED_TYPES[value])
-            return reduce_class(value)
-        if isinstance(value, types.ModuleType):
+            return reduce_class(value) if value.__flags__ & IS_HEAP_TYPE else NotImplemented
+        if issubclass(kind, types.ModuleType):
             return reduce_module(value)
+        if issubclass(kind, BaseException):
+            return reduce_exception(value)
+        if kind.__module__ in ("typing", "typing_extensions") and kind.__name__ in TYPING_REDUCERS:
+            has_home = hasattr(value, "__name__") and can_be_imported(value)
+            return NotImplemented if has_home else TYPING_REDUCERS[kind.__name__](value)
         return reduce_marker(value) if kind.__module__ == "dataclasses" else NotImplemented

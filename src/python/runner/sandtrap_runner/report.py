@@ -1,89 +1,40 @@
 """The answer to a call: JSON of a bounded size."""
 
 import json
-import math
 import os
-import reprlib
 import sys
-from collections.abc import Callable
 from types import ModuleType
 
 from . import StandardImports
 from .execution import NAMESPACE, Execution
+from .values import Copier, bounded, is_key, name_of
 
 LONGEST_TEXT = 256 << 10
-LONGEST_REPR = 1000
-DEEPEST = 32
-# Sizes are in characters, with a few added for each item.
-SIZE_OF_ITEM = 16
+# These sizes are those of a Copier.
 LARGEST_VARIABLE = 1 << 20
 LARGEST_IN_ALL = 2 << 20
 MOST_VARIABLES = 1000
 
 
-class BriefRepr(reprlib.Repr):
-    """Spells out only the first items, so that a huge container costs no more than a small one."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.maxlevel = 3
-        self.maxstring = self.maxlong = self.maxother = LONGEST_REPR
-        self.maxlist = self.maxtuple = self.maxdict = self.maxset = self.maxfrozenset = 20
-
-    def repr_bytes(self, value: bytes, level: int) -> str:
-        return repr(value[:LONGEST_REPR])
-
-    repr_bytearray = repr_bytes
-
-
-BRIEF = BriefRepr()
-
-
-def bounded(spell: Callable[[object], str], value: object, longest: int) -> str:
-    try:
-        text = spell(value)
-    except Exception as error:
-        text = f"<{type(value).__name__} that cannot be shown: {type(error).__name__}>"
-    return text if len(text) <= longest else text[: longest - 3] + "..."
-
-
-def room_after(value: object, room: int, depth: int = 0) -> int:
-    """Negative if the value takes more than `room`, or if JSON would not carry it faithfully."""
-    room -= SIZE_OF_ITEM
-    if isinstance(value, str):
-        return room - len(value)
-    if isinstance(value, int):
-        return room if value.bit_length() < 64 else -1
-    if isinstance(value, float):
-        return room if math.isfinite(value) else -1
-    if not isinstance(value, (list, tuple, dict)) or depth == DEEPEST:
-        return room if value is None else -1
-    for item in value:
-        if isinstance(value, dict):
-            room = room_after(value[item], room - len(item), depth + 1) if is_key(item) else -1
-        else:
-            room = room_after(item, room, depth + 1)
-        if room < 0:
-            break
-    return room
-
-
-def is_key(key: object) -> bool:
-    return isinstance(key, str) and key.encode(errors="ignore").decode() == key
+def text_of(value: object) -> str:
+    with StandardImports():
+        from .brief import brief
+    return brief(value)
 
 
 def variables() -> dict[str, object]:
     found: dict[str, object] = {}
     room = LARGEST_IN_ALL
     for name, value in list(NAMESPACE.items()):
-        if not is_key(name) or name.startswith("_") or isinstance(value, ModuleType):
+        if not is_key(name) or name.startswith("_") or issubclass(type(value), ModuleType):
             continue
         offered = min(room, LARGEST_VARIABLE)
-        if (left := room_after(value, offered)) >= 0:
-            found[name] = value
-            room -= offered - left
-        else:
-            found[name] = bounded(BRIEF.repr, value, LONGEST_REPR)
+        copier = Copier(offered)
+        try:
+            found[name] = copier.copy(value)
+            room -= offered - copier.room
+        except Exception:  # A thread may be changing it, too.
+            found[name] = text_of(value)
         if len(found) == MOST_VARIABLES:
             break
     return found
@@ -94,7 +45,7 @@ def exception_of(execution: Execution, error: BaseException) -> dict[str, str]:
         from .tracebacks import show
     traceback = show(execution, error)
     return {
-        "type": type(error).__name__,
+        "type": name_of(error),
         "message": bounded(str, error, LONGEST_TEXT),
         "traceback": traceback[-LONGEST_TEXT:],
     }

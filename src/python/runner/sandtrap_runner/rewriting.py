@@ -7,7 +7,7 @@ from .request import Request
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from .ticks import Counter
+    from .counting import Counter
 
 
 def rewritten(
@@ -22,7 +22,8 @@ def rewritten(
         keep_last_value(tree)
     if not request.tick_limit:
         return tree, None
-    from .ticks import Counter, add_ticks
+    from .counting import Counter
+    from .ticks import add_ticks
 
     return add_ticks(tree), Counter(request.tick_limit)
 

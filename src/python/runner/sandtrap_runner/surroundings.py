@@ -5,12 +5,16 @@ import io
 import os
 import sys
 
+from .open_files import OpenFiles
 from .request import Request
 
 
 class Surroundings:
     def __init__(self) -> None:
         self.null = os.open(os.devnull, os.O_RDWR)
+        self.pipe, other_end = os.pipe()
+        os.close(other_end)
+        self.files = OpenFiles()
         self.encoding = sys.stdin.encoding
         self.errors = sys.stdin.errors
         # The same objects serve every call, because a logger keeps hold of them.
@@ -19,17 +23,20 @@ class Surroundings:
         self.leave()
 
     def open_output(self, number: int) -> io.TextIOWrapper:
+        # A stream asks only once whether it can seek, and most calls' cannot.
+        os.dup2(self.pipe, number)
         errors = self.errors if number == 1 else "backslashreplace"
         return open(number, "w", encoding=self.encoding, errors=errors, closefd=False)
 
     def enter(self, request: Request, streams: list[int]) -> None:
+        for number, output in enumerate(self.outputs, 1):
+            if not is_open(output):
+                self.outputs[number - 1] = self.open_output(number)
         for number, descriptor in enumerate(streams):
             os.dup2(descriptor, number)
             os.close(descriptor)
         for number, output in enumerate(self.outputs, 1):
-            if not is_open(output):
-                self.outputs[number - 1] = self.open_output(number)
-            self.outputs[number - 1].reconfigure(line_buffering=number == 2 or os.isatty(number))
+            output.reconfigure(line_buffering=number == 2 or os.isatty(number))
         stdin = open(0, encoding=self.encoding, errors=self.errors, newline="\n", closefd=False)  # noqa: SIM115
         for name, stream in zip(("stdin", "stdout", "stderr"), (stdin, *self.outputs)):
             setattr(sys, name, stream)
@@ -40,6 +47,7 @@ class Surroundings:
         os.umask(int(request.all("umask")[0]))
 
     def leave(self) -> None:
+        self.files.flush()
         self.flush()
         for number in range(3):
             os.dup2(self.null, number)

@@ -1,38 +1,8 @@
-"""--tick-limit: counting loop iterations and calls of the code's own functions."""
+"""--tick-limit: making each loop iteration and each call of the code's own functions a tick."""
 
 import ast
-import builtins
-from typing import Optional
 
-# In builtins, where a function finds it whichever call defined it.
-TICK = "__sandtrap_tick__"
-
-
-class TickLimitExceeded(BaseException):
-    __module__ = "builtins"  # So that a traceback gives the bare name.
-
-
-class Counter:
-    def __init__(self, limit: int) -> None:
-        self.limit = limit
-        self.ticks = 0
-        self.exceeded: Optional[TickLimitExceeded] = None
-        setattr(builtins, TICK, self.tick)
-
-    def tick(self, cost: int) -> bool:
-        if self.exceeded is None and self.ticks + cost > self.limit:
-            self.exceeded = TickLimitExceeded(f"more than {self.limit} ticks")
-        if self.exceeded is not None:
-            raise self.exceeded
-        self.ticks += cost
-        return True
-
-    def stop(self) -> None:
-        count_nothing()
-
-
-def count_nothing() -> None:
-    setattr(builtins, TICK, lambda cost: True)
+from .counting import TICK
 
 
 def tick(place: ast.AST, cost: int = 1) -> ast.expr:
@@ -67,6 +37,8 @@ class Ticker(ast.NodeTransformer):
         elif isinstance(node, ast.ExceptHandler):
             node.body.insert(0, tick_statement(node, 0))
         elif isinstance(node, (ast.With, ast.AsyncWith)) or hasattr(node, "finalbody"):
+            if last_words := getattr(node, "finalbody", None):
+                last_words.insert(0, tick_statement(last_words[0], 0))
             return [node, tick_statement(node, 0)]
         return node
 

@@ -6,12 +6,12 @@ import signal
 import time
 
 # Loaded now, so that no call waits for them.
-from . import report, rewriting, tracebacks  # noqa: F401
+from . import brief, report, rewriting, ticks, tracebacks  # noqa: F401
+from .counting import accounts
 from .execution import Execution
 from .keeper import Keeper
 from .request import Request, read_all
 from .surroundings import Surroundings
-from .ticks import count_nothing
 
 # What the keeper sends where it would kill a command, again and again until the call ends.
 STOP_SIGNAL = 64
@@ -42,12 +42,14 @@ def wait_status(execution: Execution) -> int:
 class WarmInterpreter:
     """A subclass says what comes before and after the code."""
 
+    serves_one_call = False
+
     def __init__(self) -> None:
         self.keeper = Keeper()
         self.surroundings = Surroundings()
         self.notices: dict[str, object] = {}
         self.is_running = False
-        count_nothing()
+        self.execution: Execution | None = None
         for number in ENDING_SIGNALS:
             signal.signal(number, self.interrupt)
         signal.signal(STOP_SIGNAL, self.interrupt)
@@ -63,7 +65,8 @@ class WarmInterpreter:
         pass
 
     def interrupt(self, number: int, frame: object) -> None:
-        if self.is_running:
+        if self.is_running and self.execution is not None:
+            self.execution.is_cut_short = True
             raise KeyboardInterrupt() if number == signal.SIGINT else Interrupted(number)
 
     def restore_signals(self) -> None:
@@ -73,6 +76,8 @@ class WarmInterpreter:
                 signal.signal(number, signal.SIG_DFL)
 
     def run(self, execution: Execution) -> "BaseException | None":
+        accounts.begin_call()
+        self.execution = execution
         # The outer handler is for a signal that comes while the inner one is left.
         try:
             try:
@@ -80,7 +85,7 @@ class WarmInterpreter:
                 os.chdir(execution.request.all("directory")[0])
                 execution.enter()
                 self.before(execution)
-                execution.run()
+                execution.run(is_last=self.serves_one_call)
             finally:
                 self.is_running = False
         except BaseException as error:
@@ -97,6 +102,8 @@ class WarmInterpreter:
             execution = Execution(Request(content), self.name_of_code())
             self.surroundings.enter(execution.request, streams)
             error = self.run(execution)
+            # Its traceback would keep the code's objects alive.
+            self.execution = None
             is_a_fork = os.getpid() != process
             execution.conclude(error, -1 if is_a_fork else answer, **self.notices)
             if is_a_fork:

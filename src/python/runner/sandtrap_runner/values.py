@@ -1,0 +1,83 @@
+"""The code's values, as JSON or as text of a bounded size.
+
+Of a value's own code, only its __repr__ is run. So nothing here uses isinstance, which asks the
+value for its __class__, or a method that a subclass could have replaced.
+"""
+
+import math
+from collections import OrderedDict
+from collections.abc import Callable
+from types import FunctionType
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+DEEPEST = 32
+SIZE_OF_ITEM = 16
+
+
+def name_of(value: object) -> str:
+    return str(vars(type)["__name__"].__get__(type(value)))
+
+
+def bounded(spell: Callable[[object], str], value: object, longest: int) -> str:
+    try:
+        text = str.__str__(spell(value))
+    except BaseException as error:
+        text = f"<{name_of(value)} that cannot be shown: {name_of(error)}>"
+    return text if len(text) <= longest else text[: longest - 3] + "..."
+
+
+def is_key(key: "Any") -> bool:
+    return issubclass(type(key), str) and str.__eq__(key, str.encode(key, errors="ignore").decode())
+
+
+def holds_its_items(kind: type) -> bool:
+    """Unlike a container that makes them up or fetches them as it is read."""
+    readers = ("__iter__", "__getitem__", "items")
+    classes = vars(type)["__mro__"].__get__(kind)
+    return all(
+        type(vars(each).get(name)) is not FunctionType for each in classes for name in readers
+    )
+
+
+class Copier:
+    """Makes plain values, within a number of characters to which each item adds a few."""
+
+    def __init__(self, room: int) -> None:
+        self.room = room
+
+    def spend(self, size: int) -> None:
+        self.room -= size
+        if self.room < 0:
+            raise ValueError("too large")
+
+    def copy(self, value: "Any", depth: int = 0) -> object:
+        """Raises ValueError if it is too large, or if JSON would not carry it faithfully."""
+        kind = type(value)
+        self.spend(SIZE_OF_ITEM)
+        if value is None or kind is bool:
+            return value
+        if issubclass(kind, str):
+            self.spend(str.__len__(value))
+            return str.__str__(value)
+        if issubclass(kind, int) and int.bit_length(value) < 64:
+            return int.__int__(value)
+        if issubclass(kind, float) and math.isfinite(number := float.__float__(value)):
+            return number
+        is_exact = kind is list or kind is dict or kind is tuple
+        is_container = is_exact or (issubclass(kind, (list, tuple, dict)) and holds_its_items(kind))
+        if not is_container or depth == DEEPEST:
+            raise ValueError("not JSON")
+        if issubclass(kind, dict):
+            pairs = value.items() if kind is OrderedDict else dict.items(value)
+            return {self.copy_key(key): self.copy(item, depth + 1) for key, item in pairs}
+        items = list.__iter__(value) if issubclass(kind, list) else tuple.__iter__(value)
+        return [self.copy(item, depth + 1) for item in items]
+
+    def copy_key(self, key: "Any") -> str:
+        if not is_key(key):
+            raise ValueError("not JSON")
+        self.spend(str.__len__(key))
+        return str.__str__(key)
