@@ -21,22 +21,6 @@ if ADDS_OWN_DIRECTORY:
     sys.path[0] = HOME  # Until there is code to run.
 
 
-class OwnDirectory:
-    """The entry of sys.path that the python command adds. Code may have put others before it."""
-
-    entry = HOME
-
-    def move(self, entry: str) -> None:
-        if self.entry in sys.path:
-            sys.path[sys.path.index(self.entry)] = entry
-        else:
-            sys.path.insert(0, entry)
-        self.entry = entry
-
-
-own_directory = OwnDirectory()
-
-
 class StandardImports:
     """Keeps a json.py or a token.py of the workspace from standing in for the library's."""
 

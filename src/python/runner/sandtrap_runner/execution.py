@@ -3,11 +3,12 @@
 import os
 import sys
 
-from . import ADDS_OWN_DIRECTORY, StandardImports, own_directory
+from . import ADDS_OWN_DIRECTORY, StandardImports
 from .request import Request, read_all
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from types import CodeType
 
     from .counting import Counter
@@ -38,15 +39,14 @@ class Execution:
     def exceeded_ticks(self) -> bool:
         return self.counter is not None and self.counter.exceeded is not None
 
-    def enter(self) -> None:
+    def enter(self, put_on_path: "Callable[[str], None]") -> None:
         """Sets up what the python command would."""
         sys.argv = self.request.arguments.copy()
         NAMESPACE.pop("__file__", None)
         if self.has_file:
             NAMESPACE["__file__"] = self.filename = os.path.abspath(sys.argv[0])
         if ADDS_OWN_DIRECTORY:
-            script = os.path.realpath(self.filename) if self.has_file else ""
-            own_directory.move(os.path.dirname(script))
+            put_on_path(os.path.dirname(os.path.realpath(self.filename)) if self.has_file else "")
         if self.request.wants_lines and hasattr(sys.stdout, "reconfigure"):
             # Or a limit that kills the process would take the last output along.
             sys.stdout.reconfigure(line_buffering=True)
@@ -119,7 +119,7 @@ def run_once() -> None:
     request, answer = map(int, sys.argv[-2:])
     os.set_inheritable(answer, False)
     execution = Execution(Request(read_all(request)), "<code>")
-    execution.enter()
+    execution.enter(lambda entry: sys.path.__setitem__(0, entry))
     process, error = os.getpid(), None
     try:
         execution.run(is_last=True)

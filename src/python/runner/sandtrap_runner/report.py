@@ -3,41 +3,38 @@
 import json
 import os
 import sys
+from collections.abc import Callable
 from types import ModuleType
 
 from . import StandardImports
 from .execution import NAMESPACE, Execution
-from .values import Copier, bounded, is_key, name_of
 
 LONGEST_TEXT = 256 << 10
-# These sizes are those of a Copier.
-LARGEST_VARIABLE = 1 << 20
-LARGEST_IN_ALL = 2 << 20
-MOST_VARIABLES = 1000
 
 
-def text_of(value: object) -> str:
-    with StandardImports():
-        from .brief import brief
-    return brief(value)
+def name_of(value: object) -> str:
+    return str(vars(type)["__name__"].__get__(type(value)))
+
+
+def bounded(spell: Callable[[object], str], value: object, longest: int) -> str:
+    try:
+        text = str.__str__(spell(value))
+    except BaseException as error:
+        text = f"<{name_of(value)} that cannot be shown: {name_of(error)}>"
+    return text if len(text) <= longest else text[: longest - 3] + "..."
 
 
 def variables() -> dict[str, object]:
-    found: dict[str, object] = {}
-    room = LARGEST_IN_ALL
-    for name, value in list(NAMESPACE.items()):
-        if not is_key(name) or name.startswith("_") or issubclass(type(value), ModuleType):
-            continue
-        offered = min(room, LARGEST_VARIABLE)
-        copier = Copier(offered)
-        try:
-            found[name] = copier.copy(value)
-            room -= offered - copier.room
-        except Exception:  # A thread may be changing it, too.
-            found[name] = text_of(value)
-        if len(found) == MOST_VARIABLES:
-            break
-    return found
+    public = [
+        (name, value)
+        for name, value in list(NAMESPACE.items())
+        if type(name) is str and name[:1] != "_" and not issubclass(type(value), ModuleType)
+    ]
+    if not public:
+        return {}
+    with StandardImports():
+        from .values import shown
+    return shown(public)
 
 
 def exception_of(execution: Execution, error: BaseException) -> dict[str, str]:

@@ -1,10 +1,26 @@
-"""What a session's calls have added to sys.path."""
+"""sys.path in a warm interpreter: each call's own entry, and what the calls have added."""
 
 import contextlib
 import os
 import sys
 
-from . import STANDARD_PATH, own_directory
+from . import HOME, STANDARD_PATH
+
+
+class OwnDirectory:
+    """The entry of sys.path that the python command adds. Code may have put others before it."""
+
+    entry = HOME
+
+    def move(self, entry: str) -> None:
+        if self.entry in sys.path:
+            sys.path[sys.path.index(self.entry)] = entry
+        else:
+            sys.path.insert(0, entry)
+        self.entry = entry
+
+
+own_directory = OwnDirectory()
 
 
 def additions() -> tuple[list[str], list[str]]:

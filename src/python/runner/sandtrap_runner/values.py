@@ -6,8 +6,9 @@ value for its __class__, or a method that a subclass could have replaced.
 
 import math
 from collections import OrderedDict
-from collections.abc import Callable
 from types import FunctionType
+
+from . import StandardImports
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -15,18 +16,9 @@ if TYPE_CHECKING:
 
 DEEPEST = 32
 SIZE_OF_ITEM = 16
-
-
-def name_of(value: object) -> str:
-    return str(vars(type)["__name__"].__get__(type(value)))
-
-
-def bounded(spell: Callable[[object], str], value: object, longest: int) -> str:
-    try:
-        text = str.__str__(spell(value))
-    except BaseException as error:
-        text = f"<{name_of(value)} that cannot be shown: {name_of(error)}>"
-    return text if len(text) <= longest else text[: longest - 3] + "..."
+LARGEST_VARIABLE = 1 << 20
+LARGEST_IN_ALL = 2 << 20
+MOST_VARIABLES = 1000
 
 
 def is_key(key: "Any") -> bool:
@@ -81,3 +73,18 @@ class Copier:
             raise ValueError("not JSON")
         self.spend(str.__len__(key))
         return str.__str__(key)
+
+
+def shown(variables: list[tuple[str, object]]) -> dict[str, object]:
+    found: dict[str, object] = {}
+    room = LARGEST_IN_ALL
+    for name, value in [pair for pair in variables if is_key(pair[0])][:MOST_VARIABLES]:
+        copier = Copier(offered := min(room, LARGEST_VARIABLE))
+        try:
+            found[name] = copier.copy(value)
+            room -= offered - copier.room
+        except Exception:  # A thread may be changing it, too.
+            with StandardImports():
+                from .brief import brief
+            found[name] = brief(value)
+    return found

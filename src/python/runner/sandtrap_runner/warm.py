@@ -6,11 +6,12 @@ import signal
 import time
 
 # Loaded now, so that no call waits for them.
-from . import brief, report, rewriting, ticks, tracebacks  # noqa: F401
+from . import brief, report, rewriting, ticks, tracebacks, values  # noqa: F401
 from .counting import accounts
 from .execution import Execution
 from .keeper import Keeper
 from .request import Request, read_all
+from .search_path import own_directory
 from .surroundings import Surroundings
 
 # What the keeper sends where it would kill a command, again and again until the call ends.
@@ -83,7 +84,7 @@ class WarmInterpreter:
             try:
                 self.is_running = True
                 os.chdir(execution.request.all("directory")[0])
-                execution.enter()
+                execution.enter(own_directory.move)
                 self.before(execution)
                 execution.run(is_last=self.serves_one_call)
             finally:
