@@ -144,6 +144,23 @@ def test_toolchain_runs_without_the_credentials_beside_it(caller, tool, landmark
     assert caller.host_sh(read).output == "dummy-secret"
 
 
+@pytest.mark.parametrize(
+    ("tool", "landmark", "credentials"),
+    [
+        (".nvm/versions/node/v20.0.0/bin/node", ".nvm/nvm.sh", ".nvm/.npmrc"),
+        (".pyenv/shims/python", ".pyenv/versions/3.12/x", ".pyenv/versions/3.12/pip.conf"),
+        ("miniconda3/bin/conda", "miniconda3/conda-meta/history", "miniconda3/.condarc"),
+        (".asdf/shims/node", ".asdf/installs/node/20/x", ".asdf/installs/node/20/etc/npmrc"),
+    ],
+    ids=["nvm", "pyenv", "conda", "asdf"],
+)
+def test_credentials_within_a_toolchain_appear_empty(caller, tool, landmark, credentials):
+    caller.prepend_to_path(caller.write_script(caller.home / tool, "").parent)
+    shown = caller.write(caller.home / landmark, "shown")
+    secret = caller.write(caller.home / credentials, "dummy-secret")
+    assert caller.run("--", "cat", shown, secret).output == "shown"
+
+
 def test_link_in_local_bin_leads_to_a_pipx_application(caller):
     venv = make_venv(caller, caller.home / ".local/share/pipx/venvs/greet")
     caller.write(venv / "bin/greet", f"#!{venv}/bin/python\nprint('hello')", mode=0o755)

@@ -38,17 +38,17 @@ RULES = "confine/syscall_rules.cpp"
 PROTECTIONS = [
     Protection(
         ISOLATION + "test_home_is_out_of_reach[unprivileged]",
-        "confine/root.cpp",
-        "return sys::pivot_into(root_.get());",
-        "if (REMOVED) return {}; @",
+        "host/facts.cpp",
+        "TRY(survey_mounts(facts, policy));",
+        "if (REMOVED) facts.mounts.push_back({MountRule{}, *facts.home}); @",
     ),
     Protection(
-        MOUNTS + "TestHide::test_file_is_unreadable[unprivileged]",
+        MOUNTS + "TestHide::test_file_is_unreadable[unprivileged-overlay]",
         "plan/guards.cpp",
         "guards.mask(hidden);",
     ),
     Protection(
-        "e2e/test_toolchains.py::test_toolchain_runs_without_the_credentials_beside_it",
+        "e2e/test_toolchains.py::test_credentials_within_a_toolchain_appear_empty[root-nvm]",
         "plan/guards.cpp",
         "guards.blank(secret);",
     ),
@@ -65,8 +65,8 @@ PROTECTIONS = [
     Protection(
         "e2e/test_lifetime.py::test_host_is_byte_for_byte_the_same_afterwards[root-overlay]",
         "plan/layout.cpp",
-        "return step::Overlay{source, step::Overlay::Fallback::copy};",
-        "if (REMOVED) return step::Bind{source, Access::read_write}; @",
+        "must_copy ? WorkspaceMode::copy : policy.workspace_mode",
+        "(REMOVED ? WorkspaceMode::rw : @)",
     ),
     Protection(
         "e2e/test_environment.py::test_environment_is_clean[unprivileged]",
@@ -172,7 +172,8 @@ PROTECTIONS = [
         "e2e/test_lifetime.py::test_killing_sandtrap_ends_everything_inside[unprivileged]",
         "launch/init.cpp",
         "TRY(reaper.serve(command.pid()));",
-        "if (REMOVED) { ::prctl(PR_SET_PDEATHSIG, 0); ::waitpid(command.pid(), nullptr, 0); } @",
+        "if (REMOVED) { ::prctl(PR_SET_PDEATHSIG, 0); siginfo_t end; "
+        "::waitid(P_ALL, 0, &end, WEXITED | WNOWAIT); } @",
     ),
     Protection(
         "guest/test_limits.py::test_cgroup_refuses_a_fork_beyond_the_limit[root]",

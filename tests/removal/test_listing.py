@@ -1,6 +1,10 @@
 """The protections, the source and the security page keep in step."""
 
 import re
+import subprocess
+import sys
+
+import pytest
 
 from prepare import PROJECT, switched_sources
 from protections import PROTECTIONS, TESTS, name_of
@@ -11,10 +15,11 @@ def test_code_of_each_protection_is_in_the_source():
     assert switches == len(PROTECTIONS)
 
 
-def test_each_test_exists():
-    for test in TESTS:
-        source = (PROJECT / "tests" / test.partition("::")[0]).read_text()
-        assert f"def {name_of(test)}(" in source
+@pytest.mark.parametrize("suite", ["e2e", "guest"])
+def test_each_test_exists(suite):
+    tests = [test for test in TESTS if test.startswith(suite)]
+    command = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", "--collect-only", *tests]
+    subprocess.run(command, cwd=PROJECT / "tests", check=True)
 
 
 def test_security_page_names_the_same_tests():
