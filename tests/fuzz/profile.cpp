@@ -13,8 +13,8 @@ namespace sandtrap::fuzz {
 namespace {
 
 const Policy& default_policy() {
-  static const Policy kPolicy = must(load_profiles({}, {})).policy;
-  return kPolicy;
+  static const Policy policy = must(load_profiles({}, {})).policy;
+  return policy;
 }
 
 /// Otherwise a session would run under another policy than it was made with, or not at all.
