@@ -14,6 +14,7 @@ add_project_arguments(
                               '-fstack-protector-strong', '-fstack-clash-protection',
                               '-ffunction-sections', '-fdata-sections'),
   '-D_GLIBCXX_ASSERTIONS',
+  '-DSANDTRAP_VERSION="@0@"'.format(meson.project_version()),
   # Not Meson's b_pie, whose -pie would override -static-pie.
   '-fPIE',
   language: 'cpp',
@@ -104,7 +105,6 @@ endif
 
 sandtrap = executable('sandtrap', cli_sources,
   dependencies: core,
-  cpp_args: '-DSANDTRAP_VERSION="@0@"'.format(meson.project_version()),
   link_args: link_args,
   install: true,
 )

@@ -32,17 +32,33 @@ check_python_types() {
     mypy --no-error-summary
 }
 
-# Headers take most of clang-tidy's time, so it reads each folder as one translation unit. Its
-# analyzer looks into included sources only from a file with this name.
-unify_folder() {
-    local unit=build/tidy/$1/UnifiedSource.cpp
-    mkdir -p "${unit%/*}"
-    printf '#include "%s"  // NOLINT(bugprone-suspicious-include)\n' "$project/$1"/*.cpp >"$unit"
-    echo "$unit"
+# Headers take most of clang-tidy's time, so it reads several folders as one translation unit. The
+# names in their anonymous namespaces must therefore differ.
+unit_of_folder() {
+    case $1 in
+    src/app | src/cli | src/mcp | src/python | src/session) echo 1-front ;;
+    src/changes | src/host | src/launch | src/network | src/tools) echo 2-middle ;;
+    src/*) echo 3-base ;;
+    *) echo "4-${1//\//-}" ;;
+    esac
+}
+
+# The analyzer looks into included sources only from a file with this name.
+write_units() {
+    local source unit
+    rm -rf build/tidy
+    find src tests -name '*.cpp' | sort | while read -r source; do
+        unit=build/tidy/$(unit_of_folder "${source%/*}")
+        mkdir -p "$unit"
+        echo "#include \"$project/$source\"  // NOLINT(bugprone-suspicious-include)" \
+            >>"$unit/UnifiedSource.cpp"
+    done
 }
 
 check_cpp() {
-    local folder flags=(
+    local flags=(
+        # It borrows the compile command of some other file.
+        "-I$project/src" "-I$project/tests/fuzz"
         # The compile commands are GCC's.
         -Wno-unknown-warning-option
         # Without carets, clang does not count suppressed warnings.
@@ -50,8 +66,8 @@ check_cpp() {
         # Bounds the analyzer's work on each function, to about a tenth of its default.
         -Xclang -analyzer-config -Xclang max-nodes=20000
     )
-    find src tests -name '*.cpp' -printf '%h\n' | sort -u |
-        while read -r folder; do unify_folder "$folder"; done |
+    write_units
+    printf '%s\n' build/tidy/*/UnifiedSource.cpp |
         xargs --max-args=1 --max-procs="$(nproc)" "$clang_tidy" -p build --quiet \
             --warnings-as-errors='*' "${flags[@]/#/--extra-arg=}"
 }

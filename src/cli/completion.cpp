@@ -78,6 +78,14 @@ class Completer {
     return word.empty() || found == flags.end() ? nullptr : *found;
   }
 
+  [[nodiscard]] std::size_t place_of_value(std::size_t flag) const {
+    return words_[flag].find('=') == std::string::npos ? flag + 1 : flag;
+  }
+
+  void leave_to_the_shell(const Verb& verb, std::size_t first_word) {
+    shells_part_ = verb.name == "run" ? formatted("command {}", first_word) : "files";
+  }
+
   void offer_arguments(const Verb& verb) {
     const auto flags = verb.all_flags();
     const std::size_t last = words_.size() - 1;
@@ -86,14 +94,10 @@ class Completer {
     for (std::size_t at = 1; at <= last; ++at) {
       const std::string& word = words_[at];
       if (flags_ended || !word.starts_with('-')) {
-        if (verb.launcher != nullptr) {
-          shells_part_ = verb.name == "run" ? formatted("command {}", at) : "files";
-          return;
-        }
+        if (verb.launcher != nullptr) return leave_to_the_shell(verb, at);
         if (at < last) operands.push_back(word);
       } else if (const Flag* flag = flag_named(flags, word); flag != nullptr && at < last) {
-        const bool has_value = word.find('=') != std::string::npos;
-        const std::size_t first_value = has_value ? at : at + 1;
+        const std::size_t first_value = place_of_value(at);
         at = std::max(at, first_value + words_of(flag->operands).size() - 1);
         if (at >= last) return offer_value(*flag, last - first_value);
       } else if (at < last) {

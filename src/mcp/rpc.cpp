@@ -20,21 +20,18 @@ Value id_in(const Value& message) {
 
 bool is_null(const Value& value) { return value.as<std::monostate>() != nullptr; }
 
-Rejection unreadable(std::string_view line) {
+Rejection unreadable(std::string_view line, const Error& reason) {
   Outline outline;
   outline.feed(line);
-  return {outline.id(), RpcCode::parse_error,
-          formatted("the line is not one JSON value of valid Unicode, with no key twice and at "
-                    "most {} levels",
-                    kDeepestJson)};
+  return {outline.id(), RpcCode::parse_error, "the line is " + reason.message};
 }
 
 }  // namespace
 
 Incoming parse_message(std::string_view line) {
   if (trim(line).empty()) return {};
-  const auto message = parse_json(line);
-  if (!message) return unreadable(line);
+  const auto message = read_json(line);
+  if (!message) return unreadable(line, message.error());
   const Value id = id_in(*message);
   const auto invalid = [&](std::string reason) {
     return Rejection{id, RpcCode::invalid_request, std::move(reason)};

@@ -65,8 +65,7 @@ Fd Call::leave_tunnel(Tunnel& tunnel, int status, const OnRefusal& refuse) const
   return {};
 }
 
-std::optional<Fd> Call::advance(const OnRefusal& refuse) {
-  const Instant now = Clock::now();
+void Call::advance_lookups(Instant now, const OnRefusal& refuse) {
   if (auto* resolving = std::get_if<Resolving>(&stage_)) {
     if (!resolving->lookup->addresses.empty())
       resolving->give_up = std::min(resolving->give_up, now + kPatienceWithOtherFamily);
@@ -77,6 +76,11 @@ std::optional<Fd> Call::advance(const OnRefusal& refuse) {
   if (const auto* finding = std::get_if<FindingProxy>(&stage_)) {
     if (finding->lookup->is_done()) stage_ = Dialer(finding->lookup->addresses, proxy_->port);
   }
+}
+
+std::optional<Fd> Call::advance(const OnRefusal& refuse) {
+  const Instant now = Clock::now();
+  advance_lookups(now, refuse);
   if (auto* dialer = std::get_if<Dialer>(&stage_); dialer != nullptr && dialer->is_done()) {
     Fd socket = dialer->take_socket();
     if (!socket && proxy_ != nullptr)

@@ -49,6 +49,7 @@ class Call {
   Stage first_stage();
   Stage after_resolving(const Lookup& lookup, const OnRefusal& refuse);
   [[nodiscard]] Stage find_proxy() const;
+  void advance_lookups(Instant now, const OnRefusal& refuse);
   Fd leave_tunnel(Tunnel& tunnel, int status, const OnRefusal& refuse) const;
 
   Uplink* uplink_ = nullptr;

@@ -156,11 +156,8 @@ Result<bool> should_mask(const Resolved& hidden, const HostFacts& facts) {
               "use --workspace-mode empty, or check that the directory can be listed");
 }
 
-}  // namespace
-
-Result<std::vector<Step>> plan_guards(const HostFacts& facts, const View& view) {
-  Guards guards(view);
-  std::vector<HostPath> guarded;
+Result<> guard_hidden_paths(const HostFacts& facts, Guards& guards,
+                            std::vector<HostPath>& guarded) {
   for (const Resolved& hidden : facts.hidden) {
     if (!TRY(should_mask(hidden, facts))) continue;
     guards.mask(hidden);
@@ -169,6 +166,11 @@ Result<std::vector<Step>> plan_guards(const HostFacts& facts, const View& view) 
     }
     guarded.push_back(hidden.path);
   }
+  return {};
+}
+
+Result<> guard_own_directories(const HostFacts& facts, const View& view, Guards& guards,
+                               std::vector<HostPath>& guarded) {
   for (const Resolved& own : facts.own_directories) {
     TRY(refuse_mounts_inside(own, view));
     if (own.kind != Resolved::Kind::missing) guards.mask(own);
@@ -176,6 +178,16 @@ Result<std::vector<Step>> plan_guards(const HostFacts& facts, const View& view) 
     for (const Link& link : own.links) guarded.push_back(link.at);
   }
   for (const Resolved& own : facts.own_directories) TRY(refuse_planting(own, guards));
+  return {};
+}
+
+}  // namespace
+
+Result<std::vector<Step>> plan_guards(const HostFacts& facts, const View& view) {
+  Guards guards(view);
+  std::vector<HostPath> guarded;
+  TRY(guard_hidden_paths(facts, guards, guarded));
+  TRY(guard_own_directories(facts, view, guards, guarded));
   for (const Toolchain& toolchain : facts.toolchains.found) {
     for (const Resolved& secret : toolchain.secrets) guards.blank(secret);
   }

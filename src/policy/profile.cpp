@@ -80,6 +80,23 @@ Result<> apply_setting(Policy& policy, const Document& document, const std::stri
   return {};
 }
 
+Result<> apply_section(Policy& policy, const Document& document, const std::string& name,
+                       const Value& value) {
+  const auto* section = value.as<Value::Table>();
+  if (section == nullptr && is_section(name)) {
+    return document.blame(value, name, wrong_type(value, "a table").value());
+  }
+  if (section == nullptr || !is_section(name)) {
+    const bool has_keys = section != nullptr && !section->empty();
+    const std::string key = has_keys ? name + '.' + section->front().key : name;
+    return document.blame(value, "", unknown_key(key, valid_keys()).value());
+  }
+  for (const Member& member : *section) {
+    TRY(apply_setting(policy, document, name + '.' + member.key, member.value));
+  }
+  return {};
+}
+
 Result<> apply_settings(Policy& policy, const Document& document) {
   for (const Value& key : items_of(document.content.find("reset"))) {
     if (auto done = reset_list(policy, key); !done)
@@ -91,18 +108,7 @@ Result<> apply_settings(Policy& policy, const Document& document) {
       TRY(apply_setting(policy, document, name, value));
       continue;
     }
-    const auto* section = value.as<Value::Table>();
-    if (section == nullptr && is_section(name)) {
-      return document.blame(value, name, wrong_type(value, "a table").value());
-    }
-    if (section == nullptr || !is_section(name)) {
-      const bool has_keys = section != nullptr && !section->empty();
-      const std::string key = has_keys ? name + '.' + section->front().key : name;
-      return document.blame(value, "", unknown_key(key, valid_keys()).value());
-    }
-    for (const Member& member : *section) {
-      TRY(apply_setting(policy, document, name + '.' + member.key, member.value));
-    }
+    TRY(apply_section(policy, document, name, value));
   }
   return {};
 }

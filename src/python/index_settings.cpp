@@ -59,7 +59,8 @@ struct Base {
     std::string url(kFileScheme);
     const HostPath path = file(text);
     for (const char letter : path.str()) {
-      const bool is_special = std::string_view(" \t\n,%#?=").find(letter) != std::string_view::npos;
+      const bool is_special =
+          std::string_view(" \t\r\n,%#?=").find(letter) != std::string_view::npos;
       url += is_special ? formatted("%{:02X}", static_cast<int>(letter)) : std::string(1, letter);
     }
     return url;
@@ -255,6 +256,13 @@ Result<IndexSettings> read_index_settings(const Caller& caller, const UntrustedP
   TRY(read_files(options, caller, untrusted));
   read_variables(options, caller);
   std::erase_if(options, [](const auto& option) { return is_off(option.second); });
+  for (const auto& [name, value] : options) {
+    // It is passed on as a variable, which would end there.
+    if (value.find_first_of(std::string_view("\0\r\n", 3)) == std::string::npos) continue;
+    return fail(ErrorCode::invalid_value,
+                formatted("the package setting {} has a line break or a NUL in it", name),
+                "correct it in pip.conf, uv.toml or the variable");
+  }
   IndexSettings settings{std::move(options)};
   for (const HostPath& file : settings.files(caller)) TRY(refuse_if_planted(file, untrusted));
   return settings;

@@ -93,7 +93,7 @@ void Keeper::watch(sys::Poller& poller) {
 
 void Keeper::take_signal() {
   const auto arrival = parts_.signals.take();
-  keeps_variables_ = keeps_variables_ && !(arrival && arrival->signal == SIGQUIT);
+  if (arrival && arrival->signal == SIGQUIT) keeps_variables_ = false;
   is_leaving_ = true;
 }
 

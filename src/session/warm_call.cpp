@@ -40,6 +40,7 @@ Result<std::shared_ptr<WarmCall>> WarmCall::accept(const Order& order, const Pla
                           : Fd();
 
   std::vector<Fd> streams;
+  streams.reserve(order.stdio.sources.size());
   for (const auto& [kind, fd] : order.stdio.sources) {
     // The sandbox's own, since root's could chmod the host's.
     streams.push_back(

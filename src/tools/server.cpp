@@ -106,7 +106,7 @@ std::optional<ToolReply> ToolServer::begin(Conversation& conversation,
 }
 
 std::optional<ToolReply> ToolServer::start_call(Conversation& conversation,
-                                                const ToolRequest& request) {
+                                                const ToolRequest& request) const {
   const Tool* tool = conversation.tool;
   if (tool == nullptr) {
     return ToolReply::failure(

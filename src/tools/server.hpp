@@ -54,7 +54,7 @@ class ToolServer {
   void advance(Conversation& conversation);
   std::optional<ToolReply> begin(Conversation& conversation,
                                  const std::optional<std::string>& line);
-  std::optional<ToolReply> start_call(Conversation& conversation, const ToolRequest& request);
+  std::optional<ToolReply> start_call(Conversation& conversation, const ToolRequest& request) const;
   void answer(Conversation& conversation, ToolReply reply) const;
 
   Settings settings_;

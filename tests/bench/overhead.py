@@ -12,7 +12,7 @@ from stage import Stage
 
 PROJECT = Path(__file__).resolve().parents[2]
 FILE_ROUNDS = 11
-BUILD_ROUNDS = 3
+BUILD_ROUNDS = 2
 STREAM_ROUNDS = 5
 STREAM_MB = 1000
 # The sandbox's writes go to memory. On a disk, the same job outside would be the slower one.

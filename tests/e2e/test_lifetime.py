@@ -99,7 +99,8 @@ def test_killing_sandtrap_ends_everything_inside(caller):
 
 @pytest.mark.parametrize("mode", ["overlay", "copy"])
 def test_host_is_byte_for_byte_the_same_afterwards(caller, project, mode):
-    caller.env["XDG_STATE_HOME"] = str(caller.elsewhere)
+    # Before Linux 6.6, a run's layer is in the cache.
+    caller.env["XDG_STATE_HOME"] = caller.env["XDG_CACHE_HOME"] = str(caller.elsewhere)
     before = fingerprint(caller.home)
     assert caller.sh(SCRIBBLE + "cat old.txt", "--workspace-mode", mode).output == "changed"
     assert fingerprint(caller.home) == before

@@ -53,9 +53,8 @@ def test_unread_input_stays_in_a_pipe(caller):
     assert caller.host_sh(script, feed=b"one\ntwo\n").lines == ["inside one", "two"]
 
 
-@pytest.mark.core
 @pytest.mark.parametrize("options", ["", "-s s"], ids=["single", "session"])
-@pytest.mark.parametrize("piece", [1, 1000, 70_000])
+@pytest.mark.parametrize("piece", [1, 1000, pytest.param(70_000, marks=pytest.mark.core)])
 def test_exactly_what_was_read_leaves_a_pipe(caller, options, piece):
     reader = f"dd bs={piece} count=9 iflag=fullblock status=none"
     script = f"sandtrap run {options} -- {reader}; printf :; cat"

@@ -28,7 +28,7 @@ void try_index_settings(std::string_view text, const char* file) {
   const auto settings = read_index_settings(caller, {});
   if (!settings) return;
   for (const auto& [name, value] : settings->variables(caller)) {
-    insist(!value.empty() && !has_any_of(value, "\r\n"));
+    insist(!value.empty() && !has_any_of(value, "\r\n") && !has_any_of(value, kNul));
   }
 }
 
