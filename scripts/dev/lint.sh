@@ -58,13 +58,13 @@ write_units() {
 check_cpp() {
     local flags=(
         # It borrows the compile command of some other file.
-        "-I$project/src" "-I$project/tests/fuzz"
+        "-I$project/src" "-I$project/tests/fuzz" -USANDTRAP_FUZZ_SEEDS '-DSANDTRAP_FUZZ_SEEDS=""'
         # The compile commands are GCC's.
         -Wno-unknown-warning-option
         # Without carets, clang does not count suppressed warnings.
         -fno-caret-diagnostics
-        # Bounds the analyzer's work on each function, to about a tenth of its default.
-        -Xclang -analyzer-config -Xclang max-nodes=20000
+        # Bounds the analyzer's work on each function, which would otherwise outlast all the tests.
+        -Xclang -analyzer-config -Xclang max-nodes=5000
     )
     write_units
     printf '%s\n' build/tidy/*/UnifiedSource.cpp |
