@@ -1,5 +1,7 @@
 #include "launch/relay.hpp"
 
+#include <sys/ioctl.h>
+
 #include <climits>
 
 namespace sandtrap {
@@ -16,7 +18,7 @@ std::size_t largest_prompt_write(const Fd& sink) {
   return never_waits ? kChunk : PIPE_BUF;
 }
 
-bool is_pipe(const Fd& sink) { return ::fcntl(sink.get(), F_GETPIPE_SZ) > 0; }
+bool is_pipe(const Fd& end) { return ::fcntl(end.get(), F_GETPIPE_SZ) > 0; }
 
 /// Cut after a line if it must be cut, so that the lines of several writers to one pipe stay whole.
 std::string_view first_piece(std::string_view bytes, std::size_t largest) {
@@ -34,11 +36,14 @@ Relay::Relay(Fd source, Fd sink, Limit<Bytes> limit)
       sink_(std::move(sink)),
       largest_write_(sink_ ? largest_prompt_write(sink_) : 0),
       sink_is_pipe_(sink_ && is_pipe(sink_)),
+      may_splice_(sink_is_pipe_ && !limit && is_pipe(source_)),
       cap_(limit) {}
 
 void Relay::watch(sys::Poller& poller) {
   if (sink_ && pending() > 0) {
     poller.when_writable(sink_.get(), [this] { write_some(); });
+  } else if (sink_ && awaits_room_) {
+    poller.when_writable(sink_.get(), [this] { awaits_room_ = false; });
   } else if (source_ && left_to_drain_) {
     poller.at(Clock::now(), [this] { drain_some(); });
   } else if (source_) {
@@ -70,8 +75,27 @@ void Relay::drain_some() {
   end_of_source();
 }
 
+/// Not for small amounts: each would take up a whole page of the sink, which would then hold less
+/// than its reader may count on.
+bool Relay::splice_bulk() {
+  int waiting = 0;
+  if (!may_splice_ || rewrite_ || ::ioctl(source_.get(), FIONREAD, &waiting) != 0 ||
+      waiting < PIPE_BUF)
+    return false;
+  const ssize_t count =
+      ::splice(source_.get(), nullptr, sink_.get(), nullptr, INT_MAX, SPLICE_F_NONBLOCK);
+  if (count > 0) count_as_drained(static_cast<std::size_t>(count));
+  awaits_room_ = count < 0 && errno == EAGAIN;
+  // A write will meet any other failure too.
+  return count > 0 || awaits_room_;
+}
+
+void Relay::count_as_drained(std::size_t count) {
+  if (left_to_drain_) *left_to_drain_ -= std::min(*left_to_drain_, count);
+}
+
 void Relay::read_some() {
-  if (!source_) return;
+  if (!source_ || splice_bulk()) return;
   chunk_.resize(kChunk);
   const ssize_t count = ::read(source_.get(), chunk_.data(), chunk_.size());
   if (count < 0 && is_passing(errno)) return;
@@ -82,7 +106,7 @@ void Relay::read_some() {
     return;
   }
   chunk_.resize(static_cast<std::size_t>(count));
-  if (left_to_drain_) *left_to_drain_ -= std::min(*left_to_drain_, chunk_.size());
+  count_as_drained(chunk_.size());
   if (rewrite_) rewrite_(chunk_);
   cap_.feed(chunk_, pending_);
 }

@@ -45,6 +45,8 @@ class Relay {
   [[nodiscard]] std::optional<int> error() const { return error_; }
 
  private:
+  bool splice_bulk();
+  void count_as_drained(std::size_t count);
   void read_some();
   void drain_some();
   void write_some();
@@ -54,6 +56,8 @@ class Relay {
   Fd sink_;
   std::size_t largest_write_;
   bool sink_is_pipe_;
+  bool may_splice_;
+  bool awaits_room_ = false;
   OutputCap cap_;
   Rewrite rewrite_;
   std::string chunk_;

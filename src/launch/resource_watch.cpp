@@ -17,9 +17,11 @@ constexpr Duration kUsualInterval = 100ms;
 // About as fast as one thread can touch new pages.
 constexpr std::uint64_t kBytesPerNanosecond = 4;
 
-/// Slow samples come less often, so that sampling stays a small part of the time.
-Duration relaxed_interval(Instant sample_began) {
-  return std::max(kUsualInterval, 10 * (Clock::now() - sample_began));
+/// Slow samples come less often, so that sampling stays a small part of the time. Each
+/// check asks for an earlier one when it needs it, but a fork bomb gives no warning.
+Duration relaxed_interval(Instant sample_began, bool forks_are_unbounded) {
+  return std::max(forks_are_unbounded ? kUsualInterval : 2 * kUsualInterval,
+                  10 * (Clock::now() - sample_began));
 }
 
 }  // namespace
@@ -105,8 +107,8 @@ void ResourceWatch::sample_processes(const EndRun& end_run) {
   const auto processes = cgroup_ == nullptr ? table_.sample() : std::vector<ProcessSample>();
   const Duration wait = std::min({check_memory(processes, end_run), check_count(processes, end_run),
                                   check_cpu(processes, end_run)});
-  next_process_sample_ =
-      Clock::now() + std::clamp(wait, kShortestInterval, relaxed_interval(begun));
+  next_process_sample_ = Clock::now() + std::clamp(wait, kShortestInterval,
+                                                   relaxed_interval(begun, forks_are_unbounded_));
 }
 
 // Each check returns how long it can safely wait for the next.

@@ -8,6 +8,7 @@ import subprocess
 import pytest
 
 from harness.caller import Outcome, finish, next_line
+from harness.waiting import DEADLINE
 
 # More than a pipe holds, so that a relay has to wait for its reader.
 NOISE = random.Random(0).randbytes(3_000_000)
@@ -103,6 +104,12 @@ def test_lines_of_sandboxes_that_share_a_pipe_stay_whole(caller):
         "for n in 1 2 3; do sandtrap run -- python3 lines.py $n & done; wait"
     ).lines
     assert (len(lines), set(lines)) == (15000, {n * 99 for n in "123"})
+
+
+def test_many_small_writes_fit_a_pipe_that_is_read_only_afterwards(caller):
+    sandtrap = caller.start("--", "sh", "-c", "for n in $(seq 100); do /bin/echo $n; done")
+    assert sandtrap.wait(DEADLINE) == 0
+    assert len(finish(sandtrap).lines) == 100
 
 
 def test_writer_learns_that_its_reader_has_left(caller):
