@@ -92,8 +92,6 @@ embedded_files = custom_target('embedded_files',
   command: [python, files('scripts/embed_files.py'), '@OUTPUT@', '@INPUT@'],
 )
 
-subdir('src')
-
 link_args = ['-Wl,--gc-sections', '-Wl,-z,relro,-z,now', static ? '-static-pie' : '-pie']
 if static
   # Parts of c-ares and SQLite that sandtrap never calls refer to these, which would link glibc's
@@ -103,9 +101,10 @@ if static
   endforeach
 endif
 
+subdir('src')
+
 sandtrap = executable('sandtrap', cli_sources,
   dependencies: core,
-  link_args: link_args,
   install: true,
 )
 

@@ -253,6 +253,7 @@ endforeach
 
 core = declare_dependency(
   link_with: layer_libraries,
+  link_args: link_args,
   include_directories: '.',
   dependencies: libraries,
 )
