@@ -198,7 +198,8 @@ is enforced.
 	Of standard output and standard error each, keep the first and the last
 	half of _SIZE_, with a line between them that counts the bytes omitted. The
 	command goes on, so the result has *truncated* set and not *limit*. The
-	default is *none*, or 1M with *--json*.
+	default is *none*, or 1M with *--json*. Two streams that go to one place, as
+	with *2>&1*, count as one: standard output.
 
 ## System calls
 
@@ -365,10 +366,27 @@ The command has no capabilities and cannot gain any, so set-id programs such as
 *sudo*(8) do not work. Only its own user and group have ids inside: other owners
 show as nobody, and files cannot be given to them.
 
-It inherits no descriptor but 0, 1 and 2, since any other could lead out. A file
-or pipe given as a standard stream grants only what it was opened for, and a
-directory is refused. Input that the command leaves unread stays in its file or
-pipe, unless another program reads the same pipe at the same time.
+It inherits no descriptor but 0, 1 and 2, since any other could lead out.
+
+## Standard streams
+
+A file or pipe grants only what it was opened for, and a directory is refused.
+A stream that was closed becomes /dev/null. For that, the command gets stand-ins:
+
+A file as input
+	The same file, read-only. What the command leaves unread stays for the next
+	reader. A deleted file, such as a long here-document, becomes a pipe.
+
+A pipe as input
+	A pipe that mirrors it. Here too what is unread stays, but two programs must
+	not read it at the same time: both could get the same bytes. If sandtrap
+	notices that, it ends the command's input and exits with 125. The first end
+	of file is final, even on a FIFO.
+
+Output
+	A pipe that sandtrap relays, so it cannot be sought. The reader sees the end
+	when sandtrap exits, not when the command closes the stream. After a timeout,
+	a reader that has stalled gets a second to take the rest.
 
 ## System calls
 

@@ -126,6 +126,7 @@ layers = {
     'launch/disk_meter.cpp',
     'launch/execution.cpp',
     'launch/init.cpp',
+    'launch/input.cpp',
     'launch/launch.cpp',
     'launch/memory_meter.cpp',
     'launch/messages.cpp',

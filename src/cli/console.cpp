@@ -1,5 +1,6 @@
 #include "cli/console.hpp"
 
+#include <csignal>
 #include <tuple>
 
 #include "app/documents.hpp"
@@ -11,8 +12,10 @@ namespace sandtrap {
 namespace {
 
 void print_to_stderr(std::string_view prefix, std::string_view line) {
-  // There is nowhere left to report a failure of this.
+  // A failure of this has nowhere to be reported, and must not change the exit status.
+  const auto on_broken_pipe = std::signal(SIGPIPE, SIG_IGN);
   std::ignore = sys::write_all(STDERR_FILENO, formatted("{}{}\n", prefix, printable(line)));
+  std::ignore = std::signal(SIGPIPE, on_broken_pipe);
 }
 
 }  // namespace

@@ -10,6 +10,7 @@
 #include "cli/console.hpp"
 #include "cli/plan_text.hpp"
 #include "cli/policy_flags.hpp"
+#include "sys/poller.hpp"
 #include "sys/signals.hpp"
 
 namespace sandtrap {
@@ -105,7 +106,11 @@ class Launcher {
   }
 
   void report(Outcome& outcome) const {
-    if (!arguments_.has(kQuiet)) std::ranges::for_each(outcome.warnings, notify);
+    // A reader that has stalled must not keep sandtrap from returning at its timeout.
+    const bool is_heard = outcome.limit != LimitKind::timeout ||
+                          sys::becomes_writable(STDERR_FILENO, std::chrono::seconds(1));
+    const bool may_notify = is_heard && !arguments_.has(kQuiet);
+    if (may_notify) std::ranges::for_each(outcome.warnings, notify);
     if (result_file_) {
       auto written = result_file_->write([&](int file) {
         return sys::write_all(file, to_json(result_document(outcome, plan(), Output::left_out)));
@@ -117,8 +122,8 @@ class Launcher {
       if (printed) return;
       outcome.error = printed.error();
     }
-    if (plan() != nullptr && !arguments_.has(kQuiet)) explain(outcome);
-    if (outcome.error) complain(*outcome.error);
+    if (plan() != nullptr && may_notify) explain(outcome);
+    if (outcome.error && is_heard) complain(*outcome.error);
   }
 
   void explain(const Outcome& outcome) const {

@@ -39,10 +39,7 @@ Result<> close_inherited_descriptors(const InitSettings& settings) {
 class Init {
  public:
   explicit Init(const InitSettings& settings)
-      : settings_(settings),
-        plan_(settings.plan),
-        channel_(settings.channel),
-        streams_(settings.stdio.sources) {}
+      : settings_(settings), plan_(settings.plan), channel_(settings.channel) {}
 
   Result<> run() {
     TRY(close_inherited_descriptors(settings_));
@@ -53,13 +50,14 @@ class Init {
     if (plan_.needs_supervisors_hand()) TRY(receive_request(channel_));
     TRY(about(facility::kPrivilege, take_identity(sources)));
     TRY(about(facility::kNamespaces, enter_cgroup_namespace()));
-    TRY(open_streams(sources));
+    TRY(open_terminal(sources));
     Reaper reaper = TRY(Reaper::create(channel_, terminal_.get()));
-    PendingCommand command =
-        TRY(PendingCommand::start({plan_, streams_, settings_.stdio.attached, terminal_.get(),
-                                   settings_.callers_signal_mask, channel_, settings_.broker}));
+    PendingCommand command = TRY(PendingCommand::start(
+        {plan_, settings_.stdio.sources, settings_.stdio.attached, terminal_.get(),
+         settings_.callers_signal_mask, channel_, settings_.broker}));
     if (settings_.broker != nullptr) settings_.broker->close();
-    close_streams();
+    // The caller's own descriptors can do more than what the command gets in their place.
+    for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) ::close(fd);
 
     TRY(set_host_name());
     TRY(build_root(std::move(sources), command));
@@ -115,9 +113,6 @@ class Init {
   Result<> take_identity(Sources& sources) {
     if (!plan_.identity.differs_from_caller) TRY(write_id_maps("self", plan_.identity));
     TRY(sys::make_all_private());
-    if (const auto& path = settings_.stdio.input_path) {
-      if (auto view = open_input_view(*path)) input_view_ = std::move(*view);
-    }
     if (!plan_.identity.differs_from_caller) return {};
     std::ignore = sources.open();
     TRY(become(plan_.identity));
@@ -125,30 +120,17 @@ class Init {
     return die_with_supervisor(channel_);
   }
 
-  Result<> open_streams(Sources& sources) {
-    if (input_view_) {
-      TRY(send(channel_, {Report::Kind::input_view}, {input_view_.get()}));
-      streams_[STDIN_FILENO].fd = input_view_.get();
-    }
-    if (const auto& wanted = settings_.stdio.terminal) {
-      Pty pty = TRY(open_pty(TRY(sources.devpts()), *wanted));
-      TRY(send(channel_, {Report::Kind::terminal}, {pty.master.get()}));
-      terminal_ = std::move(pty.slave);
-    }
-    return {};
-  }
-
-  /// The caller's own descriptors can do more than what the command gets in their place.
-  void close_streams() {
-    input_view_.close();
-    for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) ::close(fd);
+  Result<> open_terminal(Sources& sources) {
+    const auto& wanted = settings_.stdio.terminal;
+    if (!wanted) return {};
+    Pty pty = TRY(open_pty(TRY(sources.devpts()), *wanted));
+    terminal_ = std::move(pty.slave);
+    return send(channel_, {Report::Kind::terminal}, {pty.master.get()});
   }
 
   const InitSettings& settings_;
   const Plan& plan_;
   const sys::Channel& channel_;
-  std::array<StreamSource, 3> streams_;
-  Fd input_view_;
   Fd terminal_;
 };
 

@@ -74,14 +74,14 @@ Result<std::optional<Request>> receive_request(const sys::Channel& channel) {
   if (!packet) return std::optional<Request>();
   const auto numbers = TRY(decode<2, 0>(packet->bytes)).first;
   return std::optional(
-      Request{TRY(choice_up_to(Request::Kind::unpark, numbers[0])), TRY(int_from(numbers[1]))});
+      Request{TRY(choice_up_to(Request::kLastKind, numbers[0])), TRY(int_from(numbers[1]))});
 }
 
 Result<std::optional<ReceivedReport>> receive_report(const sys::Channel& channel) {
   auto packet = TRY(channel.receive());
   if (!packet) return std::optional<ReceivedReport>();
   const auto [numbers, texts] = TRY(decode<6, 3>(packet->bytes));
-  const auto kind = TRY(choice_up_to(Report::Kind::leftovers, numbers[0]));
+  const auto kind = TRY(choice_up_to(Report::kLastKind, numbers[0]));
   const auto code = TRY(choice_up_to(kLastErrorCode, numbers[2]));
   const int value = TRY(int_from(numbers[1]));
   const int errno_value = TRY(int_from(numbers[3]));

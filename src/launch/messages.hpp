@@ -21,6 +21,7 @@ struct Request {
     park,               ///< Take the terminal's foreground away, and report `parked`.
     unpark,
   };
+  static constexpr Kind kLastKind = Kind::unpark;
 
   Kind kind;
   int signal = 0;
@@ -29,8 +30,7 @@ struct Request {
 /// From init to the supervisor.
 struct Report {
   enum class Kind : std::uint8_t {
-    terminal,    ///< A descriptor of the pty's master.
-    input_view,  ///< A descriptor of the file that stands in for standard input.
+    terminal,  ///< A descriptor of the pty's master.
     /// The command is about to start. `value` is the WorkspaceMode in effect. The descriptors are
     /// the scratch tmpfs, /proc/sysvipc/shm and, if the sandbox has one, /proc.
     ready,
@@ -46,6 +46,7 @@ struct Report {
     quiet,       ///< To a keeper: init is the only process.
     leftovers,   ///< `value` is how many processes the command left behind.
   };
+  static constexpr Kind kLastKind = Kind::leftovers;
 
   Kind kind;
   int value = 0;

@@ -55,14 +55,14 @@ Result<Order> Order::take_from(sys::Message& message) {
     std::memcpy(&order.stdio.terminal.emplace(), terminal.data(), terminal.size());
   }
   for (auto& [kind, fd] : order.stdio.sources) {
-    const auto taken = message.take_choice(StreamSource::Kind::terminal);
+    const auto taken = message.take_choice(StreamSource::kLastKind);
     if (!taken) return garbled();
     kind = *taken;
     if (kind == StreamSource::Kind::descriptor) fd = next_descriptor();
   }
   while (used < descriptors.size()) order.stdio.attached.push_back(next_descriptor());
   order.tool_socket = message.take();
-  const auto interpreter = message.take_choice(Interpreter::fresh);
+  const auto interpreter = message.take_choice(kLastInterpreter);
   if (!interpreter) return garbled();
   order.interpreter = *interpreter;
   const Strings variables = message.take_many(2 * message.take_number<std::size_t>());

@@ -4,27 +4,32 @@
 
 #include <climits>
 
+#include "sys/signals.hpp"
+
 namespace sandtrap {
 namespace {
 
 constexpr std::size_t kChunk = 65536;
 
-/// The caller's descriptors are shared, so they cannot be made non-blocking. A pipe or a socket
-/// that polls as writable takes this much at once.
-std::size_t largest_prompt_write(const Fd& sink) {
-  const auto status = sys::status_of(sink.get());
-  const bool never_waits =
-      status && (S_ISREG(status->st_mode) || (::fcntl(sink.get(), F_GETFL) & O_NONBLOCK) != 0);
-  return never_waits ? kChunk : PIPE_BUF;
+/// The caller's descriptors are shared, so they cannot be made non-blocking. Polling is not enough
+/// for them, since another program can be first.
+bool may_wait(const Fd& end) {
+  const auto status = sys::status_of(end.get());
+  return !status || (!S_ISREG(status->st_mode) && (::fcntl(end.get(), F_GETFL) & O_NONBLOCK) == 0);
+}
+
+ssize_t promptly(bool might_wait, const std::function<ssize_t()>& transfer) {
+  return might_wait ? sys::without_long_wait(transfer) : transfer();
 }
 
 bool is_pipe(const Fd& end) { return ::fcntl(end.get(), F_GETPIPE_SZ) > 0; }
 
-/// Cut after a line if it must be cut, so that the lines of several writers to one pipe stay whole.
+/// Cut after a newline or a NUL if it must be cut, so that the records of several writers to one
+/// pipe stay whole.
 std::string_view first_piece(std::string_view bytes, std::size_t largest) {
   if (bytes.size() <= largest) return bytes;
-  const std::size_t line_end = bytes.rfind('\n', largest - 1);
-  return bytes.substr(0, line_end == std::string_view::npos ? largest : line_end + 1);
+  const std::size_t record_end = bytes.find_last_of(std::string_view("\n\0", 2), largest - 1);
+  return bytes.substr(0, record_end == std::string_view::npos ? largest : record_end + 1);
 }
 
 bool is_passing(int errno_value) { return errno_value == EAGAIN || errno_value == EINTR; }
@@ -34,7 +39,8 @@ bool is_passing(int errno_value) { return errno_value == EAGAIN || errno_value =
 Relay::Relay(Fd source, Fd sink, Limit<Bytes> limit)
     : source_(std::move(source)),
       sink_(std::move(sink)),
-      largest_write_(sink_ ? largest_prompt_write(sink_) : 0),
+      source_may_wait_(may_wait(source_)),
+      sink_may_wait_(sink_ && may_wait(sink_)),
       sink_is_pipe_(sink_ && is_pipe(sink_)),
       may_splice_(sink_is_pipe_ && !limit && is_pipe(source_)),
       cap_(limit) {}
@@ -97,7 +103,8 @@ void Relay::count_as_drained(std::size_t count) {
 void Relay::read_some() {
   if (!source_ || splice_bulk()) return;
   chunk_.resize(kChunk);
-  const ssize_t count = ::read(source_.get(), chunk_.data(), chunk_.size());
+  const ssize_t count = promptly(
+      source_may_wait_, [&] { return ::read(source_.get(), chunk_.data(), chunk_.size()); });
   if (count < 0 && is_passing(errno)) return;
   if (count <= 0) {
     // EIO is how a pty ends.
@@ -113,9 +120,11 @@ void Relay::read_some() {
 
 void Relay::write_some() {
   if (!sink_) return;
+  // A pipe or a socket that polls as writable takes PIPE_BUF at once.
   const std::string_view piece =
-      first_piece(std::string_view(pending_).substr(written_), largest_write_);
-  const ssize_t count = ::write(sink_.get(), piece.data(), piece.size());
+      first_piece(std::string_view(pending_).substr(written_), sink_may_wait_ ? PIPE_BUF : kChunk);
+  const ssize_t count =
+      promptly(sink_may_wait_, [&] { return ::write(sink_.get(), piece.data(), piece.size()); });
   if (count < 0) {
     if (is_passing(errno)) return;
     if (errno != EPIPE && errno != ECONNRESET) error_ = errno;

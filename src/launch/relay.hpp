@@ -54,7 +54,8 @@ class Relay {
 
   Fd source_;
   Fd sink_;
-  std::size_t largest_write_;
+  bool source_may_wait_;
+  bool sink_may_wait_;
   bool sink_is_pipe_;
   bool may_splice_;
   bool awaits_room_ = false;

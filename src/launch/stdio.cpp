@@ -1,21 +1,8 @@
 #include "launch/stdio.hpp"
 
 #include "sys/file.hpp"
-#include "sys/mount.hpp"
 
 namespace sandtrap {
-
-Result<Fd> open_input_view(const std::string& path) {
-  const Fd place = TRY(sys::open_without_links(AT_FDCWD, path, O_PATH));
-  if (!sys::same_file(TRY(sys::status_of(place.get())), TRY(sys::status_of(STDIN_FILENO)))) {
-    return fail_with_errno(ESTALE, "open " + path);
-  }
-  const Fd mount = TRY(sys::restricted_clone(place.get(), {}));
-  Fd view = TRY(sys::open_at(AT_FDCWD, sys::path_through_proc(mount.get()), O_RDONLY));
-  const off_t offset = TRY(checked(::lseek(STDIN_FILENO, 0, SEEK_CUR), "seek in {}", path));
-  TRY(checked(::lseek(view.get(), offset, SEEK_SET), "seek in {}", path));
-  return view;
-}
 
 Result<Pty> open_free_pty(int devpts, const TerminalSettings& settings) {
   Fd master = TRY(sys::open_at(devpts, "ptmx", O_RDWR | O_NONBLOCK));

@@ -7,15 +7,15 @@
 #include <array>
 #include <cstdint>
 #include <optional>
-#include <string>
-
 #include <vector>
+
 #include "sys/fd.hpp"
 
 namespace sandtrap {
 
 struct StreamSource {
   enum class Kind : std::uint8_t { descriptor, null_device, terminal };
+  static constexpr Kind kLastKind = Kind::terminal;
 
   Kind kind = Kind::descriptor;
   int fd = -1;
@@ -29,15 +29,8 @@ struct TerminalSettings {
 struct Stdio {
   std::array<StreamSource, 3> sources;
   std::optional<TerminalSettings> terminal;
-  /// The file behind the caller's standard input. If init can open a view of it, that replaces the
-  /// first source.
-  std::optional<std::string> input_path;
   std::vector<int> attached;  ///< See Attachments.
 };
-
-/// Opens standard input's file anew, at the same offset, through a read-only mount that is attached
-/// nowhere. Neither the descriptor nor /dev/stdin can then change the file.
-Result<Fd> open_input_view(const std::string& path);
 
 struct Pty {
   Fd master;

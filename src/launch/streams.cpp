@@ -3,7 +3,7 @@
 #include <sys/socket.h>
 #include <sys/sysmacros.h>
 
-#include "sys/file.hpp"
+#include "launch/pipe_mirror.hpp"
 
 namespace sandtrap {
 namespace {
@@ -61,7 +61,7 @@ Result<Streams> Streams::prepare(const Plan& plan, const std::vector<int>& attac
   TRY(streams.prepare_output(STDOUT_FILENO, output));
 
   // Through one pipe, the two keep their order in the file that they share.
-  if (streams.outputs_[0] && !plan.captures_output && !plan.limits.max_output &&
+  if (streams.outputs_[0] && !plan.captures_output &&
       sys::same_file(output.status, errors.status)) {
     streams.stdio_.sources[STDERR_FILENO] = streams.stdio_.sources[STDOUT_FILENO];
   } else {
@@ -113,21 +113,18 @@ Result<> Streams::prepare_input(const Description& stream) {
     source.fd = STDIN_FILENO;
     return {};
   }
-  if (S_ISFIFO(stream.status.st_mode)) {
-    source.fd = mirror_.emplace(TRY(PipeMirror::create(STDIN_FILENO, TRY(make_pipe())))).image();
-    return {};
-  }
-  if (S_ISREG(stream.status.st_mode)) {
-    if (auto path = sys::read_link(AT_FDCWD, sys::path_through_proc(STDIN_FILENO))) {
-      stdio_.input_path = std::move(*path);
-    }
-  }
-  sys::Pipe pipe = TRY(make_pipe());
-  TRY(sys::set_nonblocking(pipe.write_end.get()));
-  input_.emplace(TRY(sys::duplicate(STDIN_FILENO)), std::move(pipe.write_end), std::nullopt);
-  input_backlog_ = std::move(pipe.read_end);
-  source.fd = input_backlog_.get();
+  input_ = TRY(stand_in_for_input(stream.status.st_mode));
+  source.fd = input_->fd();
   return {};
+}
+
+Result<std::unique_ptr<Input>> Streams::stand_in_for_input(mode_t type) const {
+  if (S_ISFIFO(type)) return mirror_input_pipe(TRY(make_pipe()));
+  // A file may have been deleted, or be one that the caller could not open again.
+  if (S_ISREG(type)) {
+    if (auto view = view_input_file()) return view;
+  }
+  return relay_input(TRY(make_pipe()));
 }
 
 Result<> Streams::prepare_output(int fd, const Description& stream) {
@@ -155,29 +152,18 @@ Result<> Streams::prepare_output(int fd, const Description& stream) {
   return {};
 }
 
-void Streams::start_input() {
-  if (input_view_) input_.reset();
-  input_started_ = true;
-}
-
 void Streams::watch(sys::Poller& poller) {
-  if (mirror_ && input_started_) mirror_->watch(poller);
-  if (input_ && input_started_) input_->watch(poller);
+  if (input_ && input_flows_) input_->watch(poller);
   for (auto& output : outputs_) {
     if (output) output->watch(poller);
   }
 }
 
 void Streams::wind_down() {
-  input_started_ = false;
-  if (mirror_) {
-    mirror_->settle();
-  } else if (input_view_) {
-    ::lseek(STDIN_FILENO, ::lseek(input_view_.get(), 0, SEEK_CUR), SEEK_SET);
-  } else if (int backlog = 0; input_ && ::ioctl(input_backlog_.get(), FIONREAD, &backlog) == 0) {
-    ::lseek(STDIN_FILENO, -(backlog + static_cast<off_t>(input_->pending())), SEEK_CUR);
+  if (input_) {
+    if (auto finished = input_->finish(); !finished) input_error_ = std::move(finished.error());
+    input_.reset();
   }
-  input_.reset();
   for (auto& output : outputs_) {
     if (output) output->drain();
   }
@@ -197,8 +183,7 @@ std::vector<Fd> Streams::take_unfinished() {
 }
 
 void Streams::conclude(Outcome& outcome) {
-  if (const auto reason = mirror_ ? mirror_->error() : std::nullopt; reason && !outcome.error)
-    outcome.error = fail_with_errno(*reason, "pass on standard input", ErrorCode::io_error).value();
+  if (!outcome.error) outcome.error = input_error_;
   for (std::size_t i = 0; i < outputs_.size(); ++i) {
     auto& output = outputs_.at(i);
     if (!output) continue;

@@ -7,8 +7,8 @@
 #include <optional>
 #include <vector>
 
+#include "launch/input.hpp"
 #include "launch/outcome.hpp"
-#include "launch/pipe_mirror.hpp"
 #include "launch/relay.hpp"
 #include "launch/stdio.hpp"
 #include "plan/plan.hpp"
@@ -27,8 +27,7 @@ class Streams {
   /// Init has its own copies once it is cloned.
   void close_command_ends() { command_ends_.clear(); }
 
-  void use_input_view(Fd view) { input_view_ = std::move(view); }
-  void start_input();
+  void start_input() { input_flows_ = true; }
 
   void watch(sys::Poller& poller);
 
@@ -49,6 +48,7 @@ class Streams {
   static Result<Description> describe(int fd);
   bool use_terminal(int fd, const Description& stream);
   Result<> prepare_input(const Description& stream);
+  [[nodiscard]] Result<std::unique_ptr<Input>> stand_in_for_input(mode_t type) const;
   Result<> prepare_output(int fd, const Description& stream);
   [[nodiscard]] Result<sys::Pipe> make_pipe() const;
 
@@ -57,12 +57,9 @@ class Streams {
   std::optional<int> terminal_fd_;
   std::vector<Fd> command_ends_;
   std::array<std::optional<Relay>, 2> outputs_;
-
-  std::optional<PipeMirror> mirror_;
-  std::optional<Relay> input_;
-  bool input_started_ = false;
-  Fd input_backlog_;  ///< The read end of the input's pipe, to count what stayed in it.
-  Fd input_view_;
+  std::unique_ptr<Input> input_;
+  bool input_flows_ = false;
+  std::optional<Error> input_error_;
 };
 
 }  // namespace sandtrap

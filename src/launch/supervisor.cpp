@@ -155,7 +155,6 @@ Result<> Supervisor::on_report(ReceivedReport received) {
   const Report& report = received.report;
   switch (report.kind) {
     case Report::Kind::terminal: return attach_terminal(received.take_descriptor());
-    case Report::Kind::input_view: streams_.use_input_view(received.take_descriptor()); break;
     case Report::Kind::ready:
       outcome_.started = !outcome_.error;
       outcome_.workspace_mode = static_cast<WorkspaceMode>(report.value);

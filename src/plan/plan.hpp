@@ -65,6 +65,7 @@ struct LimitPlan {
 
 /// Which of a session's warm interpreters, if any, takes a command in place of a new process.
 enum class Interpreter : std::uint8_t { none, lasting, fresh };
+constexpr Interpreter kLastInterpreter = Interpreter::fresh;
 
 struct Plan {
   Strings command;

@@ -56,7 +56,7 @@ Result<Plan> take_greeting(sys::Message& message, std::string& route) {
                 "`sandtrap session stop` ends it, and loses no file");
   }
   route = message.take();
-  const auto mode = message.take_choice(WorkspaceMode::ro);
+  const auto mode = message.take_choice(kLastWorkspaceMode);
   if (!mode) return fail_with_errno(EBADMSG, "understand the session's keeper");
   Plan plan;
   plan.workspace.mode = *mode;

@@ -37,4 +37,9 @@ bool is_readable(int fd) {
   return ready > 0;
 }
 
+bool becomes_writable(int fd, std::chrono::milliseconds patience) {
+  pollfd state{fd, POLLOUT, 0};
+  return ::poll(&state, 1, static_cast<int>(patience.count())) != 0;
+}
+
 }  // namespace sandtrap::sys

@@ -35,5 +35,6 @@ class Poller {
 };
 
 bool is_readable(int fd);
+bool becomes_writable(int fd, std::chrono::milliseconds patience);
 
 }  // namespace sandtrap::sys

@@ -2,6 +2,8 @@
 
 #include <sys/signalfd.h>
 
+#include <ctime>
+
 namespace sandtrap::sys {
 namespace {
 
@@ -43,6 +45,32 @@ void suffer_signal(int signal, Recipients recipients) {
   ::kill(recipients == Recipients::self ? ::getpid() : 0, signal);
   ::sigprocmask(SIG_UNBLOCK, &set, &previous);
   ::sigprocmask(SIG_SETMASK, &previous, nullptr);
+}
+
+ssize_t without_long_wait(const std::function<ssize_t()>& transfer) {
+  // It repeats, since the first signal may come before the wait begins.
+  constexpr timespec kInterval{.tv_sec = 0, .tv_nsec = 10'000'000};
+  constexpr itimerspec kTicking{.it_interval = kInterval, .it_value = kInterval};
+  // Not SIGALRM, which the caller may have set to end sandtrap.
+  sigevent tick{};
+  tick.sigev_notify = SIGEV_SIGNAL;
+  tick.sigev_signo = SIGRTMIN;
+  struct sigaction interrupt {};
+  interrupt.sa_handler = [](int) {};
+  const sigset_t set = set_of({tick.sigev_signo});
+  timer_t timer{};
+  if (::sigaction(tick.sigev_signo, &interrupt, nullptr) != 0 ||
+      ::sigprocmask(SIG_UNBLOCK, &set, nullptr) != 0 ||
+      ::timer_create(CLOCK_MONOTONIC, &tick, &timer) != 0) {
+    // EAGAIN would have the transfer tried again for ever.
+    if (errno == EAGAIN) errno = ENOMEM;
+    return -1;
+  }
+  const ssize_t count = ::timer_settime(timer, 0, &kTicking, nullptr) == 0 ? transfer() : -1;
+  const int reason = errno;
+  ::timer_delete(timer);
+  errno = reason;
+  return count;
 }
 
 }  // namespace sandtrap::sys

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <csignal>
+#include <functional>
 #include <initializer_list>
 #include <optional>
 
@@ -43,5 +44,9 @@ enum class Recipients { self, process_group };
 /// Sends `signal` and lets it take effect on this process, blocked or not. For a stop signal that
 /// means returning once the process is continued.
 void suffer_signal(int signal, Recipients recipients);
+
+/// For a read or write of a descriptor that is shared, and so cannot be made non-blocking. If it
+/// has to wait, a signal soon interrupts it: it returns what it has moved, or fails with EINTR.
+ssize_t without_long_wait(const std::function<ssize_t()>& transfer);
 
 }  // namespace sandtrap::sys

@@ -1,5 +1,6 @@
 """Standard streams carry every byte and grant no more than the caller opened them for."""
 
+import json
 import os
 import random
 import socket
@@ -8,10 +9,15 @@ import subprocess
 import pytest
 
 from harness.caller import Outcome, finish, next_line
-from harness.waiting import DEADLINE
+from harness.waiting import DEADLINE, wait_until
 
 # More than a pipe holds, so that a relay has to wait for its reader.
 NOISE = random.Random(0).randbytes(3_000_000)
+
+
+@pytest.fixture(params=[[], ["-s", "s"]], ids=["single", "session"])
+def in_either_kind_of_run(request, caller):
+    caller.run_options = request.param
 
 
 def test_pipes_carry_binary_data(caller):
@@ -79,6 +85,52 @@ def test_input_pipe_cannot_be_written(caller, options):
     assert caller.host_sh(script.format(f"sandtrap run {options} --")).lines == ["first"]
 
 
+@pytest.mark.parametrize("left", [b"", b"a longer line than the first\n"])
+@pytest.mark.parametrize("command_reads", [False, True])
+def test_bytes_that_another_reader_got_too_are_reported(caller, left, command_reads):
+    reader, writer = os.pipe()
+    os.write(writer, b"job\n")
+    gate = caller.mkdir(caller.elsewhere / "gate")
+    script = f"echo ready; until test -e {gate}/open; do sleep 0.01; done"
+    script += "; read job" if command_reads else ""
+    sandtrap = caller.start("--ro", gate, "--", "sh", "-c", script, stdin=reader)
+    assert next_line(sandtrap) == b"ready\n"
+    assert os.read(reader, 9) == b"job\n"
+    os.write(writer, left)
+    os.close(writer)
+    (gate / "open").touch()
+    outcome = finish(sandtrap)
+    assert outcome.status == (125 if command_reads else 0)
+    assert ("another program read the pipe" in outcome.stderr) == command_reads
+    with open(reader, "rb") as pipe:
+        assert pipe.read() == left
+
+
+@pytest.mark.parametrize("options", [[], ["--max-output", "1M"]], ids=["plain", "capped"])
+def test_timeout_returns_while_nobody_reads_either_stream(caller, options):
+    unread = caller.start(*options, "--timeout", "200ms", "--", "yes", stderr=subprocess.STDOUT)
+    assert unread.wait(DEADLINE) == 124
+
+
+def test_notice_without_a_reader_does_not_change_the_status(caller):
+    reader, writer = os.pipe()
+    os.close(reader)
+    assert caller.run("--timeout", "100ms", "--", "sleep", "60", stderr=writer).status == 124
+    os.close(writer)
+
+
+def test_terminal_that_stalls_in_the_middle_of_a_write_does_not_hold_up_the_timeout(caller):
+    # A second terminal is written as the caller opened it, and polls as writable with any room.
+    first, second = os.openpty(), os.openpty()
+    result = caller.elsewhere / "result.json"
+    options = ["--timeout", "500ms", "--result", result]
+    sandtrap = caller.start(*options, "--", "yes", stdin=first[1], stdout=second[1])
+    wait_until(lambda: sandtrap.poll() is not None, "the run has ended")
+    assert json.loads(result.read_text())["limit"] == "timeout"
+    for end in (*first, *second):
+        os.close(end)
+
+
 def test_output_pipe_cannot_be_read(caller):
     probe = "os.read(os.open('/dev/stdout', os.O_RDONLY | os.O_NONBLOCK), 99)"
 
@@ -95,15 +147,14 @@ def test_output_pipe_cannot_be_read(caller):
     assert left_in_the_pipe_after(caller.run) == b"earlier"
 
 
-def test_lines_of_sandboxes_that_share_a_pipe_stay_whole(caller):
-    caller.write(
-        "lines.py",
-        "import os, sys\nfor _ in range(5000): os.write(1, os.fsencode(sys.argv[1] * 99 + '\\n'))",
-    )
-    lines = caller.host_sh(
-        "for n in 1 2 3; do sandtrap run -- python3 lines.py $n & done; wait"
-    ).lines
-    assert (len(lines), set(lines)) == (15000, {n * 99 for n in "123"})
+@pytest.mark.parametrize("options", ["", "--max-output 1M"])
+@pytest.mark.parametrize("end", ["\n", "\0"], ids=["newline", "nul"])
+def test_records_of_sandboxes_that_share_a_pipe_stay_whole(caller, options, end):
+    write = f"os.write(1, os.fsencode(sys.argv[1] * 99 + {end!r}))"
+    caller.write("write.py", f"import os, sys\nfor _ in range(5000): {write}")
+    script = f"for n in 1 2 3; do sandtrap run {options} -- python3 write.py $n & done; wait"
+    records = caller.host_sh(script).stdout.split(end)[:-1]
+    assert (len(records), set(records)) == (15000, {n * 99 for n in "123"})
 
 
 def test_many_small_writes_fit_a_pipe_that_is_read_only_afterwards(caller):
@@ -120,6 +171,7 @@ def test_writer_learns_that_its_reader_has_left(caller):
 
 
 @pytest.mark.core
+@pytest.mark.usefixtures("in_either_kind_of_run")
 def test_file_offset_moves_by_what_was_read(caller):
     with caller.write(caller.elsewhere / "input", "0123456789").open("rb", buffering=0) as file:
         file.seek(2)
@@ -133,6 +185,7 @@ def test_loop_over_a_file_sees_every_line(caller):
     assert caller.host_sh(script).lines == ["one", "two", "three"]
 
 
+@pytest.mark.usefixtures("in_either_kind_of_run")
 def test_file_as_input_stays_seekable(caller):
     program = "import os; os.lseek(0, -3, os.SEEK_END); print(os.read(0, 9), os.pread(0, 2, 0))"
     with caller.write(caller.elsewhere / "input", "0123456789").open() as file:
@@ -163,6 +216,7 @@ def test_input_that_the_caller_could_not_open_again_is_readable(caller):
     ],
     ids=["write", "truncate", "chmod"],
 )
+@pytest.mark.usefixtures("in_either_kind_of_run")
 def test_input_file_cannot_be_changed(caller, change):
     path = caller.write(caller.elsewhere / "input", "original")
 
@@ -189,9 +243,10 @@ def test_file_as_output_is_a_pipe_inside(caller):
     assert caller.host_sh("sandtrap run -- stat -Lc %F /dev/stdout > log; cat log").output == "fifo"
 
 
-def test_streams_that_share_a_file_keep_their_order(caller):
+@pytest.mark.parametrize("options", ["", "--max-output 1M"])
+def test_streams_that_share_a_file_keep_their_order(caller, options):
     caller.write_script("alternate", "for n in $(seq 200); do echo out$n; echo err$n >&2; done")
-    script = "sandtrap run -- ./alternate > log 2>&1; cat log"
+    script = f"sandtrap run {options} -- ./alternate > log 2>&1; cat log"
     assert caller.host_sh(script).lines == caller.host_sh("./alternate 2>&1").lines
 
 

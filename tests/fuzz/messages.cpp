@@ -39,7 +39,7 @@ void try_report(const Wire& wire, std::string_view packet) {
   const auto received = receive_report(wire.carrying(packet));
   if (!received) return;
   const Report& report = received->value().report;
-  insist(report.kind <= Report::Kind::leftovers && report.error.code <= kLastErrorCode);
+  insist(report.kind <= Report::kLastKind && report.error.code <= kLastErrorCode);
   must(send(wire.near(), report));
   const Report again = must(receive_report(wire.far())).value().report;
   insist(again.kind == report.kind && again.value == report.value);

@@ -117,15 +117,15 @@ PROTECTIONS = [
         "TRY(close_inherited_descriptors(settings_));",
     ),
     Protection(
-        STREAMS + "test_input_file_cannot_be_changed[unprivileged-write]",
-        "launch/stdio.cpp",
+        STREAMS + "test_input_file_cannot_be_changed[single-unprivileged-write]",
+        "launch/input.cpp",
         "sys::restricted_clone(place.get(), {})",
         "(REMOVED ? sys::clone_tree(place.get()) : @)",
     ),
     Protection(
         STREAMS + "test_input_pipe_cannot_be_written[root-single]",
         "launch/streams.cpp",
-        "if (S_ISFIFO(stream.status.st_mode)) {",
+        "input_ = TRY(stand_in_for_input(stream.status.st_mode));",
         "if (REMOVED) { source.fd = STDIN_FILENO; return {}; } @",
     ),
     Protection(

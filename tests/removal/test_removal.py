@@ -1,6 +1,7 @@
 """Each protection's test passes with it and fails without it. `./dev test --removal` runs this."""
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -32,11 +33,13 @@ def test_with_every_protection_they_pass(suite):
 
 
 @pytest.mark.parametrize("test", TESTS, ids=name_of)
-def test_without_one_its_test_fails(test, request, tmp_path):
+def test_without_one_its_test_fails(test, request):
     SWITCH_FILE.write_text(str(TESTS.index(test)))
     request.addfinalizer(SWITCH_FILE.unlink)
     # Or the test would fail for the wrong reason.
-    subprocess.run([os.environ["SANDTRAP_BIN"], "run", "true"], cwd=tmp_path, check=True)
+    for user in (0, 65534):
+        start = [shutil.copy(os.environ["SANDTRAP_BIN"], "/run"), "run", "true"]
+        subprocess.run(start, cwd="/", env={"PATH": os.defpath}, user=user, group=user, check=True)
     outcome = run_tests(test)
     print(outcome.stdout)
-    assert outcome.returncode == pytest.ExitCode.TESTS_FAILED
+    assert outcome.stdout.splitlines()[-1].startswith("1 failed")
