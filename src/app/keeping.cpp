@@ -45,7 +45,7 @@ Result<Session> save(const PreparedRun& run, const Registry& registry, const Lay
                      const Changes& changes) {
   SessionInfo info = SessionInfo::of(run.policy, run.facts, run.plan);
   info.is_automatic = true;
-  info.command = run.plan.command;
+  info.command = run.typed_command;
   // Like the command, these may be secret, and were meant for it alone.
   info.policy.env_set.clear();
   return registry.create(

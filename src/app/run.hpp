@@ -31,6 +31,7 @@ struct PreparedRun : Sketch {
   std::optional<DiskLayer> disk_layer;
   Result<Cgroup> cgroup;  ///< Or why there is none.
   std::optional<Packages> packages;
+  Strings typed_command = plan.command;  ///< How listings name it.
 };
 
 /// Plans without acquiring anything.

@@ -321,3 +321,10 @@ def test_other_versions_of_python(caller, version):
         assert value_of(caller, define, *shown, *way, "--tick-limit", "9")[1:].startswith(version)
     assert caller.sandtrap("session", "stop", "s").stderr == ""
     assert value_of(caller, "Point(), Color(1)", *S) == "(Point(x=1), <Color.RED: 1>)"
+
+
+def test_kept_changes_are_listed_with_the_command_as_typed(caller):
+    caller.write("script.py", "open('new', 'w')")
+    assert caller.sandtrap("python", "script.py", "word").status == 0
+    (session,) = caller.sandtrap("session", "ls", "--json").json["sessions"]
+    assert session["command"] == ["python", "script.py", "word"]
