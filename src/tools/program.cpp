@@ -90,23 +90,29 @@ Result<> pin_tool_program(Strings& command, const Caller& caller,
 }
 
 /// Nothing if the tool is better off without the variable.
+/// Such as PATH, PYTHONPATH, LD_LIBRARY_PATH and XDG_DATA_DIRS.
+bool is_list_of_paths(std::string_view name, std::string_view value, const Caller& caller,
+                      const UntrustedPlaces& untrusted) {
+  const auto entries = split(value, ':');
+  if (!name.ends_with("PATH")) {
+    return entries.size() > 1 &&
+           std::ranges::all_of(entries, [](auto entry) { return entry.starts_with('/'); });
+  }
+  // Without a slash it may be no path at all, unless it names something in the sandbox's reach.
+  return value.find('/') != std::string_view::npos ||
+         !std::ranges::all_of(
+             entries, [&](auto entry) { return is_out_of_reach(entry, caller, untrusted); });
+}
+
 std::optional<std::string> trusted_value(std::string_view name, std::string_view value,
                                          const Caller& caller, const UntrustedPlaces& untrusted) {
-  const auto is_absolute = [](std::string_view entry) { return entry.starts_with('/'); };
-  const auto is_safe = [&](std::string_view path) {
-    return is_out_of_reach(path, caller, untrusted);
-  };
-  const auto entries = split(value, ':');
   if (name == "PWD") return std::nullopt;
-  // Programs read its dot entries, which a sandbox does not get even if home is its workspace.
-  if (name == "HOME")
-    return is_safe(formatted("{}/.config", value)) ? std::optional<std::string>(value)
-                                                   : std::nullopt;
-  // Such as PATH, PYTHONPATH, LD_LIBRARY_PATH and XDG_DATA_DIRS.
-  const bool is_list =
-      name.ends_with("PATH")
-          ? value.find('/') != std::string_view::npos || !std::ranges::all_of(entries, is_safe)
-          : entries.size() > 1 && std::ranges::all_of(entries, is_absolute);
+  if (name == "HOME") {
+    // Programs read its dot entries, which a sandbox does not get even if home is its workspace.
+    if (!is_out_of_reach(formatted("{}/.config", value), caller, untrusted)) return std::nullopt;
+    return std::string(value);
+  }
+  const bool is_list = is_list_of_paths(name, value, caller, untrusted);
   const std::string kept = is_list ? trusted_entries(value, caller, untrusted) : std::string(value);
   if ((is_list && kept.empty()) || mention_in_reach(kept, caller, untrusted)) return std::nullopt;
   return kept;
