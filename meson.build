@@ -29,6 +29,9 @@ if get_option('b_sanitize').contains('undefined')
 endif
 if get_option('fuzz')
   add_project_arguments('-fsanitize=fuzzer-no-link', language: 'cpp')
+elif get_option('b_sanitize').contains('undefined')
+  # This check probes memory through a pipe, which the broker's filter refuses.
+  add_project_arguments('-fno-sanitize=vptr', language: 'cpp')
 endif
 
 static = get_option('static').require(

@@ -6,6 +6,7 @@ import resource
 import pytest
 
 from harness.caller import finish, require
+from harness.faults import UNDER_A_TRACER
 from harness.network import allowing
 from harness.processes import survivors
 from harness.waiting import wait_until
@@ -131,6 +132,7 @@ def test_path_that_cannot_be_examined_is_not_taken_for_missing(caller, path, sta
     require("strace")
     path, start = (caller.workspace / each.format(home=caller.home) for each in (path, start))
     caller.prepend_to_path(caller.mkdir(caller.home / ".nvm/bin"))
+    caller.env |= UNDER_A_TRACER
     strace = ["strace", "-o/dev/null", "-P", path, "-e", "inject=newfstatat:error=EIO:when=1"]
     outcome = caller.host(*strace, caller.binary, "run", "--", "echo", "started", cwd=start)
     assert f"cannot examine {path}: Input/output error" in outcome.complaint()

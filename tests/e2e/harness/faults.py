@@ -15,6 +15,8 @@ from harness.caller import Caller, Outcome, require
 
 PROGRAMS = Path(__file__).parents[1] / "programs"
 NAMESPACES = ("user", "mnt", "pid", "net", "ipc", "uts", "cgroup")
+# For a build with ASan: its leak check traces the process, and so fails under another tracer.
+UNDER_A_TRACER = {"ASAN_OPTIONS": "detect_leaks=0"}
 
 # These cannot fail, or belong to the C library's start. Linux closes even when it reports an error.
 INFALLIBLE = {
@@ -30,6 +32,11 @@ def compile_program(name: str, directory: Path, *flags: str) -> Path:
     source = PROGRAMS / f"{name}.c"
     subprocess.run(["gcc", "-Wall", "-Werror", "-o", directory / name, source, *flags], check=True)
     return directory / name
+
+
+def is_linked_dynamically(program: Path) -> bool:
+    with program.open("rb") as file:
+        return b"/ld-linux" in file.read(4096)
 
 
 @dataclass(frozen=True)
@@ -58,6 +65,7 @@ class Trial:
             os.readlink(f"/proc/self/ns/{kind}") for kind in NAMESPACES
         )
         caller.env["TOKEN"] = "dummy-secret"
+        caller.env |= UNDER_A_TRACER
 
     def secret(self, path: str | Path) -> Path:
         self.paths.append(self.caller.write(path, "dummy-secret"))
@@ -85,7 +93,12 @@ class Trial:
         for line in self._log.read_text().splitlines():
             seen[line] += 1
             calls.append(Call(*line.split(), seen[line]))
-        return [call for call in calls if call.name not in INFALLIBLE]
+        foreign = INFALLIBLE
+        if is_linked_dynamically(self.caller.binary):
+            # The loader and a sanitizer die of a failure. sandtrap's first call checks its streams.
+            calls = calls[calls.index(Call("0", "fcntl", 1)) :]
+            foreign = INFALLIBLE | {"mmap", "madvise", "sigaltstack"}
+        return [call for call in calls if call.name not in foreign]
 
     def run_with_fault(self, call: Call, error: int) -> Outcome:
         fault = (call.process, call.name, call.occurrence, error)
