@@ -98,6 +98,8 @@ Result<Database> Database::open(const Session& session, sys::Durability durabili
   TRY(std::move(prepared));
   TRY(database.execute(durability == sys::Durability::synced ? "PRAGMA synchronous = FULL"
                                                              : "PRAGMA synchronous = NORMAL"));
+  // By default the cache would follow the history up to 2 MB, in a keeper that only appends to it.
+  TRY(database.execute("PRAGMA cache_size = 16"));
   return database;
 }
 

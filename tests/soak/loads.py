@@ -13,7 +13,7 @@ WORKERS = 4
 KILLED_SHARE = 0.1
 LINGER = "setsid sleep 600 & sleep 600"
 
-# SQLite's cache of the history and malloc's slack come and go within this.
+# malloc's slack comes and goes within this.
 MEMORY_SLACK_KIB = 256
 
 # Options, and what the command does before it prints its number.
