@@ -15,7 +15,7 @@ FILE_ROUNDS = 11
 BUILD_ROUNDS = 2
 STREAM_ROUNDS = 5
 STREAM_MB = 1000
-# The sandbox's writes go to memory. On a disk, the same job outside would be the slower one.
+# The sandbox's writes go to memory, so only a tmpfs shows what the sandbox itself adds.
 MEMORY_DIRECTORY = "/dev/shm"
 FILE_JOB = "cp -r /usr/include copy; tar cf - copy | wc -c; grep -rc define copy; rm -r copy"
 BUILD_JOB = "meson setup out; ninja -C out sandtrap; rm -r out"
@@ -26,9 +26,11 @@ def measure(stage: Stage) -> list[Figure]:
         in_memory = replace(stage, workspace=Path(directory))
         outside = in_memory.launch("/bin/sh", "-ec", FILE_JOB)
         inside = stage.sandtrap("--", *outside.argv)
-        files = _median_ratio(inside, outside, FILE_ROUNDS)
+        against_memory = _median_ratio(inside, outside, FILE_ROUNDS)
+    against_disk = _median_ratio(inside, stage.launch(*outside.argv), FILE_ROUNDS)
     return [
-        Figure("A file-heavy job, inside against outside", files, "×", 1.15),
+        Figure("A file-heavy job, inside against outside on a tmpfs", against_memory, "×", 1.15),
+        Figure("The same against outside in the temporary directory", against_disk, "×", 1.15),
         Figure("A stream into and out of `cat`, through pipes", _stream_rate(stage), " MB/s"),
     ]
 

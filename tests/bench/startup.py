@@ -47,7 +47,7 @@ def measure(stage: Stage, large: Stage, runs: int) -> tuple[str, list[Figure]]:
     median = {name: statistics.median(samples) for name, samples in times.items()}
     return "\n\n".join([bar_chart(median, " ms"), _time_table(times, median), note]), [
         Figure("Start-up against the same view", median[SANDTRAP] / median[SAME_VIEW], "×", 0.5),
-        Figure("Start-up against the minimal one", median[SANDTRAP] / median[MINIMAL], "×", 0.8),
+        Figure("Start-up against the minimal one", median[SANDTRAP] / median[MINIMAL], "×", 0.7),
         Figure("Large workspace against an empty one", median[LARGE] / median[SANDTRAP], "×", 1.1),
         Figure(
             "In a session, against the minimal one", median[SESSION] / median[MINIMAL], "×", 0.4
