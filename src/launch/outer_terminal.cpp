@@ -6,6 +6,7 @@
 
 #include "sys/file.hpp"
 #include "sys/poller.hpp"
+#include "sys/signals.hpp"
 
 namespace sandtrap {
 
@@ -38,7 +39,8 @@ bool OuterTerminal::has_hung_up() const {
 std::optional<std::string> OuterTerminal::read() const {
   if (!sys::is_readable(fd()) || has_hung_up()) return std::nullopt;
   std::array<char, 4096> bytes;
-  const ssize_t count = ::read(fd(), bytes.data(), bytes.size());
+  const ssize_t count =
+      sys::without_long_wait([&] { return ::read(fd(), bytes.data(), bytes.size()); });
   if (count < 0) return std::nullopt;
   return std::string(bytes.data(), static_cast<std::size_t>(count));
 }

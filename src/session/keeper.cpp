@@ -50,7 +50,7 @@ void Keeper::serve(sys::Channel first_client) {
   while (!is_leaving_ && !sandbox_.has_ended()) {
     sys::Poller poller;
     watch(poller);
-    if (!poller.wait()) break;
+    if (const auto waited = poller.wait(); !waited) give_up(waited.error());
     visitors_.remove_if([](const auto& visitor) { return visitor->is_gone(); });
     unread_outputs_.remove_if([](const Fd& output) { return !output; });
   }
@@ -268,7 +268,8 @@ void Keeper::record_changes() {
 
 void Keeper::hear_init() {
   const auto received = receive_report(sandbox_.channel());
-  if (!received || !*received) {
+  if (!received) return give_up(received.error());
+  if (!*received) {
     is_leaving_ = true;
     return;
   }
@@ -289,24 +290,30 @@ void Keeper::hear_init() {
 
 void Keeper::check_for_idleness() {
   next_idle_check_ = Clock::now() + std::min(kIdleCheckInterval, parts_.idle_timeout);
-  const bool was_deleted = !sys::status_at(parts_.session.fd(), Session::kInfoFile);
+  const auto info = sys::status_if_present(parts_.session.fd(), Session::kInfoFile);
+  const bool was_deleted = info && !*info;
   const bool is_idle =
       visitors_.empty() && Clock::now() - last_use_ >= parts_.idle_timeout && !is_busy();
   keeps_variables_ = keeps_variables_ && !was_deleted;
   is_leaving_ = is_leaving_ || was_deleted || is_idle;
 }
 
+void Keeper::give_up(const Error& reason) {
+  failure_ = within("the session's keeper failed", reason).value();
+  is_leaving_ = true;
+}
+
 void Keeper::save_variables() {
-  const Instant give_up = Clock::now() + kPatienceWithSaving;
+  const Instant deadline = Clock::now() + kPatienceWithSaving;
   lasting_.end_calls();
   fresh_.end_calls();
   lasting_.request_save();
   while (lasting_.is_saving() && keeps_variables_ && !fatal_limit_ && !sandbox_.has_ended() &&
-         Clock::now() < give_up) {
+         Clock::now() < deadline) {
     sys::Poller poller;
     watch_sandbox(poller);
     poller.when_readable(parts_.signals.fd(), [this] { take_signal(); });
-    poller.at(give_up, [] {});
+    poller.at(deadline, [] {});
     if (!lasting_.is_saving() || !poller.wait()) return;
   }
 }
@@ -316,9 +323,10 @@ void Keeper::close_down() {
   ::unlinkat(parts_.session.fd(), kKeeperSocket, 0);
   save_variables();
   sandbox_.kill();
-  const auto ended = sandbox_.collect({});
+  if (const auto ended = sandbox_.collect({}); !ended) failure_ = ended.error();
   for (const auto& visitor : visitors_) {
-    if (!ended) std::ignore = sys::send_message(visitor->channel(), fields_of(ended.error()));
+    // Or its command would seem to have been killed.
+    if (failure_) std::ignore = sys::send_message(visitor->channel(), fields_of(*failure_));
     if (visitor->is_at_work()) conclude(*visitor, kKilled);
   }
   record_changes();

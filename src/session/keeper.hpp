@@ -59,6 +59,7 @@ class Keeper {
   void hear_init();
   void check_for_idleness();
   void record_changes();
+  void give_up(const Error& reason);
   void save_variables();
   void close_down();
   [[nodiscard]] bool anyone_at_work() const;
@@ -82,6 +83,7 @@ class Keeper {
   bool is_leaving_ = false;
   bool keeps_variables_ = true;
   std::optional<LimitKind> fatal_limit_;
+  std::optional<Error> failure_;
   Instant last_use_ = Clock::now();
   Instant next_idle_check_ = Clock::now();
 };

@@ -8,6 +8,7 @@
 
 #include "host/cgroup_parent.hpp"
 #include "sys/file.hpp"
+#include "sys/poller.hpp"
 #include "sys/process.hpp"
 #include "sys/socket.hpp"
 
@@ -86,11 +87,6 @@ Result<sys::Channel> start_keeper(const Session& session, const Caller& caller) 
   return std::move(ends.first);
 }
 
-bool becomes_readable(int fd, std::chrono::milliseconds patience) {
-  pollfd state{fd, POLLIN, 0};
-  return ::poll(&state, 1, static_cast<int>(patience.count())) > 0;
-}
-
 }  // namespace
 
 Result<KeeperLink> KeeperLink::open(const Session& session, const Caller& caller) {
@@ -127,7 +123,7 @@ Result<> stop_keeper(const Session& session, bool saves_variables) {
     if (!channel->has_hung_up() || session.has_keeper())
       ::syscall(SYS_pidfd_send_signal, keeper.get(), signal, nullptr, 0);
     if (!keeper || !session.has_keeper() ||
-        becomes_readable(keeper.get(), saves_variables ? 80s : 20s))
+        sys::becomes_readable(keeper.get(), saves_variables ? 80s : 20s))
       return {};
   }
   return fail_with_errno(ETIMEDOUT, "stop the session's keeper");
@@ -144,7 +140,7 @@ void save_variables(const Session& session) {
   const auto connection = greeted(dial(session));
   if (!connection || !*connection) return;
   const sys::Channel& channel = (*connection)->channel;
-  if (sys::send_message(channel, {tag::kSave})) becomes_readable(channel.fd(), 60s);
+  if (sys::send_message(channel, {tag::kSave})) sys::becomes_readable(channel.fd(), 60s);
 }
 
 }  // namespace sandtrap

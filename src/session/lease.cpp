@@ -25,8 +25,7 @@ class Lease final : public Enclosure {
   }
 
   void watch(sys::Poller& poller, const EndRun& /*end_run*/) override {
-    poller.when_readable(leader_.fd(),
-                         [this] { has_ended_ = has_ended_ || leader_.has_hung_up(); });
+    poller.when_hung_up(leader_.fd(), [this] { has_ended_ = true; });
     poller.when_readable(keeper_.channel.fd(), [this] { has_ended_ = true; });
   }
 
