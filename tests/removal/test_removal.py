@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -26,6 +27,14 @@ def run_tests(*tests):
     )
 
 
+def start_a_sandbox_as(user):
+    with tempfile.TemporaryDirectory() as home:
+        os.chown(home, user, user)
+        command = [shutil.copy(os.environ["SANDTRAP_BIN"], home), "run", "true"]
+        variables = {"PATH": os.defpath, "HOME": home}
+        subprocess.run(command, cwd="/", env=variables, user=user, group=user, check=True)
+
+
 @pytest.mark.parametrize("suite", ["e2e", "guest"])
 def test_with_every_protection_they_pass(suite):
     outcome = run_tests(*(test for test in TESTS if test.startswith(suite)))
@@ -38,8 +47,7 @@ def test_without_one_its_test_fails(test, request):
     request.addfinalizer(SWITCH_FILE.unlink)
     # Or the test would fail for the wrong reason.
     for user in (0, 65534):
-        start = [shutil.copy(os.environ["SANDTRAP_BIN"], "/run"), "run", "true"]
-        subprocess.run(start, cwd="/", env={"PATH": os.defpath}, user=user, group=user, check=True)
+        start_a_sandbox_as(user)
     outcome = run_tests(test)
     print(outcome.stdout)
     assert outcome.stdout.splitlines()[-1].startswith("1 failed")
