@@ -7,7 +7,8 @@
 namespace sandtrap {
 namespace {
 
-constexpr std::size_t kLargestPiece = std::size_t{256} * 1024;
+// Each piece wakes the reader and the writer, which costs more than copying it.
+constexpr std::size_t kLargestPiece = std::size_t{1024} * 1024;
 
 constexpr linger kCloseResets{.l_onoff = 1, .l_linger = 0};
 constexpr linger kCloseDelivers{.l_onoff = 0, .l_linger = 0};
@@ -38,7 +39,8 @@ void Flow::watch_sink(sys::Poller& poller) {
 }
 
 Flow::State Flow::move_some(const OnRefusal& refuse) {
-  std::array<char, kLargestPiece> buffer;
+  // On the stack, every page of it would be probed at every call.
+  static std::array<char, kLargestPiece> buffer;
   const ssize_t size = ::recv(source_, buffer.data(), buffer.size(), MSG_PEEK);
   if (size < 0) return errno == EAGAIN ? State::reading : State::interrupted;
   if (size == 0) return pass_on_the_end();
