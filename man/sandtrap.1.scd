@@ -370,12 +370,15 @@ It inherits no descriptor but 0, 1 and 2, since any other could lead out.
 
 ## Standard streams
 
-A file or pipe grants only what it was opened for, and a directory is refused.
-A stream that was closed becomes /dev/null. For that, the command gets stand-ins:
+A directory is refused, a closed stream becomes /dev/null, and a terminal a
+private one. A connected unix socket goes in as it is, except as output in a
+session or under *--max-output*. A file or pipe must grant only what it was
+opened for, so the command gets a stand-in:
 
 A file as input
 	The same file, read-only. What the command leaves unread stays for the next
-	reader. A deleted file, such as a long here-document, becomes a pipe.
+	reader. One that sandtrap cannot open again, such as a long here-document,
+	becomes a pipe that is filled ahead of the command.
 
 A pipe as input
 	A pipe that mirrors it. Here too what is unread stays, but two programs must
@@ -386,7 +389,8 @@ A pipe as input
 Output
 	A pipe that sandtrap relays, so it cannot be sought. The reader sees the end
 	when sandtrap exits, not when the command closes the stream. After a timeout,
-	a reader that has stalled gets a second to take the rest.
+	a reader that has stalled gets a second or two to take the rest. Only the
+	result of *--json* or *--result* waits for its reader however long that takes.
 
 ## System calls
 

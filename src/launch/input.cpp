@@ -13,18 +13,21 @@ namespace {
 
 class FileView : public Input {
  public:
-  explicit FileView(Fd view) : view_(std::move(view)) {}
+  FileView(Fd view, off_t start) : view_(std::move(view)), start_(start) {}
 
   [[nodiscard]] int fd() const override { return view_.get(); }
   void watch(sys::Poller& /*poller*/) override {}
 
   Result<> finish() override {
-    ::lseek(STDIN_FILENO, ::lseek(fd(), 0, SEEK_CUR), SEEK_SET);
+    // The caller may have read on, beside a command that read nothing.
+    if (const off_t end = ::lseek(fd(), 0, SEEK_CUR); end != start_)
+      ::lseek(STDIN_FILENO, end, SEEK_SET);
     return {};
   }
 
  private:
   Fd view_;
+  off_t start_;
 };
 
 class RelayedInput : public Input {
@@ -52,7 +55,9 @@ class RelayedInput : public Input {
 
 /// In an errand, since making a mount takes namespaces of one's own.
 Result<Fd> open_input_read_only(const std::string& path) {
-  TRY(checked(::unshare(CLONE_NEWUSER | CLONE_NEWNS), "create namespaces"));
+  // In a user namespace, root would lose its right to other users' files.
+  if (::unshare(CLONE_NEWNS) != 0)
+    TRY(checked(::unshare(CLONE_NEWUSER | CLONE_NEWNS), "create namespaces"));
   const Fd place = TRY(sys::open_without_links(AT_FDCWD, path, O_PATH));
   if (!sys::same_file(TRY(sys::status_of(place.get())), TRY(sys::status_of(STDIN_FILENO)))) {
     return fail_with_errno(ESTALE, "open " + path);
@@ -72,7 +77,7 @@ Result<std::unique_ptr<Input>> view_input_file() {
   }));
   const off_t offset = TRY(checked(::lseek(STDIN_FILENO, 0, SEEK_CUR), "seek in {}", path));
   TRY(checked(::lseek(view.get(), offset, SEEK_SET), "seek in {}", path));
-  return std::make_unique<FileView>(std::move(view));
+  return std::make_unique<FileView>(std::move(view), offset);
 }
 
 Result<std::unique_ptr<Input>> relay_input(sys::Pipe pipe) {

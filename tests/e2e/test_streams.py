@@ -9,7 +9,7 @@ import subprocess
 import pytest
 
 from harness.caller import Outcome, finish, next_line
-from harness.waiting import DEADLINE, wait_until
+from harness.waiting import DEADLINE, LONG_SLEEP, wait_until
 
 # More than a pipe holds, so that a relay has to wait for its reader.
 NOISE = random.Random(0).randbytes(3_000_000)
@@ -190,6 +190,27 @@ def test_file_as_input_stays_seekable(caller):
     program = "import os; os.lseek(0, -3, os.SEEK_END); print(os.read(0, 9), os.pread(0, 2, 0))"
     with caller.write(caller.elsewhere / "input", "0123456789").open() as file:
         assert caller.python(program, stdin=file).output == "b'789' b'01'"
+
+
+@pytest.mark.usefixtures("in_either_kind_of_run")
+def test_command_that_reads_nothing_does_not_rewind_the_callers_file(caller):
+    with caller.write(caller.elsewhere / "input", "0123456789").open("rb", buffering=0) as file:
+        sandtrap = caller.start("--", "sh", "-c", f"echo; exec sleep {LONG_SLEEP}", stdin=file)
+        next_line(sandtrap)
+        file.read(4)
+        sandtrap.terminate()
+        finish(sandtrap)
+        assert file.tell() == 4
+
+
+@pytest.mark.only_as("root")
+def test_root_can_seek_in_another_users_private_file(caller, stranger):
+    path = caller.write(caller.elsewhere / "private/input", "0123456789", mode=0o600)
+    path.parent.chmod(0o700)
+    for each in (path, path.parent):
+        os.chown(each, stranger, stranger)
+    with path.open() as file:
+        assert caller.python("import os; print(os.pread(0, 2, 5))", stdin=file).output == "b'56'"
 
 
 def test_deleted_file_serves_as_input(caller):
