@@ -64,7 +64,7 @@ class PipeMirror : public Input {
   /// Empties the image, and returns how much of it the command had read.
   std::size_t withdraw() {
     // The command can write to the image too, so there may be more in it than was shown.
-    return shown_ - std::min(discard(fd(), INT_MAX), shown_);
+    return shown_ - std::min(discard(image_.read_end.get(), INT_MAX), shown_);
   }
 
   void take_from_source(std::size_t count) {
