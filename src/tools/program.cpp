@@ -89,7 +89,6 @@ Result<> pin_tool_program(Strings& command, const Caller& caller,
   return {};
 }
 
-/// Nothing if the tool is better off without the variable.
 /// Such as PATH, PYTHONPATH, LD_LIBRARY_PATH and XDG_DATA_DIRS.
 bool is_list_of_paths(std::string_view name, std::string_view value, const Caller& caller,
                       const UntrustedPlaces& untrusted) {
@@ -104,6 +103,7 @@ bool is_list_of_paths(std::string_view name, std::string_view value, const Calle
              entries, [&](auto entry) { return is_out_of_reach(entry, caller, untrusted); });
 }
 
+/// Nothing if the tool is better off without the variable.
 std::optional<std::string> trusted_value(std::string_view name, std::string_view value,
                                          const Caller& caller, const UntrustedPlaces& untrusted) {
   if (name == "PWD") return std::nullopt;
