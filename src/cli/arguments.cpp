@@ -38,6 +38,16 @@ Error wrong_operands(const Flag& flag) {
           "write " + spelling_of(flag)};
 }
 
+/// CLI11 reads `--flag=` as `--flag`, and takes the next word for its value. So such a word gets a
+/// value that no argument can hold, and loses it again if it turns out to be no flag.
+constexpr char kEmptyValue = '\0';
+
+std::string with_empty_value_marked(const std::string& word) {
+  return word.starts_with("--") && word.find('=') == word.size() - 1 ? word + kEmptyValue : word;
+}
+
+std::string unmarked(const std::string& word) { return word.substr(0, word.find(kEmptyValue)); }
+
 class Parser {
  public:
   /// Declaring an option costs CLI11 more than mounting a directory costs the kernel, so it hears
@@ -53,14 +63,15 @@ class Parser {
 
   Arguments parse(const Strings& arguments) {
     Arguments parsed;
+    Strings last_first(arguments.size());
+    std::ranges::transform(arguments, last_first.rbegin(), with_empty_value_marked);
     try {
-      app_.parse(Strings(arguments.rbegin(), arguments.rend()));
+      app_.parse(last_first);
     } catch (const CLI::ParseError& error) {
       parsed.error = Error{ErrorCode::usage, error.what(), "--help shows what each flag takes"};
     }
-    parsed.words = app_.remaining();
+    for (const std::string& word : app_.remaining()) parsed.words.push_back(unmarked(word));
     collect_flags(parsed);
-    refuse_empty_values(arguments, parsed);
     return parsed;
   }
 
@@ -82,20 +93,12 @@ class Parser {
       const Flag* flag = declared_.at(option);
       const std::string& value = option->results().at(values_seen[option]++);
       const std::size_t wanted = words_of(flag->operands).size();
-      if (wanted == 0 ? value != "true" : value == "--") parsed.error = wrong_operands(*flag);
+      if (wanted == 0 ? value != "true" : value == "--" || value.starts_with(kEmptyValue))
+        parsed.error = wrong_operands(*flag);
       // What follows was meant for the command.
       if (wanted > 0 && value == "--") return;
-      if (wanted > 0) values.push_back(value);
+      if (wanted > 0) values.push_back(unmarked(value));
       if (values.size() == wanted) parsed.flags.push_back({flag, std::exchange(values, {})});
-    }
-  }
-
-  /// CLI11 reads `--flag=` as `--flag`, and takes the next word for its value.
-  void refuse_empty_values(const Strings& arguments, Arguments& parsed) const {
-    for (const auto& [option, flag] : declared_) {
-      const std::string empty = formatted("{}=", flag->name);
-      if (std::ranges::count(arguments, empty) > std::ranges::count(parsed.words, empty))
-        parsed.error = wrong_operands(*flag);
     }
   }
 

@@ -52,13 +52,22 @@ class TestCommandLine:
     def test_missing_value(self, caller, arguments):
         assert arguments[0] in caller.run(*arguments).complaint()
 
-    @pytest.mark.parametrize("following", [["--"], ["--json"], ["value"]])
+    @pytest.mark.parametrize("following", [["--"], ["--dry-run"], ["value"]])
     def test_empty_value_does_not_swallow_the_next_word(self, caller, following):
         outcome = caller.run("--hide=", *following, "echo", "started")
         assert "--hide lacks a value" in outcome.complaint()
 
+    def test_empty_value_is_refused_in_json_if_that_flag_follows(self, caller):
+        result = caller.run("--hide=", "--json", "echo", "started").json
+        assert (result["started"], result["error"]["message"]) == (False, "--hide lacks a value")
+
     def test_empty_value_is_the_commands_own_affair(self, caller):
         assert caller.run("--hide", "x", "echo", "--hide=").output == "--hide="
+
+    def test_a_value_may_look_like_an_empty_flag(self, caller):
+        caller.write("--hide=")
+        assert caller.attempt_read("./--hide=") == "ok"
+        assert caller.attempt_read("./--hide=", "--hide", "--hide=") == "EACCES"
 
     def test_no_command_without_a_terminal(self, caller):
         assert "command" in caller.run().complaint()
