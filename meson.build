@@ -106,7 +106,7 @@ endif
 
 subdir('src')
 
-sandtrap = executable('sandtrap', cli_sources,
+sandtrap = executable('sandtrap', main_source,
   dependencies: core,
   install: true,
 )

@@ -1,11 +1,11 @@
 // Profiles as this machine's files.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include <functional>
 #include "host/caller.hpp"
 #include "policy/options.hpp"
 #include "policy/profile.hpp"

@@ -6,6 +6,7 @@
 
 #include <tuple>
 
+#include "host/kernel_text.hpp"
 #include "sys/file.hpp"
 
 namespace sandtrap {
@@ -18,11 +19,7 @@ constexpr Bytes kSmallMemory{std::uint64_t{2} << 30U};
 /// probe is safe, so this is the one place where a version decides.
 bool pid_max_is_per_namespace() {
   utsname kernel{};
-  if (::uname(&kernel) != 0) return false;
-  const auto parts = split(kernel.release, '.');
-  if (parts.size() < 3) return false;
-  return std::pair(parse_number<int>(parts[0]).value_or(0),
-                   parse_number<int>(parts[1]).value_or(0)) >= std::pair(6, 14);
+  return ::uname(&kernel) == 0 && kernel_version_in(kernel.release) >= std::pair(6, 14);
 }
 
 }  // namespace

@@ -8,6 +8,7 @@
 
 #include <cstring>
 
+#include "host/kernel_text.hpp"
 #include "plan/plan.hpp"
 #include "sys/file.hpp"
 
@@ -16,8 +17,7 @@ namespace {
 
 bool sees_only_cgroup_roots() {
   const auto cgroups = sys::read_if_regular(AT_FDCWD, "/proc/self/cgroup");
-  return cgroups && std::ranges::all_of(split(trim(*cgroups), '\n'),
-                                        [](std::string_view line) { return line.ends_with(":/"); });
+  return cgroups && is_at_root_of_every_hierarchy(*cgroups);
 }
 
 }  // namespace

@@ -34,15 +34,18 @@ std::string_view Environment::search_path() const {
   return get("PATH").value_or("/usr/local/bin:/usr/bin:/bin");
 }
 
-std::optional<Account> find_account(uid_t uid) {
-  const std::string accounts = sys::read_if_regular(AT_FDCWD, "/etc/passwd").value_or("");
-  for (const std::string_view line : split(accounts, '\n')) {
+std::optional<Account> account_in(std::string_view passwd, uid_t uid) {
+  for (const std::string_view line : split(passwd, '\n')) {
     const auto fields = split(line, ':');
     if (fields.size() == 7 && parse_number<uid_t>(fields[2]) == uid) {
       return Account{std::string(fields[0]), HostPath(fields[5])};
     }
   }
   return std::nullopt;
+}
+
+std::optional<Account> find_account(uid_t uid) {
+  return account_in(sys::read_if_regular(AT_FDCWD, "/etc/passwd").value_or(""), uid);
 }
 
 std::optional<HostPath> Caller::own_directory(OwnDirectory which) const {

@@ -43,6 +43,8 @@ struct Account {
   HostPath home;
 };
 
+std::optional<Account> account_in(std::string_view passwd, uid_t uid);
+
 /// Reads /etc/passwd only: a static binary cannot load NSS modules.
 std::optional<Account> find_account(uid_t uid);
 

@@ -5,6 +5,7 @@
 
 #include <tuple>
 
+#include "host/kernel_text.hpp"
 #include "host/systemd.hpp"
 #include "sys/file.hpp"
 #include "sys/resolve.hpp"
@@ -45,13 +46,10 @@ bool is_ours(const HostPath& cgroup) {
 
 std::optional<HostPath> own_cgroup() {
   const std::string memberships = sys::read_if_regular(AT_FDCWD, "/proc/self/cgroup").value_or("");
-  for (const std::string_view line : split(memberships, '\n')) {
-    // ".." means that it lies outside this cgroup namespace.
-    if (!line.starts_with("0::/") || line.starts_with("0::/..")) continue;
-    HostPath path = HostPath(kMountPoint) / line.substr(4);
-    if (is_cgroup2(path)) return path;
-  }
-  return std::nullopt;
+  const auto relative = unified_cgroup_in(memberships);
+  if (!relative) return std::nullopt;
+  const HostPath path = HostPath(kMountPoint) / *relative;
+  return is_cgroup2(path) ? std::optional(path) : std::nullopt;
 }
 
 template <typename Amount>
@@ -71,10 +69,8 @@ EnclosingLimits limits_between(HostPath own, const HostPath& destination) {
     if (const auto tasks = parse_number<std::uint32_t>(read_control(own, "pids.max"))) {
       tighten(limits.tasks, Count{*tasks});
     }
-    const std::string bandwidth = read_control(own, "cpu.max");
-    const auto words = words_of(bandwidth);
-    if (const auto quota = words.size() == 2 ? parse_number<double>(words[0]) : std::nullopt) {
-      tighten(limits.cpus, Cpus{*quota / parse_number<double>(words[1]).value_or(*quota)});
+    if (const auto cpus = cpus_in_bandwidth(read_control(own, "cpu.max"))) {
+      tighten(limits.cpus, *cpus);
     }
   }
   return limits;

@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "base/path.hpp"
+#include "host/kernel_text.hpp"
 #include "sys/file.hpp"
 
 namespace sandtrap {
@@ -21,16 +22,6 @@ using Check = std::optional<Finding> (*)(const Error&, const KernelFacts&);
 std::string read_setting(const std::string& path) {
   const std::string text = sys::read_if_regular(AT_FDCWD, path).value_or("");
   return std::string(trim(text.substr(0, text.find('\0'))));
-}
-
-bool has_mounts_below_proc() {
-  const std::string mounts = read_setting("/proc/self/mountinfo");
-  return std::ranges::any_of(split(mounts, '\n'), [](std::string_view line) {
-    const auto fields = words_of(line);
-    // The kernel does not mind what is mounted on a directory that is always empty.
-    return fields.size() > 4 && fields[4].starts_with("/proc/") &&
-           fields[4] != "/proc/sys/fs/binfmt_misc" && fields[4] != "/proc/fs/nfsd";
-  });
 }
 
 bool is_forbidden(const Error& error) {
@@ -179,7 +170,7 @@ KernelFacts read_kernel_facts() {
   facts.selinux_enforcing = read_setting("/sys/fs/selinux/enforce") == "1" ||
                             facts.security_label.find(":container_t:") != std::string::npos;
   facts.under_seccomp = number_after(read_setting("/proc/self/status"), "Seccomp:") == 2U;
-  facts.proc_is_masked = has_mounts_below_proc();
+  facts.proc_is_masked = covers_part_of_proc(read_setting("/proc/self/mountinfo"));
   facts.inside_sandtrap = ::secure_getenv("SANDTRAP") != nullptr;
   return facts;
 }

@@ -2,6 +2,7 @@
 
 #include <sys/sysinfo.h>
 
+#include "host/kernel_text.hpp"
 #include "host/system_view.hpp"
 #include "sys/file.hpp"
 #include "sys/lookup.hpp"
@@ -17,13 +18,7 @@ std::optional<Resolved> resolve_if_set(const std::optional<HostPath>& path) {
 
 /// Inside a container, a file's owner may have no id that root could take on.
 bool is_mapped(const std::string& map_file, std::uint32_t id) {
-  const std::string map = sys::read_if_regular(AT_FDCWD, map_file).value_or("");
-  return std::ranges::any_of(split(map, '\n'), [id](std::string_view line) {
-    const auto fields = words_of(line);
-    if (fields.size() != 3) return false;
-    const auto first = parse_number<std::uint32_t>(fields[0]).value_or(0);
-    return id >= first && id - first < parse_number<std::uint32_t>(fields[2]).value_or(0);
-  });
+  return maps_id(sys::read_if_regular(AT_FDCWD, map_file).value_or(""), id);
 }
 
 Actor choose_actor(const Caller& caller, const std::optional<Workspace>& workspace) {

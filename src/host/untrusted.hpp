@@ -1,8 +1,8 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
-#include <optional>
 #include "host/workspace.hpp"
 #include "sys/resolve.hpp"
 

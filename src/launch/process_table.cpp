@@ -6,6 +6,7 @@
 #include <map>
 #include <set>
 
+#include "host/kernel_text.hpp"
 #include "sys/file.hpp"
 
 namespace sandtrap {
@@ -31,7 +32,7 @@ constexpr std::uint64_t kForkedWithoutExec = 0x40;  // PF_FORKNOEXEC
 bool is_pid(const std::string& name) { return parse_number<pid_t>(name).has_value(); }
 
 Duration from_ticks(std::uint64_t ticks) {
-  const Duration tick = Duration(std::chrono::seconds(1)) / ::sysconf(_SC_CLK_TCK);
+  const Duration tick = clock_tick();
   const auto most = static_cast<std::uint64_t>(Duration::max() / tick);
   return tick * static_cast<long>(std::min(ticks, most));
 }
@@ -43,6 +44,8 @@ std::string read_entry(int directory, const std::string& path) {
 }
 
 }  // namespace
+
+Duration clock_tick() { return Duration(std::chrono::seconds(1)) / ::sysconf(_SC_CLK_TCK); }
 
 std::optional<ProcessSample> parse_process_stat(std::string_view text) {
   const std::size_t name_end = text.rfind(") ");
@@ -112,11 +115,9 @@ std::size_t ProcessTable::count() const {
 Result<ProcessTable> ProcessTable::part_beneath(pid_t pid_inside) const {
   pid_t found = root_ == 1 && pid_inside > 1 ? pid_inside : -1;
   for (const ProcessSample& process : root_ == 1 ? std::vector<ProcessSample>() : sample()) {
-    const std::string status = found < 0 && process.pid != root_ ? read(process.pid, "status") : "";
-    for (const std::string_view line : split(status, '\n')) {
-      if (line.starts_with("NSpid:") && parse_number<pid_t>(words_of(line).back()) == pid_inside)
-        found = process.pid;
-    }
+    if (found >= 0 || process.pid == root_) continue;
+    const auto pids = pids_by_namespace(read(process.pid, "status"));
+    if (!pids.empty() && pids.back() == pid_inside) found = process.pid;
   }
   return ProcessTable(TRY(sys::duplicate(proc())), found);
 }

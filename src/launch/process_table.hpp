@@ -5,10 +5,10 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
-#include <set>
 #include "base/units.hpp"
 #include "sys/fd.hpp"
 
@@ -24,6 +24,9 @@ struct ProcessSample {
   Duration reaped_cpu{};  ///< Of the children that it has waited for.
   Duration started{};     ///< Since the machine booted.
 };
+
+/// The unit in which /proc counts time.
+Duration clock_tick();
 
 /// From the text of /proc/PID/stat, in which the name is the process's own choice.
 std::optional<ProcessSample> parse_process_stat(std::string_view text);

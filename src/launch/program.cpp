@@ -15,11 +15,6 @@ namespace {
 
 constexpr std::string_view kElfMagic = ELFMAG;
 
-struct Dependency {
-  std::string_view role;
-  std::string path;
-};
-
 /// Enough for a #! line, and for the headers and the loader's name of any usual ELF file.
 std::string start_of(const std::string& path) {
   return sys::read_if_regular(AT_FDCWD, path, 1U << 16U).value_or("");
@@ -45,20 +40,6 @@ std::optional<Dependency> elf_loader(std::string_view bytes) {
   return std::nullopt;
 }
 
-/// The file that the kernel needs next in order to run `path`.
-std::optional<Dependency> dependency_of(const std::string& path) {
-  const std::string bytes = start_of(path);
-  if (bytes.starts_with("#!")) {
-    const std::size_t first = std::min(bytes.size(), bytes.find_first_not_of(" \t", 2));
-    const std::string_view line = std::string_view(bytes).substr(first, PATH_MAX);
-    constexpr std::string_view kEnds(" \t\n\0", 4);
-    return Dependency{"interpreter", std::string(line.substr(0, line.find_first_of(kEnds)))};
-  }
-  if (!bytes.starts_with(kElfMagic) || bytes.size() <= EI_CLASS) return std::nullopt;
-  return bytes[EI_CLASS] == ELFCLASS32 ? elf_loader<Elf32_Ehdr, Elf32_Phdr>(bytes)
-                                       : elf_loader<Elf64_Ehdr, Elf64_Phdr>(bytes);
-}
-
 Error absent(std::string message, const std::string& path) {
   return {ErrorCode::command_not_found, std::move(message), {}, ENOENT, path};
 }
@@ -66,7 +47,7 @@ Error absent(std::string message, const std::string& path) {
 std::optional<Error> explain_dependencies(std::string path) {
   constexpr int kLongestChain = 5;  // As in the kernel.
   for (int depth = 0; depth < kLongestChain; ++depth) {
-    const auto needed = dependency_of(path);
+    const auto needed = dependency_in(start_of(path));
     if (!needed) break;
     const std::string subject = formatted("the {} of {}, {},", needed->role, path, needed->path);
     if (::access(needed->path.c_str(), X_OK) == 0) {
@@ -87,6 +68,18 @@ std::optional<Error> explain_dependencies(std::string path) {
 }
 
 }  // namespace
+
+std::optional<Dependency> dependency_in(std::string_view bytes) {
+  if (bytes.starts_with("#!")) {
+    const std::size_t first = std::min(bytes.size(), bytes.find_first_not_of(" \t", 2));
+    const std::string_view line = bytes.substr(first, PATH_MAX);
+    constexpr std::string_view kEnds(" \t\n\0", 4);
+    return Dependency{"interpreter", std::string(line.substr(0, line.find_first_of(kEnds)))};
+  }
+  if (!bytes.starts_with(kElfMagic) || bytes.size() <= EI_CLASS) return std::nullopt;
+  return bytes[EI_CLASS] == ELFCLASS32 ? elf_loader<Elf32_Ehdr, Elf32_Phdr>(bytes)
+                                       : elf_loader<Elf64_Ehdr, Elf64_Phdr>(bytes);
+}
 
 std::string find_program(const std::string& name, std::string_view search_path) {
   if (name.empty() || name.find('/') != std::string::npos) return name;

@@ -1,6 +1,6 @@
 #include "session/admission.hpp"
 
-#include "base/text.hpp"
+#include "host/kernel_text.hpp"
 #include "sys/file.hpp"
 #include "sys/socket.hpp"
 
@@ -10,10 +10,7 @@ namespace {
 /// How many pid namespaces the process is in; zero if it cannot be seen.
 std::size_t namespace_depth(const std::string& process) {
   const auto file = sys::open_at(AT_FDCWD, formatted("/proc/{}/status", process), O_RDONLY);
-  const std::string status = file ? sys::read_up_to(file->get(), SIZE_MAX).value_or("") : "";
-  const std::size_t line = status.find("\nNSpid:");
-  if (line == std::string::npos) return 0;
-  return words_of(std::string_view(status).substr(line, status.find('\n', line + 1) - line)).size();
+  return file ? pids_by_namespace(sys::read_up_to(file->get(), SIZE_MAX).value_or("")).size() : 0;
 }
 
 }  // namespace

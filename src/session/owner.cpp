@@ -2,6 +2,7 @@
 
 #include <sys/syscall.h>
 
+#include "launch/process_table.hpp"
 #include "sys/file.hpp"
 #include "sys/poller.hpp"
 
@@ -32,11 +33,9 @@ bool process_has_ended(pid_t pid) {
 }
 
 std::optional<std::int64_t> start_ticks_of(pid_t pid) {
-  constexpr std::size_t kPlaceAfterName = 19;
-  const std::string stat = line_in(formatted("/proc/{}/stat", pid));
-  const auto fields = words_of(std::string_view(stat).substr(stat.rfind(')') + 1));
-  if (fields.size() <= kPlaceAfterName) return std::nullopt;
-  return parse_number<std::int64_t>(fields[kPlaceAfterName]);
+  const auto process = parse_process_stat(line_in(formatted("/proc/{}/stat", pid)));
+  if (!process) return std::nullopt;
+  return process->started / clock_tick();
 }
 
 }  // namespace

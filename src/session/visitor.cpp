@@ -1,6 +1,7 @@
 #include "session/visitor.hpp"
 
 #include <csignal>
+
 #include "session/protocol.hpp"
 
 namespace sandtrap {

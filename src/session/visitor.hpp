@@ -1,9 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 
-#include <memory>
 #include "launch/enclosure.hpp"
 #include "session/database.hpp"
 #include "session/job.hpp"

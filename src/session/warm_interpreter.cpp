@@ -3,6 +3,7 @@
 #include <csignal>
 
 #include "python/exchange.hpp"
+#include "session/interpreter_news.hpp"
 
 namespace sandtrap {
 
@@ -110,23 +111,17 @@ void WarmInterpreter::hear() {
   if (!process_) return;
   const auto packet = process_->link.receive();
   if (!packet || !*packet) return process_->link.close();
-  const auto words = words_of((*packet)->bytes);
-  const auto number = [&](std::size_t index) {
-    return index < words.size() ? parse_number<std::int64_t>(words[index]).value_or(0) : 0;
-  };
-  const std::string_view verb = words.empty() ? "" : words.front();
+  const auto news = InterpreterNews::parse((*packet)->bytes);
+  if (!news) return;
 
-  if (verb == "saved" && save_ == Save::under_way) save_ = Save::none;
+  using Kind = InterpreterNews::Kind;
+  if (news->kind == Kind::saved && save_ == Save::under_way) save_ = Save::none;
   for (auto& [id, assigned] : assigned_) {
-    WarmCall& call = *assigned.call;
-    const int status = static_cast<std::uint16_t>(number(2));
-    if (verb == "started" && number(1) == id) {
-      if (auto started = on_started(assigned, static_cast<pid_t>(number(2))); !started)
-        process_->job->signal_all(SIGKILL);
-    } else if (verb == "ended" && number(1) == id) {
-      call.end(status, {{}, Duration(number(3)), Bytes{static_cast<std::uint64_t>(number(4))}});
-    } else if (verb == "died" && number(1) == assigned.runner) {
-      call.end(status);
+    if (news->kind == Kind::started && news->call == id) {
+      if (!on_started(assigned, news->process)) process_->job->signal_all(SIGKILL);
+    } else if ((news->kind == Kind::ended && news->call == id) ||
+               (news->kind == Kind::died && news->process == assigned.runner)) {
+      assigned.call->end(news->wait_status, news->usage);
     }
   }
 }

@@ -5,8 +5,8 @@
 #include <deque>
 #include <functional>
 #include <map>
-
 #include <set>
+
 #include "launch/sandbox.hpp"
 #include "session/warm_call.hpp"
 

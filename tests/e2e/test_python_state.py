@@ -117,6 +117,12 @@ def test_a_variable_beyond_the_disk_limit_is_left_out(caller):
     assert value_of(caller, "small", *S) == "1"
 
 
+def test_a_call_that_mocks_the_clock_ends_and_reports_no_negative_time(caller):
+    result = result_of(caller, "import time; time.process_time_ns = lambda: -10**15; 7", *S)
+    assert result["python"]["value"] == "7"
+    assert result["usage"]["cpu_ms"] == 0
+
+
 def test_an_idle_keeper_leaves_and_saves(caller):
     caller.env["SANDTRAP_IDLE_TIMEOUT"] = "300ms"
     assert execute(caller, "x = 1", *S).output == execute(caller, "pass", *FRESH).output == ""
