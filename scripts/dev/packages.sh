@@ -90,20 +90,37 @@ llvm_tool() {
     fi
 }
 
-# Debian 12 has no package of it.
+# install_python_tool PREFIX REQUIREMENT [MICROMAMBA_OPTION...], for what Debian 12 has no package of.
+install_python_tool() {
+    echo "dev: installing $2 into build/tools" >&2
+    if have micromamba; then
+        micromamba create --quiet --yes "${@:3}" --prefix "$1" -c conda-forge "$2"
+    else
+        need_packages python3-venv
+        "$python" -m venv "$1"
+        "$1/bin/pip" install --quiet "$2"
+    fi
+}
+
 need_ruff() {
     local prefix=$project/build/tools/ruff-$ruff_version
     PATH=$PATH:$prefix/bin
-    have ruff && return
-    echo "dev: installing ruff $ruff_version into build/tools" >&2
-    if have micromamba; then
-        micromamba create --quiet --yes --no-deps --prefix "$prefix" -c conda-forge \
-            "ruff=$ruff_version"
-    else
-        need_packages python3-venv
-        "$python" -m venv "$prefix"
-        "$prefix/bin/pip" install --quiet "ruff==$ruff_version"
-    fi
+    have ruff || install_python_tool "$prefix" "ruff==$ruff_version" --no-deps
+}
+
+# libFuzzer for Python.
+need_atheris() {
+    local prefix=$project/build/tools/atheris
+    export ATHERIS_PYTHON=$prefix/bin/python
+    "$ATHERIS_PYTHON" -c 'import atheris' 2>/dev/null || install_python_tool "$prefix" 'atheris>=2.1'
+}
+
+# The other installer of Python packages. Its tests are skipped without it.
+offer_uv() {
+    local prefix=$project/build/tools/uv
+    PATH=$PATH:$prefix/bin
+    have uv || (install_python_tool "$prefix" uv --no-deps) ||
+        echo "dev: that failed, so the tests with uv are skipped" >&2
 }
 
 # The official MCP client. Its tests are skipped without it.

@@ -10,6 +10,7 @@ configure_sanitizers() {
 run_end_to_end() {
     ninja -C "$1" product
     offer_mcp_client
+    offer_uv
     SANDTRAP_BIN=$project/$1/sandtrap "$python" -m pytest -n 2 -ra "${@:2}"
 }
 
@@ -18,7 +19,7 @@ test_on_this_machine() {
     build_release -Dwerror=true
     configure_sanitizers
     UBSAN_OPTIONS=print_stacktrace=1 meson test -C build/sanitize --suite unit --print-errorlogs
-    run_end_to_end build tests/e2e tests/removal/test_listing.py
+    run_end_to_end build tests/e2e tests/removal/test_listing.py tests/fuzz
     "$python" tests/soak/soak.py --sandtrap build/sandtrap --short
 }
 
@@ -90,5 +91,6 @@ verb_fuzz() {
     CXX=clang++-$llvm_version configure build/fuzz -Dfuzz=true -Db_sanitize=address,undefined \
         -Db_lundef=false -Doptimization=1 -Dstatic=disabled
     ninja -C build/fuzz tests/fuzz/fuzzer
+    need_atheris
     tests/fuzz/run build/fuzz "$@"
 }

@@ -5,6 +5,7 @@
 #include "harness.hpp"
 #include "host/git_config.hpp"
 #include "scratch.hpp"
+#include "sys/file.hpp"
 #include "targets.hpp"
 
 namespace sandtrap::fuzz {
@@ -41,6 +42,32 @@ void try_git_file(std::string_view text) {
   insist(found.has_value() == points_back && (!found || found->git_directory == named));
 }
 
+/// The files may include each other in a circle.
+void try_git_includes(std::string_view first, std::string_view second) {
+  for (const std::string_view text : {first, second}) {
+    // Any other would be a file of this machine.
+    for (const GitSetting& setting : parse_git_config(text)) {
+      if (setting.key == "path" &&
+          (setting.value.starts_with('/') || has_part(setting.value, "..")))
+        return;
+    }
+  }
+  const Scratch scratch;
+  scratch.add_file("first", formatted("[user]\nname = before\n{}", first));
+  scratch.add_file("second", second);
+  const Strings variables{formatted("GIT_CONFIG_GLOBAL={}", scratch.at("first"))};
+  Caller caller;
+  caller.home = scratch.at(".");
+  caller.environment = environment_of(variables);
+  const HostPath git_directory("/work/project/.git");
+  const std::string name = read_git_identity(caller, Repository{git_directory, git_directory}).name;
+  const auto is_set_in = [&](const char* file) {
+    const auto text = sys::read_if_regular(AT_FDCWD, scratch.at(file).str());
+    return std::ranges::count(parse_git_config(text.value()), name, &GitSetting::value) > 0;
+  };
+  insist(is_set_in("first") || (is_set_in("second") && has_part(lowercase(first), "include")));
+}
+
 void try_git_index(std::string_view index) {
   constexpr std::size_t kFirstEntry = 12;
   constexpr std::size_t kItsObjectName = kFirstEntry + 40;
@@ -59,6 +86,8 @@ void try_git_index(std::string_view index) {
 void try_git(std::string_view bytes) {
   try_git_config(bytes);
   try_git_file(bytes);
+  if (const auto [first, second] = sections_of<2>(bytes); !second.empty())
+    try_git_includes(first, second);
   try_git_index(bytes);
   if (is_valid_git_head(bytes)) insist(has_part(bytes, "refs/") || bytes.size() >= 40);
   if (is_git_data(bytes)) insist(has_part(lowercase(bytes), ".git/"));

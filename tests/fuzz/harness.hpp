@@ -5,12 +5,14 @@
 #include <source_location>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "base/result.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "host/caller.hpp"
+#include "sys/fd.hpp"
 
 namespace sandtrap::fuzz {
 
@@ -58,6 +60,11 @@ inline bool has_part(std::string_view text, std::string_view part) {
 }
 
 constexpr std::string_view kNul("\0", 1);
+
+/// So much can be written to a stream socket that nobody reads yet.
+constexpr std::size_t kRoomInStream = 16384;
+
+std::pair<Fd, Fd> stream_pair();
 
 /// The Environment views the `assignments`, each of which is NAME=VALUE.
 Environment environment_of(const Strings& assignments);

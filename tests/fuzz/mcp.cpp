@@ -1,9 +1,10 @@
-// JSON-RPC, as an MCP client sends it.
+// JSON-RPC, as an MCP client sends it, and what a tool's job prints.
 #include <algorithm>
 
 #include "base/json.hpp"
 #include "harness.hpp"
 #include "mcp/protocol.hpp"
+#include "mcp/results.hpp"
 #include "targets.hpp"
 
 namespace sandtrap::fuzz {
@@ -55,10 +56,22 @@ std::string transcript(std::string_view bytes, std::size_t piece_size) {
   return text;
 }
 
+/// A client gets a result that it can read, whatever a file or a command holds.
+void try_job_end(const mcp::JobEnd& end) {
+  for (const auto report : {mcp::report_command, mcp::report_read, mcp::report_write,
+                            mcp::report_list, mcp::report_diff}) {
+    const Value result = parse_json(to_json(report({}, {{"--", "path"}}, end))).value();
+    insist(!result.get<Value::List>("content").empty());
+  }
+}
+
 }  // namespace
 
 void try_mcp(std::string_view bytes) {
   insist(transcript(bytes, bytes.size()) == transcript(bytes, 7));
+  const auto [output, complaints] = sections_of<2>(bytes);
+  try_job_end(
+      {complaints.empty(), std::string(output), bytes.size() % 2 == 0, std::string(complaints)});
 }
 
 }  // namespace sandtrap::fuzz

@@ -1,8 +1,10 @@
 fuzz_targets = declare_dependency(
   sources: files(
+    'arguments.cpp',
     'git.cpp',
     'harness.cpp',
     'json.cpp',
+    'kernel.cpp',
     'layer.cpp',
     'mcp.cpp',
     'messages.cpp',
@@ -12,8 +14,10 @@ fuzz_targets = declare_dependency(
     'scratch.cpp',
     'snapshot.cpp',
     'system.cpp',
+    'tools.cpp',
     'traffic.cpp',
     'units.cpp',
+    'workspace.cpp',
   ),
   include_directories: '.',
   compile_args: '-DSANDTRAP_FUZZ_SEEDS="@0@"'.format(meson.current_source_dir() / 'seeds'),

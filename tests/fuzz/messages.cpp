@@ -1,10 +1,12 @@
-// Packets on the channels: to and from init, from a broker's worker, and to and from a keeper.
+// Packets on the channels: to and from init, from a broker's worker, to and from a keeper, and
+// from a warm interpreter.
 #include "launch/messages.hpp"
 
 #include "base/encoding.hpp"
 #include "harness.hpp"
 #include "launch/order.hpp"
 #include "network/worker_messages.hpp"
+#include "session/interpreter_news.hpp"
 #include "session/protocol.hpp"
 #include "sys/message.hpp"
 #include "targets.hpp"
@@ -57,6 +59,19 @@ void try_worker_message(const Wire& wire, std::string_view packet) {
     shown = refusal->target + refusal->hint;
   if (const auto* error = std::get_if<Error>(&*message)) shown = error->message + error->hint;
   insist(printable(shown) == shown);
+}
+
+void try_interpreter_news(const Wire& wire, std::string_view packet) {
+  using Kind = InterpreterNews::Kind;
+  const auto news = InterpreterNews::parse(packet);
+  if (!news) return;
+  // Zero stands for a call that has no process yet.
+  insist((news->process > 0) == (news->kind == Kind::started || news->kind == Kind::died));
+  insist((news->call > 0) == (news->kind == Kind::started || news->kind == Kind::ended));
+  insist(news->usage.cpu >= Duration::zero());
+  // The keeper passes it on, and must not be made to say what a supervisor takes for garbled.
+  must(send(wire.near(), Report{Report::Kind::ended, news->wait_status, {}, news->usage}));
+  insist(must(receive_report(wire.far())).value().report.value == news->wait_status);
 }
 
 void try_framing(const Wire& wire, std::string_view packet, Strings fields) {
@@ -125,6 +140,7 @@ void try_messages(std::string_view bytes) {
   try_request(wire, packet);
   try_report(wire, packet);
   try_worker_message(wire, packet);
+  try_interpreter_news(wire, packet);
   try_framing(wire, packet, fields);
   for (const std::size_t descriptors : {0U, 2U, 5U}) try_order(wire, fields, descriptors);
   try_keepers_words(fields);

@@ -1,7 +1,9 @@
-// What decides an installation: requirements, PEP 723 headers, and pip's and uv's settings.
+// What decides an installation: requirements, PEP 723 headers, pip's and uv's settings, and the
+// recipe that the cache keeps of it.
 #include "harness.hpp"
 #include "policy/requirement.hpp"
 #include "python/index_settings.hpp"
+#include "python/package_cache.hpp"
 #include "python/script_header.hpp"
 #include "scratch.hpp"
 #include "targets.hpp"
@@ -32,6 +34,17 @@ void try_index_settings(std::string_view text, const char* file) {
   }
 }
 
+/// A damaged recipe does not hide its environment, which could then never be pruned.
+void try_recipe(std::string_view text) {
+  const Scratch scratch;
+  Caller caller;
+  caller.home = scratch.at(".");
+  const PackageCache cache = must(PackageCache::establish(caller));
+  scratch.add_file(".cache/sandtrap/environments/entry/recipe.json", text);
+  const auto entries = cache.list();
+  insist(entries.size() == 1 && entries.front().name == "entry");
+}
+
 void try_credentials(std::string_view password) {
   if (has_any_of(password, "/ \n")) return;
   insist(without_credentials(formatted("see https://me:{}@index.test/a@b", password)) ==
@@ -45,6 +58,7 @@ void try_packages(std::string_view bytes) {
   for (const std::string& each : script_dependencies(bytes, "script.py").value_or(Strings()))
     insist_plain_requirement(each);
   try_credentials(bytes);
+  if (bytes.starts_with('{')) try_recipe(bytes);
   try_index_settings(bytes, has_part(bytes, "\"") ? "uv.toml" : "pip.conf");
 }
 

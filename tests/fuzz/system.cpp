@@ -42,12 +42,8 @@ void try_proc(std::string_view stat, std::string_view memory) {
 }
 
 void try_systemd_replies(std::string_view replies) {
-  std::array<int, 2> ends{};
-  insist(::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) == 0);
-  const Fd bus(ends[0]);
-  const Fd stand_in(ends[1]);
-  // No more than the socket holds, since nobody reads yet.
-  must(sys::write_all(stand_in.get(), replies.substr(0, 16384)));
+  const auto [bus, stand_in] = stream_pair();
+  must(sys::write_all(stand_in.get(), replies.substr(0, kRoomInStream)));
   insist(::shutdown(stand_in.get(), SHUT_WR) == 0);
   if (request_scope(bus.get(), 1000, "fuzz.scope"))
     insist(replies.starts_with("OK ") && has_part(replies, "fuzz.scope"));

@@ -7,10 +7,12 @@
 
 namespace sandtrap::fuzz {
 
+void try_arguments(std::string_view bytes);
 void try_dns(std::string_view bytes);
 void try_git(std::string_view bytes);
 void try_http(std::string_view bytes);
 void try_json(std::string_view bytes);
+void try_kernel(std::string_view bytes);
 void try_layer(std::string_view bytes);
 void try_mcp(std::string_view bytes);
 void try_messages(std::string_view bytes);
@@ -20,7 +22,9 @@ void try_rules(std::string_view bytes);
 void try_snapshot(std::string_view bytes);
 void try_system(std::string_view bytes);
 void try_tls(std::string_view bytes);
+void try_tools(std::string_view bytes);
 void try_units(std::string_view bytes);
+void try_workspace(std::string_view bytes);
 
 struct Target {
   std::string_view name;
@@ -28,10 +32,12 @@ struct Target {
 };
 
 inline constexpr auto kTargets = std::to_array<Target>({
+    {"arguments", try_arguments},
     {"dns", try_dns},
     {"git", try_git},
     {"http", try_http},
     {"json", try_json},
+    {"kernel", try_kernel},
     {"layer", try_layer},
     {"mcp", try_mcp},
     {"messages", try_messages},
@@ -41,7 +47,9 @@ inline constexpr auto kTargets = std::to_array<Target>({
     {"snapshot", try_snapshot},
     {"system", try_system},
     {"tls", try_tls},
+    {"tools", try_tools},
     {"units", try_units},
+    {"workspace", try_workspace},
 });
 
 }  // namespace sandtrap::fuzz

@@ -6,8 +6,11 @@ namespace sandtrap {
 namespace {
 
 TEST_CASE("each folder of seeds has a fuzz target") {
-  CHECK(value_of(sys::list_directory(AT_FDCWD, SANDTRAP_FUZZ_SEEDS)).size() ==
-        fuzz::kTargets.size());
+  for (const std::string& name : value_of(sys::list_directory(AT_FDCWD, SANDTRAP_FUZZ_SEEDS))) {
+    CAPTURE(name);
+    const bool is_in_python = sys::exists(HostPath(SANDTRAP_FUZZ_SEEDS).parent() / (name + ".py"));
+    CHECK((is_in_python || std::ranges::count(fuzz::kTargets, name, &fuzz::Target::name) == 1));
+  }
 }
 
 TEST_CASE("the fuzz targets' invariants hold for their seeds and past findings") {

@@ -31,9 +31,9 @@ constexpr std::array<std::uint32_t, 4> kAbis{AUDIT_ARCH_X86_64, AUDIT_ARCH_I386,
                                              AUDIT_ARCH_ARM};
 constexpr std::uint64_t kHighHalf = 0xFFFF'FFFF'0000'0000;
 
-using Arguments = std::array<std::uint64_t, 6>;
+using CallArguments = std::array<std::uint64_t, 6>;
 
-seccomp_data call_of(std::uint32_t number, const Arguments& arguments = {},
+seccomp_data call_of(std::uint32_t number, const CallArguments& arguments = {},
                      std::uint32_t architecture = ::seccomp_arch_native()) {
   seccomp_data call{static_cast<int>(number), architecture, 0, {}};
   std::ranges::copy(arguments, std::begin(call.args));
@@ -54,12 +54,13 @@ std::set<std::uint64_t> telling_values(const SyscallRule& rule, std::size_t argu
   return values;
 }
 
-std::vector<Arguments> telling_arguments(const SyscallRule& rule) {
-  std::vector<Arguments> combinations(1);
-  for (std::size_t argument = 0; argument < Arguments().size(); ++argument) {
-    const std::vector<Arguments> shorter = std::exchange(combinations, {});
+std::vector<CallArguments> telling_arguments(const SyscallRule& rule) {
+  std::vector<CallArguments> combinations(1);
+  for (std::size_t argument = 0; argument < CallArguments().size(); ++argument) {
+    const std::vector<CallArguments> shorter = std::exchange(combinations, {});
     for (const std::uint64_t value : telling_values(rule, argument)) {
-      for (const Arguments& start : shorter) combinations.emplace_back(start).at(argument) = value;
+      for (const CallArguments& start : shorter)
+        combinations.emplace_back(start).at(argument) = value;
     }
   }
   combinations.emplace_back().fill(UINT64_MAX);
@@ -81,7 +82,7 @@ std::vector<seccomp_data> telling_calls(const std::vector<SyscallRule>& rules) {
   std::vector<seccomp_data> calls = foreign_calls();
   for (std::uint32_t number = 0; number < kCallNumbers; ++number) {
     const SyscallRule& rule = number < rules.size() ? rules[number] : rules.back();
-    for (const Arguments& arguments : telling_arguments(rule)) {
+    for (const CallArguments& arguments : telling_arguments(rule)) {
       calls.push_back(call_of(number, arguments));
     }
   }
@@ -106,7 +107,7 @@ std::string disagreement_with_libseccomp(const std::vector<SyscallRule>& rules) 
 struct Filtering {
   SyscallPlan plan;
 
-  [[nodiscard]] Verdict verdict(const char* name, const Arguments& arguments = {}) const {
+  [[nodiscard]] Verdict verdict(const char* name, const CallArguments& arguments = {}) const {
     const int number = ::seccomp_syscall_resolve_name(name);
     REQUIRE(number >= 0);
     return interpret(compile_filter(rules_for(plan)),
@@ -184,7 +185,7 @@ TEST_CASE_FIXTURE(Filtering, "nothing can be typed into the terminal") {
 }
 
 TEST_CASE_FIXTURE(Filtering, "sockets are unix, inet, inet6 or route netlink") {
-  const Examples<Verdict, Arguments> sockets{
+  const Examples<Verdict, CallArguments> sockets{
       {{AF_UNIX}, kAllowed},
       {{AF_INET}, kAllowed},
       {{AF_INET6}, kAllowed},
