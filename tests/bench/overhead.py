@@ -27,10 +27,13 @@ def measure(stage: Stage) -> list[Figure]:
         outside = in_memory.launch("/bin/sh", "-ec", FILE_JOB)
         inside = stage.sandtrap("--", *outside.argv)
         against_memory = _median_ratio(inside, outside, FILE_ROUNDS)
+        in_a_copy = stage.sandtrap("--workspace-mode", "copy", "--", *outside.argv)
+        without_overlay = _median_ratio(in_a_copy, outside, FILE_ROUNDS)
     against_disk = _median_ratio(inside, stage.launch(*outside.argv), FILE_ROUNDS)
     return [
         Figure("A file-heavy job, inside against outside on a tmpfs", against_memory, "×", 1.15),
-        Figure("The same against outside in the temporary directory", against_disk, "×", 1.15),
+        Figure("The same with --workspace-mode copy", without_overlay, "×", 1.15),
+        Figure("The overlay against outside in the temporary directory", against_disk, "×", 1.15),
         Figure("A stream into and out of `cat`, through pipes", _stream_rate(stage), " MB/s"),
     ]
 

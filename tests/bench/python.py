@@ -8,7 +8,7 @@ from stage import Stage
 from startup import time_interleaved
 
 PYTHON = "/usr/bin/python3"
-LOOP_ROUNDS = 15
+LOOP_ROUNDS = 31
 # It times itself, so that start-up does not count.
 LOOP = """
 import time
@@ -35,9 +35,9 @@ def measure(stage: Stage, runs: int) -> list[Figure]:
         times = time_interleaved(
             {PYTHON: bubblewrap.minimal(stage, PYTHON, "-c", "pass"), **launches}, runs
         )
-        loop = _loop_against_plain_python(stage)
     finally:
         stage.verb("session", "rm", WARM[1]).output()
+    loop = statistics.median(_loop_against_plain_python(stage) for _ in range(LOOP_ROUNDS))
     median = {name: statistics.median(samples) for name, samples in times.items()}
     return [
         Figure("`python3 -c pass` under the minimal one", median[PYTHON], " ms"),
@@ -52,7 +52,10 @@ def measure(stage: Stage, runs: int) -> list[Figure]:
 
 
 def _loop_against_plain_python(stage: Stage) -> float:
-    inside, outside = stage.verb("python", *WARM, "-c", LOOP), stage.launch(PYTHON, "-c", LOOP)
-    return statistics.median(
-        float(inside.output()) / float(outside.output()) for _ in range(LOOP_ROUNDS)
-    )
+    """In an interpreter of its own, since one process keeps its luck of up to a tenth for life."""
+    try:
+        stage.verb("python", *WARM, "-c", "pass").output()
+        inside = float(stage.verb("python", *WARM, "-c", LOOP).output())
+    finally:
+        stage.verb("session", "rm", WARM[1]).output()
+    return inside / float(stage.launch(PYTHON, "-c", LOOP).output())
