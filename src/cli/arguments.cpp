@@ -68,7 +68,7 @@ class Parser {
     try {
       app_.parse(last_first);
     } catch (const CLI::ParseError& error) {
-      parsed.error = Error{ErrorCode::usage, error.what(), "--help shows what each flag takes"};
+      parsed.error = in_own_words(error.what());
     }
     for (const std::string& word : app_.remaining()) parsed.words.push_back(unmarked(word));
     collect_flags(parsed);
@@ -83,6 +83,14 @@ class Parser {
     CLI::Option* option =
         operands == 0 ? app_.add_flag(names) : app_.add_option(names)->type_size(operands);
     declared_[option->take_all()] = &flag;
+  }
+
+  /// CLI11 begins with the flag's name when the arguments end before its values do.
+  [[nodiscard]] Error in_own_words(std::string_view complaint) const {
+    for (const auto& [option, flag] : declared_) {
+      if (complaint.starts_with(formatted("{}: ", flag->name))) return wrong_operands(*flag);
+    }
+    return {ErrorCode::usage, std::string(complaint), "--help shows what each flag takes"};
   }
 
   /// CLI11 lists an option once for each value that it took.
@@ -130,10 +138,11 @@ Arguments parse_arguments(std::string_view verb, std::span<const Flag* const> fl
   if (const auto unknown = std::find_if(words.begin(), dashes, looks_like_flag);
       unknown != dashes) {
     parsed.error = unknown_flag(verb, flags, *unknown);
-    // Its value may have been taken for the command, with more flags behind it.
-    if (std::count(words.begin(), std::ranges::find(words, "--"), kJsonFlag.name) > 0) {
-      parsed.flags.push_back({&kJsonFlag, {}});
-    }
+  }
+  // After a mistake, --json may have been taken for a value or for a part of the command.
+  if (parsed.error &&
+      std::count(arguments.begin(), std::ranges::find(arguments, "--"), kJsonFlag.name) > 0) {
+    parsed.flags.push_back({&kJsonFlag, {}});
   }
   if (dashes != leftovers_end) words.erase(dashes);
   return parsed;

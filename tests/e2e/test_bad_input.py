@@ -50,16 +50,17 @@ class TestCommandLine:
 
     @pytest.mark.parametrize("arguments", [["--timeout"], ["--ro-bind", "/usr"]])
     def test_missing_value(self, caller, arguments):
-        assert arguments[0] in caller.run(*arguments).complaint()
+        assert f"{arguments[0]} lacks a value" in caller.run(*arguments).complaint()
 
     @pytest.mark.parametrize("following", [["--"], ["--dry-run"], ["value"]])
     def test_empty_value_does_not_swallow_the_next_word(self, caller, following):
         outcome = caller.run("--hide=", *following, "echo", "started")
         assert "--hide lacks a value" in outcome.complaint()
 
-    def test_empty_value_is_refused_in_json_if_that_flag_follows(self, caller):
-        result = caller.run("--hide=", "--json", "echo", "started").json
-        assert (result["started"], result["error"]["message"]) == (False, "--hide lacks a value")
+    @pytest.mark.parametrize("flag", ["--hide", "--ro-bind"])
+    def test_empty_value_is_refused_in_json_if_that_flag_follows(self, caller, flag):
+        result = caller.run(f"{flag}=", "--json", "echo", "started").json
+        assert (result["started"], result["error"]["message"]) == (False, f"{flag} lacks a value")
 
     def test_empty_value_is_the_commands_own_affair(self, caller):
         assert caller.run("--hide", "x", "echo", "--hide=").output == "--hide="
