@@ -20,16 +20,14 @@ std::optional<InterpreterNews> InterpreterNews::parse(std::string_view packet) {
   };
   const std::int64_t call = amount(1);
   const int wait_status = static_cast<std::uint16_t>(amount(2));
+  const Usage usage{{}, Duration(amount(3)), Bytes{static_cast<std::uint64_t>(amount(4))}};
 
   if (verb == "saved") return InterpreterNews{Kind::saved};
   if (verb == "started" && call != 0 && process(2) != 0)
     return InterpreterNews{Kind::started, call, process(2)};
   if (verb == "died" && process(1) != 0)
-    return InterpreterNews{Kind::died, 0, process(1), wait_status};
+    return InterpreterNews{Kind::died, 0, process(1), wait_status, usage};
   if (verb != "ended" || call == 0) return std::nullopt;
-  // Code that leaves a mock in place of the clock spoils these, and its call has ended all the
-  // same.
-  const Usage usage{{}, Duration(amount(3)), Bytes{static_cast<std::uint64_t>(amount(4))}};
   return InterpreterNews{Kind::ended, call, 0, wait_status, usage};
 }
 

@@ -1,5 +1,6 @@
 #include "session/warm_interpreter.hpp"
 
+#include <algorithm>
 #include <csignal>
 
 #include "python/exchange.hpp"
@@ -147,7 +148,10 @@ void WarmInterpreter::hear_leader() {
       queued_.push_front(assigned.call);
     } else {
       assigned.call->signal_all(SIGKILL);
-      assigned.call->end(report.value);
+      // The leader has counted the interpreter's whole life, and a forker's has all calls in it.
+      Usage usage = role_ == Interpreter::lasting ? report.usage : Usage();
+      usage.cpu = std::max(usage.cpu - assigned.cpu_before, Duration::zero());
+      assigned.call->end(report.value, usage);
     }
   }
   process_.reset();

@@ -11,6 +11,7 @@ from harness.python import S, execute, result_of, value_of
 from harness.waiting import LONG_SLEEP, wait_until
 
 FRESH = [*S, "--fresh"]
+BURN = "import time\nend = time.process_time() + %s\nwhile time.process_time() < end: pass"
 
 DEFINITIONS = """
     import abc, collections, contextlib, dataclasses, enum, functools, typing, xml.dom.minidom
@@ -117,10 +118,13 @@ def test_a_variable_beyond_the_disk_limit_is_left_out(caller):
     assert value_of(caller, "small", *S) == "1"
 
 
-def test_a_call_that_mocks_the_clock_ends_and_reports_no_negative_time(caller):
-    result = result_of(caller, "import time; time.process_time_ns = lambda: -10**15; 7", *S)
-    assert result["python"]["value"] == "7"
-    assert result["usage"]["cpu_ms"] == 0
+@pytest.mark.parametrize("name", ["time.process_time_ns", "resource.getrusage", "os.getpid"])
+def test_a_mock_that_is_left_in_place_harms_neither_state_nor_result(caller, name):
+    code = f"from unittest.mock import patch; patch('{name}').start(); x = 7; x"
+    assert value_of(caller, code) == value_of(caller, code, *S) == "7"
+    later = result_of(caller, BURN % 0.1 + "\nx", *S)
+    assert (later["exit_code"], later["python"]["value"]) == (0, "7")
+    assert later["usage"]["cpu_ms"] >= 100 and later["usage"]["peak_memory_bytes"] > 1 << 20
 
 
 def test_an_idle_keeper_leaves_and_saves(caller):
@@ -183,6 +187,13 @@ def test_after_a_crash_the_next_call_says_so_and_nothing_runs_twice(caller, cras
     assert not result_of(caller, "1", *S)["python"]["state_lost"]
 
 
+@pytest.mark.parametrize("way", [S, FRESH])
+def test_a_crashed_call_reports_its_own_usage(caller, way):
+    execute(caller, BURN % 1, *way)
+    usage = result_of(caller, BURN % 0.2 + "\nimport os; os._exit(3)", *way)["usage"]
+    assert 200 <= usage["cpu_ms"] < 1000 and usage["peak_memory_bytes"] > 1 << 20
+
+
 def test_a_crash_of_a_fresh_call_costs_nothing(caller):
     execute(caller, "x = 1", *S)
     assert execute(caller, "import os; os.abort()", *FRESH).status == 134
@@ -191,10 +202,9 @@ def test_a_crash_of_a_fresh_call_costs_nothing(caller):
 
 @pytest.mark.parametrize("way", [S, FRESH])
 def test_cpu_time_is_each_calls_own(caller, way):
-    burn = "import time\nend = time.process_time() + %s\nwhile time.process_time() < end: pass"
     for _ in range(3):
-        assert execute(caller, burn % 0.25, *way, "--cpu-time", "0.6").output == ""
-    result = result_of(caller, burn % 99, *way)
+        assert execute(caller, BURN % 0.25, *way, "--cpu-time", "0.6").output == ""
+    result = result_of(caller, BURN % 99, *way)
     assert (result["exit_code"], result["limit"]) == (137, "cpu_time")
     assert not result_of(caller, "1", *way)["python"]["state_lost"]
 

@@ -120,13 +120,14 @@ def run_once() -> None:
     os.set_inheritable(answer, False)
     execution = Execution(Request(read_all(request)), "<code>")
     execution.enter(lambda entry: sys.path.__setitem__(0, entry))
-    process, error = os.getpid(), None
+    getpid = os.getpid  # The code may leave a mock there.
+    process, error = getpid(), None
     try:
         execution.run(is_last=True)
     except BaseException as raised:
         error = raised
     # A child that the code forked ends here too, and has no say in the result.
-    execution.conclude(error, answer if os.getpid() == process else -1)
+    execution.conclude(error, answer if getpid() == process else -1)
     if execution.counter is not None:
         execution.counter.count_to_the_end(NAMESPACE)
     if isinstance(execution.error, KeyboardInterrupt):

@@ -57,9 +57,11 @@ class Forker(WarmInterpreter):
     def reap(self) -> list[int]:
         reaped = []
         with contextlib.suppress(ChildProcessError):
-            while (child := os.waitpid(-1, os.WNOHANG))[0]:
-                self.keeper.tell("died", *child)
-                reaped.append(child[0])
+            while (child := os.wait4(-1, os.WNOHANG))[0]:
+                process, status, used = child
+                cpu = int((used.ru_utime + used.ru_stime) * 1e9)
+                self.keeper.tell("died", process, status, cpu, used.ru_maxrss * 1024)
+                reaped.append(process)
         return reaped
 
 

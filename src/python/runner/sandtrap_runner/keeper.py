@@ -4,7 +4,7 @@ keeper                                  interpreter
 call ID + streams, request, answer      started ID PID
                                         ended ID WAIT_STATUS CPU_NANOSECONDS PEAK_BYTES
 save ROOM                               saved
-                                        died PID WAIT_STATUS   (of a fork)
+                                        died PID WAIT_STATUS CPU_NANOSECONDS PEAK_BYTES  (of a fork)
 """
 
 import os

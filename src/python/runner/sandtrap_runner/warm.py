@@ -1,9 +1,12 @@
 """One call in an interpreter that was running before it."""
 
 import os
-import resource
 import signal
-import time
+
+# By name, since the code may leave a mock in their modules.
+from os import getpid
+from resource import RUSAGE_CHILDREN, RUSAGE_SELF, getrusage
+from time import process_time_ns
 
 # Loaded now, so that no call waits for them.
 from . import brief, report, rewriting, ticks, tracebacks, values  # noqa: F401
@@ -30,8 +33,8 @@ class Interrupted(KeyboardInterrupt):
 
 
 def cpu_time() -> int:
-    children = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return time.process_time_ns() + int((children.ru_utime + children.ru_stime) * 1e9)
+    children = getrusage(RUSAGE_CHILDREN)
+    return process_time_ns() + int((children.ru_utime + children.ru_stime) * 1e9)
 
 
 def wait_status(execution: Execution) -> int:
@@ -96,7 +99,7 @@ class WarmInterpreter:
 
     def answer(self, call: int, descriptors: list[int]) -> None:
         *streams, request, answer = descriptors
-        process, cpu_before, status = os.getpid(), cpu_time(), 0
+        process, cpu_before, status = getpid(), cpu_time(), 0
         self.keeper.tell("started", call, process)
         # The keeper empties a request that its caller has given up on.
         if content := read_all(request):
@@ -105,7 +108,7 @@ class WarmInterpreter:
             error = self.run(execution)
             # Its traceback would keep the code's objects alive.
             self.execution = None
-            is_a_fork = os.getpid() != process
+            is_a_fork = getpid() != process
             execution.conclude(error, -1 if is_a_fork else answer, **self.notices)
             if is_a_fork:
                 self.surroundings.flush()
@@ -117,5 +120,5 @@ class WarmInterpreter:
             for stream in streams:
                 os.close(stream)
         os.close(answer)
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+        peak = getrusage(RUSAGE_SELF).ru_maxrss * 1024
         self.keeper.tell("ended", call, status, cpu_time() - cpu_before, peak)
