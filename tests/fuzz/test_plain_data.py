@@ -10,5 +10,6 @@ SEEDS = sorted(Path(__file__).with_name("seeds").glob("plain_data/*"))
 
 
 @pytest.mark.parametrize("seed", SEEDS, ids=lambda seed: seed.name)
-def test_invariants_hold(seed):
+def test_seed_decodes_and_holds_the_invariants(seed):
+    assert plain_data.plain.decode(seed.read_bytes())
     plain_data.attempt(seed.read_bytes())

@@ -25,7 +25,9 @@ class NotPlainError(Exception):
 
 def encode(value: object) -> bytes:
     try:
-        return json.dumps(_tree(value), separators=(",", ":")).encode()
+        # As escapes, two lone surrogates in a row would come back as one character.
+        text = json.dumps(_tree(value), separators=(",", ":"), ensure_ascii=False)
+        return text.encode(errors="surrogatepass")
     except RecursionError:
         raise NotPlainError("it contains itself, or is nested too deeply") from None
 
