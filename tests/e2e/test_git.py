@@ -119,6 +119,21 @@ def test_name_arrives_as_git_itself_reads_it(caller, file):
     assert caller.sh("git config user.name").output == 'Zoë "Z" O\\Neil; #1'
 
 
+@pytest.mark.parametrize(
+    ("section", "name"),
+    [
+        ("include", "At Work"),
+        ('includeIf "gitdir:~/"', "At Work"),
+        ('includeIf "gitdir:~/elsewhere/"', "Test Person"),
+    ],
+)
+def test_name_comes_from_an_included_file_where_git_takes_it(caller, section, name):
+    caller.write(caller.home / "work.gitconfig", "[user]\nname = At Work\n")
+    caller.write(caller.home / ".gitconfig", f"{GITCONFIG}\n[{section}]\npath = work.gitconfig\n")
+    assert caller.host("git", "config", "user.name").output == name
+    assert caller.sh("git config user.name").output == name
+
+
 def test_repository_at_home_does_not_make_home_the_workspace(caller):
     assert caller.host("git", "init", "-q", caller.home).status == 0
     notes = caller.write(caller.home / "notes")

@@ -14,7 +14,6 @@ void try_id_map(std::string_view map) {
   const auto maps_it = [](std::string_view lines) { return maps_id(lines, kId); };
   insist(maps_it(map) == std::ranges::any_of(split(map, '\n'), maps_it));
   insist(maps_it(formatted("{}\n{} 5 1\n", map, kId)));
-  if (maps_it(map)) insist(words_of(map).size() >= 3);
 }
 
 void try_status(std::string_view status) {

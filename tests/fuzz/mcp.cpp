@@ -1,6 +1,7 @@
 // JSON-RPC, as an MCP client sends it, and what a tool's job prints.
 #include <algorithm>
 
+#include "base/encoding.hpp"
 #include "base/json.hpp"
 #include "harness.hpp"
 #include "mcp/protocol.hpp"
@@ -56,13 +57,18 @@ std::string transcript(std::string_view bytes, std::size_t piece_size) {
   return text;
 }
 
-/// A client gets a result that it can read, whatever a file or a command holds.
-void try_job_end(const mcp::JobEnd& end) {
+/// A client gets UTF-8 whatever a job prints, and a command's text arrives as it is.
+void try_job_end(mcp::JobEnd end) {
+  const mcp::Job job{{"--", "path"}};
   for (const auto report : {mcp::report_command, mcp::report_read, mcp::report_write,
                             mcp::report_list, mcp::report_diff}) {
-    const Value result = parse_json(to_json(report({}, {{"--", "path"}}, end))).value();
-    insist(!result.get<Value::List>("content").empty());
+    insist(is_utf8(to_json(report({}, job, end))));
   }
+  if (!is_utf8(end.output)) return;
+  const std::string printed = end.output;
+  end.output = to_json(Value::Table{{"exit_code", std::int64_t{0}}, {"stdout", printed}});
+  const Value result = parse_json(to_json(mcp::report_command({}, job, end))).value();
+  insist(result.get<Value::List>("content").at(0).get<std::string>("text").starts_with(printed));
 }
 
 }  // namespace

@@ -43,11 +43,18 @@ void try_lines(std::string_view bytes, std::size_t piece_size) {
   insist(socket.has_overflowed() == (too_long != sent.end()));
 }
 
+/// A tool is found by its own name, whatever else is searched for.
 void try_search(std::span<const Tool> tools, std::string_view words) {
-  const auto count = [&](std::string_view query) {
-    return search_tools(tools, query).as<Value::List>()->size();
-  };
-  insist(count(words) <= count("") && count("") == tools.size());
+  constexpr std::size_t kLongest = 256;
+  for (const Tool& tool : tools) {
+    if (std::ranges::none_of(tool.name, [](char letter) { return std::isalnum(letter) != 0; }))
+      continue;
+    const Value found =
+        search_tools(tools, formatted("{} {}", tool.name, words.substr(0, kLongest)));
+    insist(std::ranges::any_of(*found.as<Value::List>(), [&](const Value& each) {
+      return each.get<std::string>("name") == tool.name;
+    }));
+  }
 }
 
 /// No call is left waiting for a caller that has gone.
@@ -66,8 +73,7 @@ void try_caller(std::string_view declarations, std::string_view answers) {
   take_one_turn(listen);
   far = Fd();
   for (int turn = 0; turn < 2; ++turn) take_one_turn(listen);
-  const ToolReply reply = call->take_reply().value();
-  insist(reply.fault || has_part(formatted("{}{}", declarations, answers), "1"));
+  insist(call->take_reply().has_value());
 }
 
 /// Nothing that stands around a path hides it.

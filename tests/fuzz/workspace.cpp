@@ -44,8 +44,7 @@ void try_virtual_environment(std::string_view config) {
 /// Against the C library, to which every other special character is escaped.
 void try_wildcard(std::string_view pattern, std::string_view name) {
   constexpr std::size_t kLongestPattern = 64;
-  if (has_any_of(pattern, kNul) || has_any_of(name, kNul) || pattern.size() > kLongestPattern)
-    return;
+  if (pattern.size() > kLongestPattern) return;
   std::string escaped;
   for (const char letter : pattern) escaped.append(letter == '*' ? "" : "\\") += letter;
   insist(matches_wildcard(pattern, name) ==
@@ -57,7 +56,7 @@ void try_wildcard(std::string_view pattern, std::string_view name) {
 void try_workspace(std::string_view bytes) {
   const auto [pattern, name] = sections_of<2>(bytes);
   try_program(bytes);
-  try_wildcard(pattern, name);
+  if (!has_any_of(bytes, kNul)) try_wildcard(pattern, name);
   if (has_part(bytes, "home")) try_virtual_environment(bytes);
 }
 

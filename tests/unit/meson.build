@@ -4,6 +4,7 @@ unit_sources = files(
   'diagnosis_test.cpp',
   'fuzz_test.cpp',
   'host_test.cpp',
+  'kernel_text_test.cpp',
   'launch_test.cpp',
   'mcp_test.cpp',
   'network_parsers_test.cpp',
