@@ -91,6 +91,6 @@ verb_fuzz() {
     CXX=clang++-$llvm_version configure build/fuzz -Dfuzz=true -Db_sanitize=address,undefined \
         -Db_lundef=false -Doptimization=1 -Dstatic=disabled
     ninja -C build/fuzz tests/fuzz/fuzzer
-    need_atheris
+    if (($# < 2)) || [[ " $* " == *" plain_data "* ]]; then need_atheris; fi
     tests/fuzz/run build/fuzz "$@"
 }
