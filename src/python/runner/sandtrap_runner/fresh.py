@@ -9,7 +9,7 @@ from typing import NoReturn
 
 from .counting import wait_for_threads
 from .execution import NAMESPACE, Execution
-from .warm import WarmInterpreter
+from .warm import WarmInterpreter, nanoseconds_in, peak_bytes_in
 
 WAKING_SIGNALS = {signal.SIGCHLD, signal.SIGUSR1}
 PR_SET_CHILD_SUBREAPER = 36
@@ -59,8 +59,7 @@ class Forker(WarmInterpreter):
         with contextlib.suppress(ChildProcessError):
             while (child := os.wait4(-1, os.WNOHANG))[0]:
                 process, status, used = child
-                cpu = int((used.ru_utime + used.ru_stime) * 1e9)
-                self.keeper.tell("died", process, status, cpu, used.ru_maxrss * 1024)
+                self.keeper.tell("died", process, status, nanoseconds_in(used), peak_bytes_in(used))
                 reaped.append(process)
         return reaped
 

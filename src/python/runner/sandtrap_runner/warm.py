@@ -5,7 +5,7 @@ import signal
 
 # By name, since the code may leave a mock in their modules.
 from os import getpid
-from resource import RUSAGE_CHILDREN, RUSAGE_SELF, getrusage
+from resource import RUSAGE_CHILDREN, RUSAGE_SELF, getrusage, struct_rusage
 from time import process_time_ns
 
 # Loaded now, so that no call waits for them.
@@ -32,9 +32,16 @@ class Interrupted(KeyboardInterrupt):
         super().__init__("the call was ended" if number == STOP_SIGNAL else self.signal.name)
 
 
+def nanoseconds_in(used: struct_rusage) -> int:
+    return int((used.ru_utime + used.ru_stime) * 1e9)
+
+
+def peak_bytes_in(used: struct_rusage) -> int:
+    return used.ru_maxrss * 1024
+
+
 def cpu_time() -> int:
-    children = getrusage(RUSAGE_CHILDREN)
-    return process_time_ns() + int((children.ru_utime + children.ru_stime) * 1e9)
+    return process_time_ns() + nanoseconds_in(getrusage(RUSAGE_CHILDREN))
 
 
 def wait_status(execution: Execution) -> int:
@@ -120,5 +127,5 @@ class WarmInterpreter:
             for stream in streams:
                 os.close(stream)
         os.close(answer)
-        peak = getrusage(RUSAGE_SELF).ru_maxrss * 1024
+        peak = peak_bytes_in(getrusage(RUSAGE_SELF))
         self.keeper.tell("ended", call, status, cpu_time() - cpu_before, peak)
