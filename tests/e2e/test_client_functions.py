@@ -197,6 +197,16 @@ def test_failures():
 
 
 @as_program
+def test_a_function_that_leaves_getpid_mocked_still_returns():
+    @client.sandbox
+    def pretend():
+        os.getpid = lambda: -1
+        return 7
+
+    assert pretend() == 7
+
+
+@as_program
 def test_a_call_leaves_nothing_for_the_next():
     Path("private.txt").write_text("dummy")
     private = os.path.abspath("private.txt")

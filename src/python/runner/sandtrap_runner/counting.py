@@ -1,11 +1,11 @@
 """--tick-limit: counting the ticks of every thread, and ending the code at the limit."""
 
 import builtins
-import os
 import signal
 import sys
 from _thread import get_ident
 from collections.abc import Callable, Iterator
+from os import getpid  # By name, since the code may leave a mock in the module.
 from types import FrameType
 
 # In builtins, where a function finds it whichever call defined it.
@@ -86,7 +86,7 @@ class Counter:
         self.ticks = 0
         self.exceeded: TickLimitExceeded | None = None
         self.is_running = True
-        self.process, self.main_thread = os.getpid(), get_ident()
+        self.process, self.main_thread = getpid(), get_ident()
         signal.signal(LIMIT_SIGNAL, self.interrupt)
         accounts.is_in_use = True
         accounts.charge_to(self.tick)
@@ -99,7 +99,7 @@ class Counter:
         if self.exceeded is None:
             let_threads_end_quietly()
             self.exceeded = error
-            if self.is_running and get_ident() != self.main_thread and os.getpid() == self.process:
+            if self.is_running and get_ident() != self.main_thread and getpid() == self.process:
                 signal.pthread_kill(self.main_thread, LIMIT_SIGNAL)
         raise error
 

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from os import getpid  # By name, since the code may leave a mock in the module.
 
 from . import ADDS_OWN_DIRECTORY, StandardImports
 from .request import Request, read_all
@@ -120,7 +121,6 @@ def run_once() -> None:
     os.set_inheritable(answer, False)
     execution = Execution(Request(read_all(request)), "<code>")
     execution.enter(lambda entry: sys.path.__setitem__(0, entry))
-    getpid = os.getpid  # The code may leave a mock there.
     process, error = getpid(), None
     try:
         execution.run(is_last=True)

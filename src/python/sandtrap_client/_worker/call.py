@@ -9,6 +9,7 @@ import traceback
 import types
 from collections.abc import Sequence
 from contextlib import suppress
+from os import getpid  # By name, since the function may leave a mock in the module.
 from typing import NoReturn
 
 from . import LENGTH, plain
@@ -21,13 +22,13 @@ def perform(pipes: Sequence[int]) -> NoReturn:
     try:
         os.dup2(stdout, 1)
         os.dup2(stderr, 2)
-        own_pid = os.getpid()
+        own_pid = getpid()
         answer = _answer(request)
         for stream in (sys.stdout, sys.stderr):
             with suppress(Exception):
                 stream.flush()
         # A process that the function forked may return from it too.
-        if os.getpid() == own_pid:
+        if getpid() == own_pid:
             with open(reply, "wb") as pipe:
                 pipe.write(answer)
         os._exit(0)
