@@ -43,9 +43,10 @@ void try_lines(std::string_view bytes, std::size_t piece_size) {
   insist(socket.has_overflowed() == (too_long != sent.end()));
 }
 
-/// A tool is found by its own name, whatever else is searched for.
+/// An empty search finds every tool, and a name finds its own among any other words.
 void try_search(std::span<const Tool> tools, std::string_view words) {
   constexpr std::size_t kLongest = 256;
+  insist(search_tools(tools, "").as<Value::List>()->size() == tools.size());
   for (const Tool& tool : tools) {
     if (std::ranges::none_of(tool.name, [](char letter) { return std::isalnum(letter) != 0; }))
       continue;
