@@ -89,8 +89,9 @@ python_runner = files(
   'src/python/runner/sandtrap_runner/values.py',
   'src/python/runner/sandtrap_runner/warm.py',
 )
+rules = files('profiles/rules/toolchains.toml', 'profiles/rules/trust.toml')
 embedded_files = custom_target('embedded_files',
-  input: files('profiles/rules/toolchains.toml') + builtin_profiles + python_runner,
+  input: rules + builtin_profiles + python_runner,
   output: 'embedded_files.cpp',
   command: [python, files('scripts/embed_files.py'), '@OUTPUT@', '@INPUT@'],
 )

@@ -59,6 +59,13 @@ the option that is given with each.
 	characters. The default is \_\_pycache\_\_, .pytest_cache, .mypy_cache,
 	.ruff_cache, .hypothesis and .eslintcache.
 
+*workspace.needs_trust* = _list of patterns_
+	Files that something on your host runs by itself, such as a script that a git
+	hook calls. *apply* writes them only with *--trust*, as it does the files of the
+	tools that sandtrap knows. A pattern counts from the workspace and cannot
+	contain "..". \* matches within one directory, \*\* across several, and a
+	trailing slash stands for everything in the directory.
+
 *workspace.chdir* = _path_
 	Where the command starts (*--chdir*). A relative path counts from /workspace,
 	so that the profile means the same from every directory.

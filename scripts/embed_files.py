@@ -1,6 +1,6 @@
 """Turn the profiles and the Python runner into C++, so that the binary needs no data file.
 
-The toolchain rules become a table rather than text, because every launch consults them and
+The rules become tables rather than text, because every launch or review consults them and
 parsing would cost it time.
 """
 
@@ -14,25 +14,44 @@ TEXT_KEYS = ("program", "marker", "follow_links")
 LIST_KEYS = ("roots", "writable", "readable", "secrets", "env")
 
 
-def literal(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False)
+def literal(value: str | bool) -> str:
+    return json.dumps(value, ensure_ascii=False)
 
 
 def file_entry(name: str, path: Path) -> str:
     return f"{{{literal(name)}, {literal(path.read_text(encoding='utf-8'))}}}"
 
 
-def rule_entry(name: str, rule: dict[str, object]) -> str:
-    unknown = set(rule) - {*TEXT_KEYS, *LIST_KEYS}
-    if unknown:
-        sys.exit(f"toolchain rule {name}: unknown keys {sorted(unknown)}")
-    fields = {"name": name} | {key: str(rule.get(key, "")) for key in TEXT_KEYS}
-    for key in LIST_KEYS:
-        items = rule.get(key, [])
-        if not isinstance(items, list) or any(" " in item for item in items):
-            sys.exit(f"toolchain rule {name}: {key} must be a list of words")
-        fields[key] = " ".join(items)
-    return "{" + ", ".join(f".{key} = {literal(text)}" for key, text in fields.items()) + "}"
+def check_keys(name: str, rule: dict[str, object], known: set[str]) -> None:
+    if unknown := set(rule) - known:
+        sys.exit(f"rule {name}: unknown keys {sorted(unknown)}")
+
+
+def words(name: str, rule: dict[str, object], key: str) -> str:
+    items = rule.get(key, [])
+    if not isinstance(items, list) or any(" " in item for item in items):
+        sys.exit(f"rule {name}: {key} must be a list of words")
+    return " ".join(items)
+
+
+def struct(fields: dict[str, str | bool]) -> str:
+    return "{" + ", ".join(f".{key} = {literal(value)}" for key, value in fields.items()) + "}"
+
+
+def toolchain_entry(name: str, rule: dict[str, object]) -> str:
+    check_keys(name, rule, {*TEXT_KEYS, *LIST_KEYS})
+    texts = {key: str(rule.get(key, "")) for key in TEXT_KEYS}
+    lists = {key: words(name, rule, key) for key in LIST_KEYS}
+    return struct({"name": name, **texts, **lists})
+
+
+def trust_entry(name: str, rule: dict[str, object]) -> str:
+    check_keys(name, rule, {"reason", "paths", "anywhere"})
+    reason, anywhere = rule.get("reason"), rule.get("anywhere", False)
+    paths = words(name, rule, "paths")
+    if not (paths and isinstance(reason, str) and isinstance(anywhere, bool)):
+        sys.exit(f"rule {name}: give a reason and paths; anywhere is true or false")
+    return struct({"name": name, "reason": reason, "paths": paths, "anywhere": anywhere})
 
 
 def table(element: str, function: str, entries: list[str]) -> str:
@@ -47,23 +66,30 @@ def table(element: str, function: str, entries: list[str]) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("output", type=Path)
-    parser.add_argument("rules", type=Path)
+    parser.add_argument("toolchains", type=Path)
+    parser.add_argument("trust", type=Path)
     parser.add_argument("files", type=Path, nargs="+")
     arguments = parser.parse_args()
 
-    rules = tomllib.loads(arguments.rules.read_text(encoding="utf-8"))
+    toolchain_rules = tomllib.loads(arguments.toolchains.read_text(encoding="utf-8"))
+    trust_rules = tomllib.loads(arguments.trust.read_text(encoding="utf-8"))
+    dependencies = [literal(name) for name in trust_rules.pop("dependency_directories")]
     profiles = [file_entry(path.stem, path) for path in arguments.files if path.suffix == ".toml"]
     runner = [
         file_entry(path.as_posix().rpartition("/runner/")[2], path)
         for path in arguments.files
         if path.suffix == ".py"
     ]
-    toolchains = [rule_entry(name, rule) for name, rule in rules.items()]
+    toolchains = [toolchain_entry(name, rule) for name, rule in toolchain_rules.items()]
+    trust = [trust_entry(name, rule) for name, rule in trust_rules.items()]
     arguments.output.write_text(
+        '#include "changes/trust_table.hpp"\n'
         '#include "host/toolchain_rules.hpp"\n#include "policy/embedded.hpp"\n'
         + table("sandtrap::EmbeddedFile", "builtin_profiles", profiles)
         + table("sandtrap::EmbeddedFile", "runner_files", runner)
-        + table("sandtrap::ToolchainRule", "toolchain_rules", toolchains),
+        + table("sandtrap::ToolchainRule", "toolchain_rules", toolchains)
+        + table("sandtrap::TrustRule", "trust_table", trust)
+        + table("std::string_view", "dependency_directories", dependencies),
         encoding="utf-8",
     )
 

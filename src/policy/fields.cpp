@@ -106,6 +106,24 @@ Result<std::string> read_ignored_name(Policy& /*policy*/, const Value& value,
               "give one without a slash, such as node_modules or *.o; it counts at any depth");
 }
 
+Result<std::string> read_workspace_glob(Policy& /*policy*/, const Value& value,
+                                        const Origin& /*origin*/) {
+  const std::string text = TRY(read_text(value));
+  // Left as written, ./bin/x and bin/ would silently match nothing.
+  Strings parts;
+  for (const std::string_view part : split(text, '/')) {
+    if (!part.empty() && part != ".") parts.emplace_back(part);
+  }
+  if (parts.empty() || text.starts_with('/') || text.starts_with("~/") ||
+      std::ranges::count(parts, "..") > 0) {
+    return fail(ErrorCode::invalid_value,
+                formatted("'{}' is not a pattern within the workspace", text),
+                "give a relative one without '..', such as scripts/setup.sh or tools/**");
+  }
+  if (text.ends_with('/')) parts.emplace_back("**");
+  return join(parts, "/");
+}
+
 Result<> read_chdir(Policy& policy, const Value& value, const Origin& origin) {
   const std::string text = TRY(read_path_text(value, origin));
   // A profile must mean the same from whichever directory it is used.
@@ -262,6 +280,7 @@ constexpr Field kWorkspaceMode = choice_field<&Policy::workspace_mode>();
 constexpr Field kChanges{Shape::scalar, read_changes, write_changes, nullptr,
                          choices_of<ChangesPolicy>};
 constexpr Field kIgnore = list_field<&Policy::ignore, read_ignored_name>();
+constexpr Field kNeedsTrust = list_field<&Policy::needs_trust, read_workspace_glob>();
 constexpr Field kChdir{Shape::scalar, read_chdir,
                        [](const Policy& policy) { return Value(policy.chdir); }, nullptr};
 

@@ -35,6 +35,7 @@ extern const Field kWorkspaceDir;
 extern const Field kWorkspaceMode;
 extern const Field kChanges;
 extern const Field kIgnore;
+extern const Field kNeedsTrust;
 extern const Field kChdir;
 extern const Field kReadOnlyPaths;
 extern const Field kWritablePaths;

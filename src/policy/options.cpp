@@ -41,6 +41,7 @@ constexpr auto kOptions = std::to_array<Option>({
     {{"--changes", "WHAT", "What becomes of writes to it: keep for review, discard or apply (keep)"},
      "workspace.changes", &kChanges, operand},
     {{}, "workspace.ignore", &kIgnore, nullptr},
+    {{}, "workspace.needs_trust", &kNeedsTrust, nullptr},
     {{"--chdir", "DIR", "Where the command starts (the current directory)"},
      "workspace.chdir", &kChdir, operand},
 

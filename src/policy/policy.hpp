@@ -81,6 +81,7 @@ struct Policy {
   std::optional<ChangesPolicy>
       changes;  ///< If unset, they are kept where there is a place for them.
   Strings ignore;
+  Strings needs_trust;  ///< Globs relative to the workspace, with no empty, "." or ".." part.
   std::optional<std::string> chdir;
 
   std::vector<MountRule> mounts;

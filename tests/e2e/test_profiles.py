@@ -10,6 +10,7 @@ EVERY_KEY = r"""
     [workspace]
     dir = "."
     mode = "copy"
+    needs_trust = ["tools/**"]
     chdir = "/usr"
 
     [filesystem]
@@ -134,6 +135,23 @@ def test_lists_add_up_until_reset(caller):
 
     assert readable("-p", "adds.toml") == ["flag"]
     assert readable("-p", "resets.toml", "--hide", "flag") == ["base"]
+
+
+def test_needs_trust_adds_up_and_is_stored_with_a_session(caller):
+    caller.write("base.toml", 'workspace.needs_trust = ["**/*.hook", "./bin//run"]')
+    caller.write("p.toml", 'extends = "base.toml"\nworkspace.needs_trust = ["my tools/", "a..b"]')
+    expected = ["**/*.hook", "bin/run", "my tools/**", "a..b"]
+    assert policy(caller, "p.toml")["workspace"]["needs_trust"] == expected
+    assert caller.sandtrap("session", "create", "work", "-p", "p.toml").status == 0
+    stored = caller.sandtrap("session", "show", "work", "--json").json["session"]["policy"]
+    assert stored["workspace"]["needs_trust"] == expected
+
+
+@pytest.mark.parametrize("pattern", ["", "./", "/etc/*", "~/bin", "..", "a/../b"])
+def test_needs_trust_refuses_a_pattern_outside_the_workspace(caller, pattern):
+    caller.write("p.toml", f"workspace.needs_trust = [{pattern!r}]")
+    expected = f"p.toml:1: workspace.needs_trust: '{pattern}' is not a pattern within the workspace"
+    assert expected in caller.refusal("-p", "p.toml")
 
 
 def test_extends_is_relative_to_the_file(caller):

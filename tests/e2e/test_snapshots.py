@@ -202,6 +202,8 @@ def test_version_1_session_opens(caller):
     caller.write("old", "from the host\n")
     caller.write("gone")
     assert_holds_everything(caller, "s")
+    shown = caller.sandtrap("session", "show", "s", "--json").json["session"]
+    assert shown["policy"]["workspace"]["needs_trust"] == []
     listed = caller.sandtrap("diff", "-s", "s", "--json").json["changes"]
     assert {each["path"]: each["kind"] for each in listed} == {
         "gone": "deleted",
