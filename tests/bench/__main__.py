@@ -12,10 +12,13 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import bubblewrap
+import changes
 import client
 import footprint
 import network
@@ -24,17 +27,26 @@ import python
 import sessions
 import startup
 from launch import BenchmarkError
-from report import figure_table
+from report import Figure, figure_table
 from stage import Stage
 
 UNPRIVILEGED_ID = 54321  # needs no account
+
+# Gives the tables that come before the figures, and the figures.
+Measurement = Callable[[Stage], tuple[list[str], list[Figure]]]
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parser.add_argument("--sandtrap", type=Path, required=True, help="the binary to measure")
     parser.add_argument("--runs", type=int, default=300, help="timed runs of each launcher (300)")
-    parser.add_argument(
+    instead = parser.add_mutually_exclusive_group()
+    instead.add_argument(
+        "--changes",
+        action="store_true",
+        help="only measure keeping and applying many files, and a long history",
+    )
+    instead.add_argument(
         "--build",
         action="store_true",
         help="instead time sandtrap's own build, which takes minutes",
@@ -53,14 +65,7 @@ def describe_machine() -> str:
     return f"Linux {platform.release()}, {cores} cores of {processor}, {version}."
 
 
-def measure_as(uid: int, binary: Path, home: Path, runs: int) -> bool:
-    """Become uid for good, print its figures, and say whether all targets are met."""
-    if uid != os.getuid():
-        os.chown(home, uid, uid)
-        os.setgroups([])
-        os.setgid(uid)
-        os.setuid(uid)
-    stage = Stage.create(binary, home)
+def measure_everything(stage: Stage, runs: int) -> tuple[list[str], list[Figure]]:
     large = stage.with_workspace_of(startup.LARGE_WORKSPACE_FILES)
     times, figures = startup.measure(stage, large, runs)
     figures += footprint.measure(stage)
@@ -69,12 +74,29 @@ def measure_as(uid: int, binary: Path, home: Path, runs: int) -> bool:
     figures += python.measure(stage, runs)
     figures += client.measure(stage, runs)
     figures += overhead.measure(stage)
+    # Last, because the disk stays busy for a while afterwards.
+    figures += changes.measure(stage)
+    return [times], figures
+
+
+def measure_changes(stage: Stage) -> tuple[list[str], list[Figure]]:
+    return [], changes.measure(stage)
+
+
+def measure_as(uid: int, binary: Path, home: Path, measure: Measurement) -> bool:
+    """Become uid for good, print its figures, and say whether all targets are met."""
+    if uid != os.getuid():
+        os.chown(home, uid, uid)
+        os.setgroups([])
+        os.setgid(uid)
+        os.setuid(uid)
+    tables, figures = measure(Stage.create(binary, home))
     heading = "### As root" if uid == 0 else "### As an unprivileged user"
-    print("", heading, "", times, "", figure_table(figures), sep="\n", flush=True)
+    print(f"\n{heading}", *tables, figure_table(figures), sep="\n\n", flush=True)
     return not any(figure.missed for figure in figures)
 
 
-def measure_in_child(uid: int, sandtrap: Path, runs: int) -> bool:
+def measure_in_child(uid: int, sandtrap: Path, measure: Measurement) -> bool:
     with tempfile.TemporaryDirectory(prefix="sandtrap-bench.") as name:
         # The project may lie where the unprivileged user cannot go.
         scratch = Path(name)
@@ -84,7 +106,7 @@ def measure_in_child(uid: int, sandtrap: Path, runs: int) -> bool:
         home = scratch / "home"
         home.mkdir()
         with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as child:
-            return child.submit(measure_as, uid, binary, home, runs).result()
+            return child.submit(measure_as, uid, binary, home, measure).result()
 
 
 def measure_build(sandtrap: Path) -> bool:
@@ -100,8 +122,14 @@ def main() -> int:
     try:
         if arguments.build:
             return 0 if measure_build(arguments.sandtrap) else 1
-        print(describe_machine(), f"{arguments.runs} interleaved runs of each.", flush=True)
-        met = [measure_in_child(uid, arguments.sandtrap, arguments.runs) for uid in uids]
+        measure: Measurement
+        if arguments.changes:
+            measure = measure_changes
+            print(describe_machine(), flush=True)
+        else:
+            measure = partial(measure_everything, runs=arguments.runs)
+            print(describe_machine(), f"{arguments.runs} interleaved runs of each.", flush=True)
+        met = [measure_in_child(uid, arguments.sandtrap, measure) for uid in uids]
     except (BenchmarkError, OSError) as error:
         print(f"bench: {error}", file=sys.stderr)
         return 2
