@@ -31,9 +31,7 @@ index that stages the same. A linked work tree's repository lies outside the
 workspace, so commits made there are not among the changes. Directories may be
 nested 256 deep; beyond that, changes can be neither kept nor listed.
 
-Each time a run keeps changes, and on *session prune*, automatic sessions go that
-are older than 7 days, beyond the newest 50, or beyond 2G together. A named one
-goes only if it has an owner, and that has gone.
+Kept runs do not stay for ever: see *Pruning*.
 
 ## diff
 
@@ -105,6 +103,21 @@ minutes with no client and no process. That loses only /run, /var/tmp, /dev/shm
 and *--tmpfs* mounts. Its proxy, resolvers, cgroup and resource limits
 (*ulimit*) are those of the client that started it, and so hold for every command.
 
+## Pruning
+
+A run that keeps changes prunes the kept runs of its own workspace: those older
+than 7 days, beyond the newest 50, or beyond 2G together. The newest run stays
+whatever its size. A kept run that you have used with *run*, *python*, *fs* or
+*kv*, or exported, is never pruned, and does not count.
+
+The run also removes sessions whose owner has gone, and kept runs older than 7
+days whose workspace no longer exists. It searches at most 100 other sessions for
+these, different ones each time. *session prune* searches all sessions, and applies
+the bounds to every workspace.
+
+The run tells a terminal what it removed. Afterwards *diff* names the directory's
+pruned runs, until you run *discard*.
+
 ## session
 
 *create* _NAME_ [_OPTION_...]
@@ -115,11 +128,13 @@ and *--tmpfs* mounts. Its proxy, resolvers, cgroup and resource limits
 *ls*, *show* _NAME_
 	Give each *name*, when it was *created*, its *workspace*, the pid of its
 	*owner*, whether it is *running* or *automatic*, and then its *command*. *show*
-	adds its *directory*, *size_bytes* and *policy*.
+	adds its *directory*, *size_bytes* and *policy*. A session that is damaged or
+	of a newer format has a *name* and an *error*. If the system cannot read a
+	session at all, *ls* fails, as does every verb that searches the sessions.
 
 *stop* _NAME_, *rm* _NAME_, *prune*
-	End its processes; remove it too; remove old automatic ones, and those whose
-	owner has gone.
+	End its processes; remove it too; prune every workspace, and print the names
+	of the sessions that went.
 
 *history* _NAME_
 	List its commands, tool calls and file operations, the newest first: *kind*, *command* or

@@ -1,5 +1,6 @@
 #include "app/keeping.hpp"
 
+#include "app/kept_runs.hpp"
 #include "app/review.hpp"
 #include "changes/scan.hpp"
 #include "changes/upkeep.hpp"
@@ -71,7 +72,7 @@ Result<> keep(const PreparedRun& run, sys::FileTime since, Outcome& outcome) {
   }
   outcome.session = TRY(save(run, TRY(Result<Registry>(registry)), *layer, changes)).name();
   outcome.changes = ChangesFate::kept;
-  registry->prune();
+  outcome.notices = prune_after_run(*registry, run.plan.workspace.directory.value_or(HostPath()));
   return {};
 }
 

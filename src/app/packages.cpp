@@ -142,6 +142,39 @@ Failure installation_failure(const PackageRecipe& recipe, const Outcome& outcome
                 recipe.index.empty() ? "the installer's default index" : recipe.index));
 }
 
+struct PackageUsers {
+  std::map<std::string, Strings> sessions;  ///< By the name of the environment.
+  std::optional<Error> doubt;  ///< A newer format may name its environment in another way.
+};
+
+Result<PackageUsers> find_package_users(const Caller& caller) {
+  PackageUsers users;
+  const auto registry = Registry::locate(caller);
+  if (!registry) return users;
+  const auto add = [&](const std::string& name, const Result<Session>& session) -> Result<> {
+    if (!session && session.error().code == ErrorCode::unsupported_format)
+      users.doubt = session.error();
+    // By its path, since a damaged session keeps its packages too.
+    const HostPath file = registry->path() / name / Session::kPackagesFile;
+    if (const auto environment = TRY(sys::read_if_present(AT_FDCWD, file.str())))
+      users.sessions[*environment].push_back(name);
+    return {};
+  };
+  TRY(registry->read_each(TRY(registry->names()), add));
+  return users;
+}
+
+Result<std::vector<CachedEnvironment>> environments_with(const Caller& caller,
+                                                         const PackageUsers& users) {
+  std::vector<CachedEnvironment> environments;
+  for (PackageCache::Entry& entry : TRY(TRY(PackageCache::locate(caller)).list())) {
+    const auto found = users.sessions.find(entry.name);
+    environments.push_back(
+        {std::move(entry), found == users.sessions.end() ? Strings() : found->second});
+  }
+  return environments;
+}
+
 }  // namespace
 
 Result<Packages> provide_packages(const Sketch& run, const Notify& show_progress) {
@@ -168,24 +201,16 @@ Result<Packages> provide_packages(const Sketch& run, const Notify& show_progress
 }
 
 Result<std::vector<CachedEnvironment>> list_environments(const Caller& caller) {
-  const auto registry = Registry::locate(caller);
-  const std::vector<Session> sessions = registry ? registry->list() : std::vector<Session>();
-  std::vector<CachedEnvironment> environments;
-  for (PackageCache::Entry& entry : TRY(PackageCache::locate(caller)).list()) {
-    CachedEnvironment& environment =
-        environments.emplace_back(CachedEnvironment{std::move(entry), {}});
-    for (const Session& session : sessions) {
-      if (session.packages() == environment.name) environment.sessions.push_back(session.name());
-    }
-  }
-  return environments;
+  return environments_with(caller, TRY(find_package_users(caller)));
 }
 
 Result<std::vector<CachedEnvironment>> prune_environments(const Caller& caller) {
   const PackageCache cache = TRY(PackageCache::locate(caller));
+  const PackageUsers users = TRY(find_package_users(caller));
+  if (users.doubt) return within("cannot tell which environments are in use", *users.doubt);
   cache.sweep();
   std::vector<CachedEnvironment> removed;
-  for (CachedEnvironment& environment : TRY(list_environments(caller))) {
+  for (CachedEnvironment& environment : TRY(environments_with(caller, users))) {
     if (environment.sessions.empty() && TRY(cache.remove(environment.name)))
       removed.push_back(std::move(environment));
   }

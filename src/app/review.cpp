@@ -56,41 +56,6 @@ Result<> refuse_misses(const Changes& changes, const Strings& paths) {
 
 }  // namespace
 
-Result<std::vector<Session>> kept_for_directory(const Caller& caller) {
-  std::vector<Session> kept;
-  Homes homes(caller);
-  const auto here = TRY(find_workspace(caller, std::nullopt, homes));
-  const auto registry = Registry::locate(caller);
-  for (Session& session : registry ? registry->list() : std::vector<Session>()) {
-    const SessionInfo& info = session.info();
-    if (!info.is_automatic || !info.workspace) continue;
-    // Beneath a home or /tmp lie other projects, which must not get their changes.
-    const bool is_around = info.workspace->contains(caller.directory) &&
-                           !homes.is_home(*info.workspace) && info.workspace->depth() > 1;
-    if (is_around || info.directory == caller.directory ||
-        (here && here->directory.path == info.workspace)) {
-      kept.push_back(std::move(session));
-    }
-  }
-  // Of workspaces within each other, the nearest.
-  std::ptrdiff_t deepest = 0;
-  const auto depth_of = [](const Session& each) {
-    return each.info().workspace.value_or(HostPath()).depth();
-  };
-  for (const Session& session : kept) deepest = std::max(deepest, depth_of(session));
-  std::erase_if(kept, [&](const Session& each) {
-    return depth_of(each) < deepest && each.info().directory != caller.directory;
-  });
-  return kept;
-}
-
-Result<std::optional<Session>> session_to_review(const Caller& caller,
-                                                 const std::optional<std::string>& name) {
-  if (name) return std::optional(TRY(TRY(Registry::locate(caller)).open(*name)));
-  std::vector<Session> kept = TRY(kept_for_directory(caller));
-  return kept.empty() ? std::nullopt : std::optional(std::move(kept.front()));
-}
-
 Result<Review> Review::of(const Caller& caller, const Session& session, const Strings& paths) {
   TRY(require_layer(session));
   TrustRules rules = TRY(trust_rules_for(caller, session.info()));

@@ -10,13 +10,6 @@
 
 namespace sandtrap {
 
-/// The automatic sessions of the workspace that the caller is in, the newest first.
-Result<std::vector<Session>> kept_for_directory(const Caller& caller);
-
-/// The session of this name, or without one the newest of those.
-Result<std::optional<Session>> session_to_review(const Caller& caller,
-                                                 const std::optional<std::string>& name);
-
 struct Review {
   Layer layer;
   TrustRules rules;

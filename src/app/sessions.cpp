@@ -1,5 +1,6 @@
 #include "app/sessions.hpp"
 
+#include "app/kept_runs.hpp"
 #include "app/packages.hpp"
 #include "app/run.hpp"
 #include "confine/identity.hpp"
@@ -77,7 +78,10 @@ Result<UntrustedPlaces> find_untrusted_places(const Caller& caller, const Sessio
 }  // namespace
 
 Result<Session> open_session(const Caller& caller, const std::string& name) {
-  return TRY(Registry::locate(caller)).open(name);
+  const Registry registry = TRY(Registry::locate(caller));
+  auto session = registry.open(name);
+  if (session || session.error().code != ErrorCode::session_not_found) return session;
+  return Failure(explain_if_pruned(registry, name, session.error()));
 }
 
 Result<Session> create_session(const Caller& caller, const std::string& name,

@@ -1,4 +1,5 @@
 #include "app/documents.hpp"
+#include "app/kept_runs.hpp"
 #include "app/review.hpp"
 #include "cli/console.hpp"
 #include "cli/progress.hpp"
@@ -26,15 +27,15 @@ Result<Changes> apply_with_progress(const Context& context, const Session& sessi
 
 Result<int> apply_action(const Context& context) {
   const auto name = context.operand_of(kSessionFlag);
-  const auto session = TRY(session_to_review(context.caller, name));
+  const auto session = TRY(session_to_review(context.caller, name, notify));
   const Changes applied = session ? TRY(apply_with_progress(context, *session)) : Changes();
   if (!context.wants_json() && stderr_is_terminal()) {
     notify(session ? formatted("applied {}", counted(count_listed(applied), "change"))
                    : "no changes are kept for this directory");
     const auto rest = kept_for_directory(context.caller);
-    if (!name && context.operands.empty() && rest && !rest->empty()) {
+    if (!name && context.operands.empty() && rest && !rest->names.empty()) {
       notify(formatted("the changes of {} are kept too: sandtrap diff, apply or discard",
-                       counted(rest->size(), "earlier run")));
+                       counted(rest->names.size(), "earlier run")));
     }
   }
   return answer(context,

@@ -56,7 +56,7 @@ class Completer {
       shells_part_ = "profiles";
       for (const auto& profile : list_profiles(*caller)) offer(profile.name, profile.description);
     } else if (const auto registry = Registry::locate(*caller); registry && name == "SESSION") {
-      for (const std::string& session : registry->names()) offer(session);
+      for (const std::string& session : registry->names().value_or(Strings())) offer(session);
     } else if (name == "NAME[=VALUE]") {
       for (const auto& [variable, value] : caller->environment.variables()) offer(variable);
     }

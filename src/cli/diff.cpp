@@ -1,4 +1,5 @@
 #include "app/documents.hpp"
+#include "app/kept_runs.hpp"
 #include "app/review.hpp"
 #include "base/encoding.hpp"
 #include "changes/git_files.hpp"
@@ -143,7 +144,8 @@ Value::Table review_document(const Session& session, const Review& review) {
 }
 
 Result<int> diff(const Context& context) {
-  const auto session = TRY(session_to_review(context.caller, context.operand_of(kSessionFlag)));
+  const auto session =
+      TRY(session_to_review(context.caller, context.operand_of(kSessionFlag), notify));
   if (!session) {
     if (!context.wants_json() && stderr_is_terminal())
       notify("no changes are kept for this directory");

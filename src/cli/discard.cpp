@@ -1,4 +1,4 @@
-#include "app/review.hpp"
+#include "app/kept_runs.hpp"
 #include "cli/console.hpp"
 #include "cli/verbs.hpp"
 
@@ -6,11 +6,7 @@ namespace sandtrap {
 namespace {
 
 Result<int> discard(const Context& context) {
-  Strings removed;
-  for (const Session& session : TRY(kept_for_directory(context.caller))) {
-    TRY(TRY(Registry::locate(context.caller)).remove(session.name()));
-    removed.push_back(session.name());
-  }
+  const Strings removed = TRY(discard_kept_runs(context.caller, notify));
   if (!context.wants_json() && stderr_is_terminal()) {
     notify(removed.empty()
                ? "no changes are kept for this directory"

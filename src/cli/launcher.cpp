@@ -139,6 +139,7 @@ class Launcher {
   }
 
   void advise(const Outcome& outcome) const {
+    std::ranges::for_each(outcome.notices, notify);
     if (!outcome.denied.empty())
       notify(summarise(outcome.denied) +
              (arguments_.has(kSession) ? "; those options need a new session" : ""));

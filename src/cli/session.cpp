@@ -10,6 +10,7 @@
 #include "confine/identity.hpp"
 #include "session/database.hpp"
 #include "session/keeper_link.hpp"
+#include "session/pruning.hpp"
 #include "session/variables.hpp"
 #include "sys/tree.hpp"
 
@@ -33,25 +34,27 @@ std::string as_typed(const Strings& words) {
   return printable(join(quoted, " "));
 }
 
-Value::Table summary_of(const Session& session) {
+Value::Table summary_of(const Session& session, bool is_running) {
   const SessionInfo& info = session.info();
   return {{"name", session.name()},
           {"created", time_text(info.created)},
           {"automatic", info.is_automatic},
           {"owner", info.owner ? Value(info.owner->pid) : Value()},
-          {"running", session.has_keeper()},
+          {"running", is_running},
           {"workspace", info.workspace ? Value(info.workspace->str()) : Value()},
           {"command", info.is_automatic ? Value(info.command) : Value()}};
 }
 
 Result<int> answer_with(const Context& context, const Session& session) {
-  return answer(context, {{"session", summary_of(session)}}, "");
+  return answer(context, {{"session", summary_of(session, TRY(session.is_running()))}}, "");
 }
 
 Result<int> answer_after_saving(const Context& context, const Session& session) {
   const auto saved = SavedVariables::of(session);
   std::ranges::for_each(saved.warnings(), notify);
-  return answer(context, {{"session", summary_of(session)}, {"unsaved_variables", saved.left_out}},
+  return answer(context,
+                {{"session", summary_of(session, TRY(session.is_running()))},
+                 {"unsaved_variables", saved.left_out}},
                 "");
 }
 
@@ -65,21 +68,23 @@ Result<int> session_ls(const Context& context) {
   const Registry registry = TRY(Registry::locate(context.caller));
   Value::List entries;
   std::string text;
-  for (const std::string& name : registry.names()) {
-    const auto session = registry.open(name);
+  const auto add = [&](const std::string& name, const Result<Session>& session) -> Result<> {
     if (!session) {
       entries.emplace_back(
           Value::Table{{"name", name}, {"error", error_document(session.error())}});
       text += formatted("{:20} {}\n", name, printable(session.error().message));
-      continue;
+      return {};
     }
     const SessionInfo& info = session->info();
-    entries.emplace_back(summary_of(*session));
+    const bool is_running = TRY(session->is_running());
+    entries.emplace_back(summary_of(*session, is_running));
     text +=
-        formatted("{:20} {:8} {}  {}{}{}\n", name, session->has_keeper() ? "running" : "stopped",
+        formatted("{:20} {:8} {}  {}{}{}\n", name, is_running ? "running" : "stopped",
                   time_text(info.created), printable(info.workspace ? info.workspace->str() : "-"),
                   info.is_automatic ? "  " : "", as_typed(info.command));
-  }
+    return {};
+  };
+  TRY(registry.read_each(TRY(registry.names()), add));
   return answer(context, {{"sessions", entries}}, text);
 }
 
@@ -89,7 +94,7 @@ Result<int> session_show(const Context& context) {
   for (const auto& [name, value] : session.info().policy.env_set)
     policy.env_set.at(name) = "(not shown)";
   gain_access_to_own_files();
-  Value::Table facts = summary_of(session);
+  Value::Table facts = summary_of(session, TRY(session.is_running()));
   facts.push_back({"directory", session.path().str()});
   facts.push_back({"size_bytes", sys::measure_tree(session.fd()).count});
   facts.push_back({"policy", to_profile(policy)});
@@ -108,8 +113,11 @@ Result<int> session_rm(const Context& context) {
 }
 
 Result<int> session_prune(const Context& context) {
-  const Strings removed = TRY(Registry::locate(context.caller)).prune();
-  return answer(context, {{"removed", removed}}, removed.empty() ? "" : join(removed, "\n") + '\n');
+  const PruneReport report = prune_all(TRY(Registry::locate(context.caller)));
+  const std::string text = report.names.empty() ? "" : join(report.names, "\n") + '\n';
+  if (!report.failure) return answer(context, {{"removed", report.names}}, text);
+  if (!context.wants_json()) TRY(print(text));
+  return Failure(*report.failure);
 }
 
 Result<int> session_history(const Context& context) {

@@ -73,6 +73,7 @@ struct Outcome {
   std::vector<Denial> denied;
   bool denials_were_observed = false;
   Strings warnings;             ///< Of what was lost or failed, though the run stands.
+  Strings notices;              ///< For a terminal only.
   std::optional<Value> python;  ///< For `sandtrap python`; null if the runner gave no answer.
 
   Fd scratch;  ///< What the command wrote, which outlasts its sandbox.

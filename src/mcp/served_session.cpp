@@ -5,6 +5,7 @@
 #include "app/session_run.hpp"
 #include "app/sessions.hpp"
 #include "base/json.hpp"
+#include "session/pruning.hpp"
 #include "sys/file.hpp"
 #include "sys/random.hpp"
 
@@ -87,7 +88,7 @@ Result<ServedSession> ServedSession::open(const Caller& caller,
   }();
   if (!served && is_new) std::ignore = registry.remove(chosen);
   // Clients often kill their servers, so each clears up after those before it.
-  if (served && !name) registry.prune();
+  if (served && !name) prune_ownerless(registry);
   return served;
 }
 

@@ -136,20 +136,24 @@ Result<Packages> PackageCache::obtain(const std::string& name, const PackageReci
   }
 }
 
-std::vector<PackageCache::Entry> PackageCache::list() const {
+Result<std::vector<PackageCache::Entry>> PackageCache::list() const {
   std::vector<Entry> entries;
-  for (const std::string& name : sys::list_directory(AT_FDCWD, path_.str()).value_or(Strings())) {
+  const auto names = sys::list_directory(AT_FDCWD, path_.str());
+  if (!names && sys::means_absent(names.error())) return entries;
+  for (const std::string& name : TRY(names)) {
+    if (name.starts_with(kUnfinished)) continue;
     const auto directory = sys::open_at(AT_FDCWD, (path_ / name).str(), sys::kOpenDirectory);
-    const auto status = sys::status_at(AT_FDCWD, (path_ / name).str());
-    if (name.starts_with(kUnfinished) || !directory || !status) continue;
+    if (!directory && sys::means_absent(directory.error())) continue;
+    if (!directory) return Failure(directory.error());
+    const sys::FileStatus status = TRY(sys::status_of(directory->get()));
     const Value recipe =
-        parse_exact_json(sys::read_if_regular(directory->get(), kRecipeFile).value_or(""))
+        parse_exact_json(TRY(sys::read_if_present(directory->get(), kRecipeFile)).value_or(""))
             .value_or(Value());
     entries.push_back({name,
                        {recipe.texts("requirements"), recipe.get<std::string>("interpreter"),
                         recipe.get<std::string>("index")},
                        sys::measure_tree(directory->get()),
-                       Duration(sys::Stamp::of(*status).modified) / 1ms});
+                       Duration(sys::Stamp::of(status).modified) / 1ms});
   }
   std::ranges::sort(entries, std::greater(), &Entry::last_used);
   return entries;

@@ -49,7 +49,7 @@ class PackageCache {
                                         const Builder& build,
                                         const std::function<void()>& on_waiting) const;
 
-  [[nodiscard]] std::vector<Entry> list() const;
+  [[nodiscard]] Result<std::vector<Entry>> list() const;
   /// False if it is in use.
   [[nodiscard]] Result<bool> remove(const std::string& name) const;
   /// Removes what builds left that died with the machine.

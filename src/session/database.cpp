@@ -83,7 +83,7 @@ class Database::Statement {
 
 Result<Database> Database::open(const Session& session, sys::Durability durability) {
   sqlite3* opened = nullptr;
-  const int code = ::sqlite3_open((session.path() / "data.db").c_str(), &opened);
+  const int code = ::sqlite3_open((session.path() / kFile).c_str(), &opened);
   Database database(Handle(opened, ::sqlite3_close));
   if (code != SQLITE_OK) return failure_of(opened);
   ::sqlite3_busy_timeout(opened, static_cast<int>(kPatienceWithWriters.count()));

@@ -24,6 +24,7 @@ struct HistoryEntry {
 
 class Database {
  public:
+  static constexpr const char* kFile = "data.db";
   static constexpr std::int64_t kFormat = 1;
   static constexpr std::size_t kLongestKey = 1024;
   static constexpr std::size_t kLargestValue = 16U << 20U;

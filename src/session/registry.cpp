@@ -4,6 +4,7 @@
 #include <cstdio>
 #include <tuple>
 
+#include "base/digest.hpp"
 #include "plan/session.hpp"
 #include "session/keeper_link.hpp"
 #include "sys/file.hpp"
@@ -54,7 +55,30 @@ Result<> fill_draft(const Session& draft, SessionInfo& info, const Actor& owner,
   return sys::replace_file(draft.fd(), Session::kInfoFile, info.serialised(), durability);
 }
 
+Failure no_such_session(const std::string& name) {
+  return fail(ErrorCode::session_not_found, formatted("there is no session named {}", name),
+              "`sandtrap session ls` lists them, and `sandtrap session create` makes one");
+}
+
+/// Its directory may have been removed since it was opened, and its name used again.
+Result<bool> still_has_name(int directory, const HostPath& path) {
+  const auto named = TRY(sys::status_if_present(AT_FDCWD, path.str()));
+  return named && sys::same_file(*named, TRY(sys::status_of(directory)));
+}
+
+Failure unreadable(std::string_view what, Error error) {
+  error.code = ErrorCode::io_error;
+  const bool lacks_descriptors = error.errno_value == EMFILE || error.errno_value == ENFILE;
+  error.hint = lacks_descriptors ? "allow more open files with `ulimit -n`"
+                                 : "check the state directory's permissions and its disk";
+  return within(formatted("cannot read {}", what), std::move(error));
+}
+
 }  // namespace
+
+std::string name_prefix_for(const HostPath& workspace) {
+  return formatted("{}{}", kKeptRunPrefix, sha256(workspace.str()).substr(0, 2));
+}
 
 Result<> check_session_name(const std::string& name) {
   constexpr std::size_t kLongest = 64;
@@ -108,13 +132,13 @@ Result<Registry> Registry::establish(const Caller& caller) {
 Result<Fd> Registry::open_directory(const std::string& name) const {
   TRY(check_session_name(name));
   auto directory = sys::open_at(AT_FDCWD, (path_ / name).str(), sys::kOpenDirectory);
-  if (!directory &&
-      (directory.error().errno_value == ENOENT || directory.error().errno_value == ENOTDIR)) {
-    return fail(ErrorCode::session_not_found, formatted("there is no session named {}", name),
-                "`sandtrap session ls` lists them, and `sandtrap session create` makes one");
+  if (!directory) {
+    return sys::means_absent(directory.error())
+               ? no_such_session(name)
+               : unreadable("the session " + name, directory.error());
   }
   // Its policy would decide what this user shows to a sandbox.
-  if (directory && TRY(sys::status_of(directory->get())).st_uid != user_) {
+  if (TRY(sys::status_of(directory->get())).st_uid != user_) {
     return fail(ErrorCode::unsafe_path, formatted("the session {} is another user's", name),
                 "have its owner export it, and import that");
   }
@@ -123,33 +147,39 @@ Result<Fd> Registry::open_directory(const std::string& name) const {
 
 Result<Session> Registry::open(const std::string& name) const {
   Fd directory = TRY(open_directory(name));
-  SessionInfo info = TRY(SessionInfo::parse(
-      sys::read_if_regular(directory.get(), Session::kInfoFile, SIZE_MAX).value_or(""), name));
+  const auto text = sys::read_if_present(directory.get(), Session::kInfoFile);
+  if (!text) return unreadable("the session " + name, text.error());
+  if (!*text && !TRY(still_has_name(directory.get(), path_ / name))) return no_such_session(name);
+  SessionInfo info = TRY(SessionInfo::parse(text->value_or(""), name));
   return Session(name, path_ / name, std::move(directory), std::move(info));
 }
 
-Strings Registry::names() const {
-  Strings names = sys::list_directory(AT_FDCWD, path_.str()).value_or(Strings());
-  std::erase_if(names, [](const std::string& name) { return !check_session_name(name); });
-  std::ranges::sort(names);
+Result<Strings> Registry::names() const {
+  auto names = sys::list_directory(AT_FDCWD, path_.str());
+  if (!names && sys::means_absent(names.error())) return Strings();
+  if (!names) return unreadable("the list of sessions", names.error());
+  std::erase_if(*names, [](const std::string& name) { return !check_session_name(name); });
+  std::ranges::sort(*names);
   return names;
 }
 
-std::vector<Session> Registry::list() const {
-  std::vector<Session> sessions;
-  for (const std::string& name : names()) {
-    if (auto session = open(name)) sessions.push_back(std::move(*session));
+Result<> Registry::read_each(const Strings& names, const Reader& read) const {
+  for (const std::string& name : names) {
+    const auto session = open(name);
+    if (!session && session.error().code == ErrorCode::session_not_found) continue;
+    if (!session && session.error().errno_value != 0) return Failure(session.error());
+    TRY(read(name, session));
   }
-  std::ranges::stable_sort(sessions, std::greater(),
-                           [](const Session& each) { return each.info().created; });
-  return sessions;
+  return {};
 }
 
-Result<std::string> Registry::publish(const HostPath& draft, const std::string& name) const {
+Result<std::string> Registry::publish(const Session& draft) const {
+  const std::string& name = draft.name();
+  const std::string prefix = name_prefix_for(draft.info().workspace.value_or(HostPath()));
   while (true) {
-    std::string chosen = name.empty() ? "run-" + TRY(sys::random_hex(6)) : name;
+    std::string chosen = name.empty() ? prefix + TRY(sys::random_hex(6)) : name;
     // A session's directory is never empty, so this replaces none.
-    if (::rename(draft.c_str(), (path_ / chosen).c_str()) == 0) return chosen;
+    if (::rename(draft.path().c_str(), (path_ / chosen).c_str()) == 0) return chosen;
     if (errno != EEXIST && errno != ENOTEMPTY)
       return fail_with_errno(errno, "name the session", ErrorCode::io_error);
     if (!name.empty()) {
@@ -172,7 +202,7 @@ Result<Session> Registry::create(const std::string& name, SessionInfo info, cons
     registry.close();
     const Session draft(name, path, std::move(directory), info);
     TRY(fill_draft(draft, info, owner, fill));
-    return publish(path, name);
+    return publish(draft);
   }();
   if (created) return open(*created);
   std::ignore = sys::remove_tree(AT_FDCWD, path.str());
@@ -187,15 +217,13 @@ Result<Session> Registry::create(const std::string& name, SessionInfo info, cons
 Result<> Registry::remove(const std::string& name) const {
   // Its creation may have been killed, before the draft had this name.
   remove_abandoned();
-  return remove_opened(Session(name, path_ / name, TRY(open_directory(name)), {}));
+  return remove(Session(name, path_ / name, TRY(open_directory(name)), {}));
 }
 
-Result<> Registry::remove_opened(const Session& session) const {
+Result<> Registry::remove(const Session& session) const {
   // With this lock, nobody starts another keeper.
   TRY(sys::lock(session.fd(), true));
-  // Somebody else may have removed it meanwhile, and used its name again.
-  const auto named = sys::status_at(AT_FDCWD, session.path().str());
-  if (named && !sys::same_file(*named, TRY(sys::status_of(session.fd())))) return {};
+  if (!TRY(still_has_name(session.fd(), session.path()))) return {};
   TRY(stop_keeper(session, false));
   const HostPath doomed = path_ / formatted("{}old-{}", kInPassing, TRY(sys::random_hex(12)));
   if (::rename(session.path().c_str(), doomed.c_str()) == 0)
@@ -213,26 +241,6 @@ void Registry::remove_abandoned() const {
     if (draft && sys::lock(draft->get(), false).value_or(false))
       std::ignore = sys::remove_tree(registry->get(), name);
   }
-}
-
-Strings Registry::prune() const {
-  remove_abandoned();
-  const Timestamp oldest = timestamp_now() - kLongestKept / std::chrono::milliseconds(1);
-  Strings removed;
-  std::size_t count = 0;
-  Bytes total;
-  for (const Session& session : list()) {
-    const SessionInfo& info = session.info();
-    if (info.owner && info.owner->has_gone() && remove_opened(session))
-      removed.push_back(session.name());
-    if (!info.is_automatic) continue;
-    total.count += info.size.count;
-    const bool is_surplus = ++count > kMostAutomatic || (count > 1 && total > kLargestKept);
-    if ((is_surplus || info.created < oldest) && !session.has_keeper() && remove(session.name())) {
-      removed.push_back(session.name());
-    }
-  }
-  return removed;
 }
 
 }  // namespace sandtrap

@@ -13,15 +13,20 @@ namespace sandtrap {
 
 Result<> check_session_name(const std::string& name);
 
+constexpr std::string_view kKeptRunPrefix = "run-";
+
+/// How the automatic names of a workspace's kept runs begin. It lets a run find the others of its
+/// workspace without opening every session. Other sessions may begin so too.
+std::string name_prefix_for(const HostPath& workspace);
+
 class Registry {
  public:
   /// Fills a new session, which nobody else can see yet, and returns its manifest.
   using Filler = std::function<Result<sys::Manifest>(const Session&)>;
 
-  /// How many automatic sessions stay, for how long, and how large they may be together.
-  static constexpr std::size_t kMostAutomatic = 50;
-  static constexpr std::chrono::hours kLongestKept{7 * 24};
-  static constexpr Bytes kLargestKept{std::uint64_t{2} << 30U};
+  /// Gets each session in turn, or the reason why it is damaged, of a newer format or another
+  /// user's.
+  using Reader = std::function<Result<>(const std::string& name, const Result<Session>&)>;
 
   /// Creates nothing.
   static Result<Registry> locate(const Caller& caller);
@@ -29,11 +34,13 @@ class Registry {
   /// Creates the directory, and checks that it can be written.
   static Result<Registry> establish(const Caller& caller);
 
+  [[nodiscard]] const HostPath& path() const { return path_; }
   [[nodiscard]] Result<Session> open(const std::string& name) const;
-  [[nodiscard]] Strings names() const;
+  [[nodiscard]] Result<Strings> names() const;
 
-  /// Those that can be read, the newest first.
-  [[nodiscard]] std::vector<Session> list() const;
+  /// Has one session open at a time, and passes over those that have gone since they were named. It
+  /// fails where the system cannot read one, since that says nothing about the session.
+  Result<> read_each(const Strings& names, const Reader& read) const;
 
   /// It appears whole or not at all. An empty `name` gets an automatic one. Its files belong to
   /// `owner`.
@@ -44,17 +51,17 @@ class Registry {
   /// killed processes left.
   Result<> remove(const std::string& name) const;
 
-  /// Removes the automatic sessions beyond the bounds above, but never the newest or one in use;
-  /// those whose owner has gone; and what killed processes left. Returns the names.
-  Strings prune() const;  // NOLINT(modernize-use-nodiscard)
+  /// The same for a session that is open, unless somebody else has removed it meanwhile.
+  Result<> remove(const Session& session) const;
+
+  /// Removes what killed processes left.
+  void remove_abandoned() const;
 
  private:
   Registry(HostPath path, uid_t user) : path_(std::move(path)), user_(user) {}
 
   [[nodiscard]] Result<Fd> open_directory(const std::string& name) const;
-  [[nodiscard]] Result<std::string> publish(const HostPath& draft, const std::string& name) const;
-  [[nodiscard]] Result<> remove_opened(const Session& session) const;
-  void remove_abandoned() const;
+  [[nodiscard]] Result<std::string> publish(const Session& draft) const;
 
   HostPath path_;
   uid_t user_;

@@ -1,5 +1,7 @@
 #include "session/session.hpp"
 
+#include <sys/file.h>
+
 #include "plan/session.hpp"
 #include "sys/file.hpp"
 #include "sys/tree.hpp"
@@ -8,7 +10,6 @@ namespace sandtrap {
 namespace {
 
 constexpr const char* kManifestFile = "manifest";
-constexpr const char* kPackagesFile = "packages";
 
 Result<Fd> open_workspace(const HostPath& path) {
   auto opened = sys::open_without_links(AT_FDCWD, path.str(), O_RDONLY | O_DIRECTORY);
@@ -35,10 +36,17 @@ Result<Fd> Session::lock_layer(bool wait) const { return take_lock("layer.lock",
 
 Result<Fd> Session::lock_as_keeper(bool wait) const { return take_lock("keeper.lock", wait); }
 
-bool Session::has_keeper() const {
-  const auto lock = lock_as_keeper(false);
-  return lock && !*lock;
+Result<bool> Session::is_held(const char* file) const {
+  const auto lock = sys::open_at(fd(), file, O_RDONLY);
+  if (!lock) return sys::means_absent(lock.error()) ? Result<bool>(false) : Failure(lock.error());
+  // Shared, or two who ask at once would take each other for the holder.
+  if (::flock(lock->get(), LOCK_SH | LOCK_NB) == 0) return false;
+  return errno == EWOULDBLOCK ? Result<bool>(true) : fail_with_errno(errno, "try a lock");
 }
+
+Result<bool> Session::is_running() const { return is_held("keeper.lock"); }
+
+Result<bool> Session::is_being_applied() const { return is_held("layer.lock"); }
 
 Exclusions Session::exclusions() const {
   return {info_.policy.ignore, info_.policy.hide, info_.covered,

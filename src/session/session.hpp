@@ -14,6 +14,7 @@ class Session {
  public:
   static constexpr const char* kInfoFile = "session.json";
   static constexpr const char* kFilesDirectory = "files";
+  static constexpr const char* kPackagesFile = "packages";
 
   Session(std::string name, HostPath path, Fd directory, SessionInfo info)
       : name_(std::move(name)),
@@ -38,7 +39,9 @@ class Session {
 
   /// A keeper holds this for as long as it lives.
   [[nodiscard]] Result<Fd> lock_as_keeper(bool wait) const;
-  [[nodiscard]] bool has_keeper() const;
+  [[nodiscard]] Result<bool> is_running() const;
+  [[nodiscard]] bool has_keeper() const { return is_running().value_or(false); }
+  [[nodiscard]] Result<bool> is_being_applied() const;
 
   [[nodiscard]] Exclusions exclusions() const;
 
@@ -47,6 +50,7 @@ class Session {
   Result<> use_packages(const std::string& name) const;
 
  private:
+  [[nodiscard]] Result<bool> is_held(const char* file) const;
   [[nodiscard]] Result<Fd> take_lock(const char* file, bool wait) const;
 
   std::string name_;

@@ -104,6 +104,13 @@ std::optional<std::string> read_if_regular(int directory, const std::string& pat
   return content ? std::optional(std::move(*content)) : std::nullopt;
 }
 
+Result<std::optional<std::string>> read_if_present(int directory, const std::string& path) {
+  const auto file = open_regular(directory, path);
+  if (file) return std::optional(TRY(read_up_to(file->get(), SIZE_MAX)));
+  if (means_absent(file.error())) return std::optional<std::string>();
+  return Failure(file.error());
+}
+
 Result<> write_to(int directory, const std::string& path, std::string_view content) {
   const Fd file = TRY(open_at(directory, path, O_WRONLY));
   TRY(checked(::write(file.get(), content.data(), content.size()), "write {}", path));

@@ -43,6 +43,14 @@ Result<> read_in_pieces(int fd, const std::function<Result<>(std::string_view)>&
 std::optional<std::string> read_if_regular(int directory, const std::string& path,
                                            std::size_t limit = 1U << 20U);
 
+/// Whether a look-up failed because nothing is at the path.
+inline bool means_absent(const Error& error) {
+  return error.errno_value == ENOENT || error.errno_value == ENOTDIR;
+}
+
+/// The whole of a regular file. Nothing where there is none; any other failure is an error.
+Result<std::optional<std::string>> read_if_present(int directory, const std::string& path);
+
 /// Writes to a file that exists, such as a kernel control.
 Result<> write_to(int directory, const std::string& path, std::string_view content);
 

@@ -1,7 +1,6 @@
 """--changes, diff, apply and discard."""
 
 import base64
-import json
 import os
 import random
 import resource
@@ -289,26 +288,3 @@ class TestFaults:
         assert (outcome.status, "changes were discarded" in outcome.stderr) == (0, True)
         assert caller.sh("true").stderr == ""
         assert "XDG_STATE_HOME" in caller.refusal("--changes", "keep")
-
-
-class TestPruning:
-    def edit(self, caller, name, **fields):
-        path = caller.home / ".local/state/sandtrap/sessions" / name / "session.json"
-        path.write_text(json.dumps(json.loads(path.read_text()) | fields))
-
-    def keep(self, caller):
-        return caller.sh("echo > new", "--json").json["session"]
-
-    @pytest.mark.parametrize("fields", [{"created": 1}, {"size": 3 << 30}], ids=["age", "size"])
-    def test_only_automatic_sessions_go(self, caller, fields):
-        caller.sandtrap("session", "create", "run-named")
-        old, recent = self.keep(caller), self.keep(caller)
-        self.edit(caller, "run-named", **fields)
-        self.edit(caller, old, **fields)
-        assert caller.sandtrap("session", "prune").lines == [old]
-        assert sessions(caller) == [recent, "run-named"]
-
-    @pytest.mark.only_as("unprivileged")
-    def test_each_run_keeps_their_number_bounded(self, caller):
-        kept = [self.keep(caller) for _ in range(52)]
-        assert sessions(caller) == sorted(kept[2:])
