@@ -1,7 +1,7 @@
 #include "changes/trust.hpp"
 
 #include "changes/git_files.hpp"
-#include "host/git_config.hpp"
+#include "git/config.hpp"
 #include "sys/file.hpp"
 #include "sys/resolve.hpp"
 
@@ -41,7 +41,7 @@ TrustRules::TrustRules(const std::optional<HostPath>& workspace,
   };
   guard_hooks(workspace_ / ".git/hooks");
   const auto config = sys::read_if_regular(AT_FDCWD, (workspace_ / ".git/config").str());
-  for (const GitSetting& setting : parse_git_config(config.value_or(""))) {
+  for (const git::Setting& setting : git::parse_config(config.value_or(""))) {
     if (setting.section == "core" && setting.key == "hookspath")
       guard_hooks(workspace_ / setting.value);
     if (setting.section.starts_with("include") && setting.key == "path") {

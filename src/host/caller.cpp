@@ -74,6 +74,14 @@ std::optional<HostPath> Caller::find_on_path(std::string_view program) const {
   return std::nullopt;
 }
 
+git::Surroundings Caller::git_surroundings() const {
+  // To git, an empty variable is not the same as none.
+  return {home, [variables = environment.variables()](std::string_view name) {
+            const auto found = std::ranges::find(variables, name, &Environment::Variable::first);
+            return found == variables.end() ? std::nullopt : std::optional(found->second);
+          }};
+}
+
 Result<Caller> identify_caller() {
   std::array<char, PATH_MAX> directory;
   if (::getcwd(directory.data(), directory.size()) == nullptr) {

@@ -12,6 +12,7 @@
 
 #include "base/path.hpp"
 #include "base/result.hpp"
+#include "git/settings.hpp"
 
 namespace sandtrap {
 
@@ -66,6 +67,8 @@ struct Caller {
 
   /// The first executable file of this name on the host's PATH.
   [[nodiscard]] std::optional<HostPath> find_on_path(std::string_view program) const;
+
+  [[nodiscard]] git::Surroundings git_surroundings() const;
 };
 
 Result<Caller> identify_caller();

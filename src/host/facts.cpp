@@ -93,13 +93,20 @@ Result<> survey_workspace(HostFacts& facts, const Workspace& workspace, Workspac
     }
     return {};
   }
-  facts.repository = find_repository(workspace.directory, facts.untrusted);
+  facts.repository = git::verified_repository_of(
+      workspace.directory, [&](const HostPath& path) { return facts.untrusted.contain(path); });
   if (facts.repository && mode == WorkspaceMode::rw) {
     for (const HostPath& file : facts.repository->control_files(root)) {
       TRY(add_unless_missing(facts.git_control_files, file));
     }
   }
   return {};
+}
+
+GitIdentity find_git_identity(const HostFacts& facts) {
+  const auto settings =
+      git::Settings::read_users_own(facts.caller.git_surroundings(), facts.repository);
+  return {settings.last("user", "name").value_or(""), settings.last("user", "email").value_or("")};
 }
 
 Result<> survey_secrets(HostFacts& facts, const Policy& policy) {
@@ -159,7 +166,7 @@ Result<HostFacts> survey_everything(const Caller& caller, const SurveyRequest& r
   TRY(survey_protected_paths(facts, request));
   facts.toolchains =
       find_toolchains({caller, homes, facts.untrusted, facts.workspace, request.program});
-  facts.git_identity = read_git_identity(caller, facts.repository);
+  facts.git_identity = find_git_identity(facts);
   if (policy.network == NetworkMode::host) {
     facts.hosts_file = sys::read_if_regular(AT_FDCWD, "/etc/hosts").value_or("");
     facts.resolver_file = sys::read_if_regular(AT_FDCWD, "/etc/resolv.conf").value_or("");

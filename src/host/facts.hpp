@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "base/units.hpp"
+#include "git/repository.hpp"
 #include "host/caller.hpp"
-#include "host/git.hpp"
 #include "host/toolchains.hpp"
 #include "host/untrusted.hpp"
 #include "host/workspace.hpp"
@@ -41,6 +41,11 @@ struct CgroupFacts {
   bool controls_cpu = false;
 };
 
+struct GitIdentity {
+  std::string name;
+  std::string email;
+};
+
 struct HostFacts {
   Caller caller;
   Actor actor;
@@ -58,7 +63,7 @@ struct HostFacts {
 
   std::optional<Workspace> workspace;
   std::vector<Resolved> dot_entries;  ///< Of a home directory that is the workspace.
-  std::optional<Repository> repository;
+  std::optional<git::Repository> repository;
   std::vector<Resolved> git_control_files;  ///< Only where writes reach the repository.
   GitIdentity git_identity;
 

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "host/git.hpp"
+#include "git/repository.hpp"
 #include "host/system_view.hpp"
 
 namespace sandtrap {
@@ -29,7 +29,7 @@ Result<Resolved> resolve_directory(const HostPath& path) {
 Resolved enclosing_work_tree(const Resolved& start, const Homes& homes) {
   for (Resolved candidate = start;
        !homes.is_at_or_above_home(candidate.path) && !is_off_limits(candidate.path, homes);) {
-    if (is_work_tree_root(candidate)) return candidate;
+    if (git::is_work_tree_root(candidate)) return candidate;
     auto parent = sys::resolve(candidate.path.parent());
     if (!parent || !parent->is_directory()) break;
     candidate = std::move(*parent);

@@ -2,8 +2,8 @@
 
 #include <arpa/nameser.h>
 
+#include "base/byte_reader.hpp"
 #include "base/text.hpp"
-#include "network/byte_reader.hpp"
 
 namespace sandtrap {
 namespace {

@@ -1,5 +1,5 @@
 // RFC 8446, sections 4.1.2 and 5.1, and RFC 6066, section 3.
-#include "network/byte_reader.hpp"
+#include "base/byte_reader.hpp"
 #include "network/opening.hpp"
 
 namespace sandtrap {

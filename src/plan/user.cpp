@@ -2,7 +2,7 @@
 
 #include <cctype>
 
-#include "host/git_config.hpp"
+#include "git/config.hpp"
 #include "host/system_view.hpp"
 
 namespace sandtrap {
@@ -59,8 +59,8 @@ std::string group_file(const Identity& id) {
 
 std::string git_config_file(const GitIdentity& git) {
   std::string file = "[user]\n";
-  if (!git.name.empty()) file += formatted("\tname = {}\n", quote_git_value(git.name));
-  if (!git.email.empty()) file += formatted("\temail = {}\n", quote_git_value(git.email));
+  if (!git.name.empty()) file += formatted("\tname = {}\n", git::quote_value(git.name));
+  if (!git.email.empty()) file += formatted("\temail = {}\n", git::quote_value(git.email));
   return file;
 }
 

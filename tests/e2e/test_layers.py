@@ -8,6 +8,7 @@ LAYERS = [
     "base",
     "sys",
     "policy",
+    "git",
     "host",
     "plan",
     "confine",

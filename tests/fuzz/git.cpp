@@ -1,9 +1,10 @@
 // What is read of git without running it: its configuration, a .git file, the index and HEAD.
-#include "host/git.hpp"
-
 #include "changes/git_files.hpp"
+#include "git/config.hpp"
+#include "git/harmless.hpp"
+#include "git/setting_variables.hpp"
+#include "git/settings.hpp"
 #include "harness.hpp"
-#include "host/git_config.hpp"
 #include "scratch.hpp"
 #include "sys/file.hpp"
 #include "targets.hpp"
@@ -12,13 +13,43 @@ namespace sandtrap::fuzz {
 namespace {
 
 void try_git_config(std::string_view text) {
-  for (const GitSetting& setting : parse_git_config(text)) {
+  for (const git::Setting& setting : git::parse_config(text)) {
     insist(lowercase(setting.key) == setting.key && lowercase(setting.section) == setting.section);
     insist(!has_any_of(setting.key + setting.section, "\n"));
+    insist(!has_part(setting.subsection + setting.key + setting.value, kNul));
   }
   // No name can add a setting to the file that the sandbox is given.
-  insist(parse_git_config(formatted("[user]\nname = {}\n", quote_git_value(text))) ==
-         std::vector<GitSetting>{{"user", "", "name", std::string(text)}});
+  insist(git::parse_config(formatted("[user]\nname = {}\n", git::quote_value(text))) ==
+         std::vector<git::Setting>{
+             {"user", "", "name", std::string(text.substr(0, text.find('\0')))}});
+}
+
+void try_git_edit(std::string_view before, std::string_view after) {
+  const auto is_harmless = [&](std::string_view text) {
+    return git::is_harmless_edit(before, text, [](std::string_view) { return false; });
+  };
+  insist(is_harmless(before));
+  if (!is_harmless(after)) return;
+  const auto old = git::parse_config(before);
+  for (const git::Setting& setting : git::parse_config(after)) {
+    insist(git::is_harmless(setting) || std::ranges::count(old, setting) > 0);
+  }
+  insist(!is_harmless(
+      formatted("{}\n\n[alias]\n\tx = !{}\n", after, std::string(before.size(), 'x'))));
+}
+
+/// Whatever the text is, it reads back as one value once it is quoted as `git -c` does.
+void try_git_parameters(std::string_view text) {
+  const auto settings_in = [](std::string_view parameters) {
+    return git::settings_in_variables({{}, [&](std::string_view name) {
+                                         return name == "GIT_CONFIG_PARAMETERS"
+                                                    ? std::optional(parameters)
+                                                    : std::nullopt;
+                                       }});
+  };
+  insist(settings_in(text).size() <= text.size() / 2);
+  insist(settings_in(formatted("'a.b'='{}'", join(split(text, '\''), R"('\'')"))) ==
+         std::vector{git::Setting::named("a.b", text)});
 }
 
 /// Only the two git directories that point back at the work tree may be believed.
@@ -37,7 +68,8 @@ void try_git_file(std::string_view text) {
   scratch.add_file("main/worktrees/a/gitdir", "../../../tree/.git\n");
   scratch.add_file("main/worktrees/b/gitdir", "../../../other/.git\n");
   scratch.add_file("module/config", "[core]\nworktree = ../tree\n");
-  const auto found = find_repository(must(sys::resolve(scratch.at("tree"))), {});
+  const auto found = git::verified_repository_of(must(sys::resolve(scratch.at("tree"))),
+                                                 [](const HostPath&) { return false; });
   const bool points_back = named == scratch.at("main/worktrees/a") || named == scratch.at("module");
   insist(found.has_value() == points_back && (!found || found->git_directory == named));
 }
@@ -46,24 +78,30 @@ void try_git_file(std::string_view text) {
 void try_git_includes(std::string_view first, std::string_view second) {
   for (const std::string_view text : {first, second}) {
     // Any other would be a file of this machine.
-    for (const GitSetting& setting : parse_git_config(text)) {
-      if (setting.key == "path" &&
-          (setting.value.starts_with('/') || has_part(setting.value, "..")))
-        return;
+    for (const git::Setting& setting : git::parse_config(text)) {
+      const std::string_view path = setting.value;
+      const bool starts_elsewhere =
+          has_any_of(path.substr(0, 1), "/~%:") && !path.starts_with("~/");
+      if (setting.key == "path" && (starts_elsewhere || has_part(path, ".."))) return;
     }
   }
   const Scratch scratch;
   scratch.add_file("first", formatted("[user]\nname = before\n{}", first));
   scratch.add_file("second", second);
-  const Strings variables{formatted("GIT_CONFIG_GLOBAL={}", scratch.at("first"))};
+  const Strings variables{formatted("GIT_CONFIG_GLOBAL={}", scratch.at("first")),
+                          "GIT_CONFIG_NOSYSTEM=1"};
   Caller caller;
   caller.home = scratch.at(".");
   caller.environment = environment_of(variables);
-  const HostPath git_directory("/work/project/.git");
-  const std::string name = read_git_identity(caller, Repository{git_directory, git_directory}).name;
+  const git::Repository repository{scratch.at("project/.git"), scratch.at("project/.git")};
+  const auto read = [&](git::Conditions conditions) {
+    return git::Settings::read(caller.git_surroundings(), repository, conditions);
+  };
+  insist(read(git::Conditions::assumed).files.front() == scratch.at("first"));
+  const std::string name = read(git::Conditions::evaluated).last("user", "name").value();
   const auto is_set_in = [&](const char* file) {
     const auto text = sys::read_if_regular(AT_FDCWD, scratch.at(file).str());
-    return std::ranges::count(parse_git_config(text.value()), name, &GitSetting::value) > 0;
+    return std::ranges::count(git::parse_config(text.value()), name, &git::Setting::value) > 0;
   };
   insist(is_set_in("first") || (is_set_in("second") && has_part(lowercase(first), "include")));
 }
@@ -86,8 +124,12 @@ void try_git_index(std::string_view index) {
 void try_git(std::string_view bytes) {
   try_git_config(bytes);
   try_git_file(bytes);
-  if (const auto [first, second] = sections_of<2>(bytes); !second.empty())
+  if (const auto [first, second] = sections_of<2>(bytes); !second.empty()) {
     try_git_includes(first, second);
+    try_git_edit(first, second);
+  }
+  try_git_parameters(bytes);
+  try_git_data(bytes);
   try_git_index(bytes);
   if (is_valid_git_head(bytes)) insist(has_part(bytes, "refs/") || bytes.size() >= 40);
   if (is_git_data(bytes)) insist(has_part(lowercase(bytes), ".git/"));

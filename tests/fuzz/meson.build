@@ -2,6 +2,7 @@ fuzz_targets = declare_dependency(
   sources: files(
     'arguments.cpp',
     'git.cpp',
+    'git_data.cpp',
     'harness.cpp',
     'json.cpp',
     'kernel.cpp',

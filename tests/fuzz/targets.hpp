@@ -10,6 +10,7 @@ namespace sandtrap::fuzz {
 void try_arguments(std::string_view bytes);
 void try_dns(std::string_view bytes);
 void try_git(std::string_view bytes);
+void try_git_data(std::string_view bytes);  // A part of try_git.
 void try_http(std::string_view bytes);
 void try_json(std::string_view bytes);
 void try_kernel(std::string_view bytes);

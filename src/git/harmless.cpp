@@ -1,0 +1,221 @@
+// The lists follow git-config(1).
+#include "git/harmless.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <set>
+
+#include "base/encoding.hpp"
+#include "base/format.hpp"
+#include "git/bytes.hpp"
+
+namespace sandtrap::git {
+namespace {
+
+bool is_among(std::string_view word, std::string_view words) {
+  const auto all = words_of(words);
+  return std::ranges::find(all, word) != all.end();
+}
+
+bool has_control_letter(std::string_view text) {
+  return std::ranges::any_of(text, [](unsigned char letter) { return std::iscntrl(letter) != 0; });
+}
+
+bool is_no_option(std::string_view value) { return !value.starts_with('-'); }
+bool is_off(std::string_view value) { return is_among(lowercase(value), "false no off 0"); }
+bool is_ref_format(std::string_view value) { return is_among(value, "files reftable"); }
+bool is_built_in_update(std::string_view value) {
+  return is_among(value, "checkout rebase merge none");
+}
+
+/// Ssh gets the user, the host and the path as arguments, and may hand the first two to a shell.
+bool is_plain_ssh_address(std::string_view address) {
+  const std::string_view login = address.substr(0, address.find('/'));
+  char previous = '@';
+  for (const char letter : login) {
+    const bool begins_a_part = previous == '@' || previous == ':' || previous == '[';
+    const std::string_view others = begins_a_part ? "._+~@:[]" : "._+~@:[]-";
+    if (std::isalnum(static_cast<unsigned char>(letter)) == 0 &&
+        others.find(letter) == std::string_view::npos) {
+      return false;
+    }
+    previous = letter;
+  }
+  return true;
+}
+
+/// A remote's name, a path, or a URL for which git needs no helper but its own.
+bool is_plain_url(std::string_view url) {
+  // Only an IPv6 address in brackets has a use for "::".
+  if (url.starts_with('-') || has_control_letter(percent_decoded(url)) ||
+      url.find("::") < url.find('[')) {
+    return false;
+  }
+  const std::size_t scheme_end = url.find("://");
+  if (scheme_end == std::string_view::npos) {
+    return url.find(':') >= url.find('/') || is_plain_ssh_address(url);
+  }
+  const std::string_view scheme = url.substr(0, scheme_end);
+  return is_among(scheme, "http https ftp ftps file") ||
+         (is_among(scheme, "ssh git git+ssh ssh+git") &&
+          is_plain_ssh_address(url.substr(scheme_end + 3)));
+}
+
+struct HarmlessKeys {
+  std::string_view section;  ///< With ".*" if it has a subsection.
+  std::string_view keys;     ///< "*" stands for all.
+  bool (*allows)(std::string_view value) = nullptr;
+};
+
+constexpr auto kHarmlessKeys = std::to_array<HarmlessKeys>({
+    {"add", "ignoreerrors"},
+    {"advice", "*"},
+    {"am", "keepcr threeway"},
+    {"apply", "ignorewhitespace whitespace"},
+    {"author", "name email"},
+    {"blame",
+     "blankboundary coloring date ignorerevsfile markignoredlines markunblamablelines "
+     "showemail showroot"},
+    {"branch", "autosetupmerge autosetuprebase sort"},
+    {"branch.*", "description"},
+    {"branch.*", "merge rebase vscode-merge-base gh-merge-base", is_no_option},
+    {"branch.*", "remote pushremote", is_plain_url},
+    {"checkout", "defaultremote guess workers thresholdforparallelism"},
+    {"color", "*"},
+    {"color.*", "*"},
+    {"column", "*"},
+    {"commit", "cleanup status template verbose"},
+    {"commit", "gpgsign", is_off},
+    {"committer", "name email"},
+    {"core",
+     "abbrev autocrlf bare bigfilethreshold checkstat commentchar commentstring commitgraph "
+     "compression eol excludesfile filemode fscache fsync fsyncmethod ignorecase ignorestat "
+     "logallrefupdates longpaths loosecompression multipackindex precomposeunicode preloadindex "
+     "quotepath repositoryformatversion safecrlf sharedrepository sparsecheckout "
+     "sparsecheckoutcone splitindex symlinks trustctime untrackedcache warnambiguousrefs "
+     "whitespace"},
+    {"core", "fsmonitor", is_off},
+    {"diff",
+     "algorithm colormoved colormovedws context dirstat ignoresubmodules indentheuristic "
+     "interhunkcontext mnemonicprefix noprefix relative renamelimit renames submodule "
+     "wserrorhighlight"},
+    // What worktreeConfig switches on is in config.worktree, which is judged as a file of its own.
+    {"extensions",
+     "compatobjectformat objectformat preciousobjects relativeworktrees worktreeconfig"},
+    {"extensions", "partialclone", is_plain_url},
+    {"extensions", "refstorage", is_ref_format},
+    {"feature", "experimental manyfiles"},
+    {"fetch",
+     "all output parallel prune prunetags recursesubmodules showforcedupdates "
+     "unpacklimit writecommitgraph"},
+    {"gc", "auto autodetach autopacklimit writecommitgraph"},
+    {"grep", "column extendedregexp fullname linenumber patterntype threads"},
+    {"http", "lowspeedlimit lowspeedtime postbuffer version"},
+    {"i18n", "commitencoding logoutputencoding"},
+    {"index", "skiphash sparse threads version"},
+    {"init", "defaultbranch defaultobjectformat defaultrefformat"},
+    {"lfs", "repositoryformatversion"},
+    {"log", "abbrevcommit date decorate excludedecoration follow mailmap showroot"},
+    {"maintenance", "auto autodetach strategy"},
+    {"merge",
+     "autostash conflictstyle defaulttoupstream directoryrenames ff log renamelimit "
+     "renames stat verbosity"},
+    {"pack", "compression depth packsizelimit threads window windowmemory"},
+    {"pull", "autostash ff rebase"},
+    {"push", "autosetupremote default followtags recursesubmodules useforceifincludes"},
+    {"rebase",
+     "abbreviatecommands autosquash autostash forkpoint missingcommitscheck "
+     "rebasemerges stat updaterefs"},
+    {"remote", "pushdefault", is_plain_url},
+    {"remote.*", "fetch push partialclonefilter", is_no_option},
+    {"remote.*",
+     "followremotehead gh-resolved mirror promisor prune prunetags "
+     "skipdefaultupdate skipfetchall tagopt"},
+    {"remote.*", "url pushurl", is_plain_url},
+    {"rerere", "autoupdate enabled"},
+    {"stash", "showincludeuntracked showpatch showstat"},
+    {"status",
+     "aheadbehind branch relativepaths renames short showstash showuntrackedfiles "
+     "submodulesummary"},
+    {"submodule", "active alternateerrorstrategy alternatelocation fetchjobs recurse"},
+    {"submodule.*", "active branch fetchrecursesubmodules ignore shallow", is_no_option},
+    {"submodule.*", "update", is_built_in_update},
+    {"submodule.*", "url", is_plain_url},
+    {"tag", "sort"},
+    {"tag", "gpgsign", is_off},
+    {"user", "name email useconfigonly"},
+    {"worktree", "guessremote userelativepaths"},
+});
+
+std::string with_backslashes(std::string_view text) {
+  std::string escaped;
+  for (const char letter : text) {
+    if (letter == '\n' || letter == '\t') {
+      escaped += letter == '\n' ? "\\n" : "\\t";
+      continue;
+    }
+    if (letter == '"' || letter == '\\') escaped += '\\';
+    escaped += letter;
+  }
+  return escaped;
+}
+
+/// Git keeps the case in which a section or a key was typed.
+bool is_as_git_writes(std::string_view line) {
+  if (has_control_letter(line.substr(line.starts_with('\t') ? 1 : 0))) return false;
+  const bool is_header = line.starts_with('[');
+  const auto settings = parse_config(formatted("{}\n{}", line, is_header ? "key" : ""));
+  if (settings.size() != 1) return line.empty();
+  const auto& [section, subsection, key, value] = settings.front();
+  if (is_header) {
+    const std::string rest =
+        subsection.empty() ? "]" : formatted(" \"{}\"]", with_backslashes(subsection));
+    return line.substr(1 + section.size()) == rest;
+  }
+  const bool is_quoted = value.starts_with(' ') || value.ends_with(' ') ||
+                         value.find_first_of("#;") != std::string::npos;
+  return line.starts_with('\t') &&
+         line.substr(1 + key.size()) ==
+             formatted(" = {0}{1}{0}", is_quoted ? "\"" : "", with_backslashes(value));
+}
+
+bool gains_only_plain_lines(std::string_view before, std::string_view after) {
+  const auto lines = lines_in(before);
+  std::multiset<std::string_view> old(lines.begin(), lines.end());
+  return std::ranges::all_of(lines_in(after), [&](std::string_view line) {
+    return !old.extract(line).empty() || is_as_git_writes(line);
+  });
+}
+
+}  // namespace
+
+bool is_harmless(const Setting& setting) {
+  const std::string& name = setting.subsection;
+  // Git passes the name of a remote, a branch or a submodule to its own commands.
+  if (!is_no_option(name) || has_control_letter(name)) return false;
+  // It takes a remote's name for the URL if there is no other.
+  if (setting.section == "remote" && !is_plain_url(name)) return false;
+  const std::string section = setting.section + (name.empty() ? "" : ".*");
+  return std::ranges::any_of(kHarmlessKeys, [&](const HarmlessKeys& rule) {
+    return rule.section == section && (rule.keys == "*" || is_among(setting.key, rule.keys)) &&
+           (rule.allows == nullptr || rule.allows(setting.value));
+  });
+}
+
+bool is_harmless_edit(std::string_view before, std::string_view after,
+                      const std::function<bool(std::string_view)>& is_harmless_work_tree) {
+  const auto the_rest_of = [&](std::string_view text) {
+    auto settings = parse_config(text);
+    std::erase_if(settings, [&](const Setting& setting) {
+      return setting.is("core", "worktree") ? is_harmless_work_tree(setting.value)
+                                            : is_harmless(setting);
+    });
+    return settings;
+  };
+  return before == after ||
+         (is_valid_config(before) && is_valid_config(after) &&
+          gains_only_plain_lines(before, after) && the_rest_of(before) == the_rest_of(after));
+}
+
+}  // namespace sandtrap::git
