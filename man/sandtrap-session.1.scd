@@ -118,6 +118,13 @@ the bounds to every workspace.
 The run tells a terminal what it removed. Afterwards *diff* names the directory's
 pruned runs, until you run *discard*.
 
+## A full disk
+
+When the state directory's disk is full, you can still read, export, stop and
+remove a session, and delete its files with *fs rm* or a command. History that does
+not fit is lost, and a command says so. A keeper needs a few inodes and blocks to
+start, which sandtrap sets aside while there is room.
+
 ## session
 
 *create* _NAME_ [_OPTION_...]
@@ -136,23 +143,24 @@ pruned runs, until you run *discard*.
 	End its processes; remove it too; prune every workspace, and print the names
 	of the sessions that went.
 
-*history* _NAME_
+*history* _NAME_ [*--limit* _N_]
 	List its commands, tool calls and file operations, the newest first: *kind*, *command* or
 	*path*, *started_at*, *duration_ms* and *exit_code*. The last two are null if
 	it has not ended. Variables are not recorded, but arguments are.
+	*--limit* lists only the newest _N_.
 
 *export* _NAME_ _FILE_
 	Write the whole workspace, /tmp, the home directory, the store, the history
 	and Python's variables to a .tar.zst; - is standard output. Hidden paths, mounts, toolchains and the
-	policy are left out. Hard links become copies.
+	policy are left out. Hard links and holes in files are kept.
 
 *import* _NAME_ _FILE_ [_OPTION_...]
 	Make a session of such a file, with this policy. Its workspace is at
 	/workspace and has no host directory. With *--workspace* _DIR_ it lies over
 	_DIR_ instead, and *apply* makes that directory like the snapshot, deletions
-	included, except for what the export left out. A snapshot is not trusted: one with an escaping path, a device or a
-	hard link, one that is damaged, and one that unpacks past *--disk* leave
-	nothing. *--owner* is as for *create*.
+	included, except for what the export left out. A snapshot is not trusted: the import leaves nothing if it
+	is damaged, unpacks past *--disk*, or has a device, a path that escapes it or a
+	hard link to anything but its own files. *--owner* is as for *create*.
 
 ## fs
 

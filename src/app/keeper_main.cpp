@@ -82,6 +82,8 @@ class KeeperStart {
   Result<Residence> start_or_fall_back(const Cgroup* cgroup) {
     auto residence = start_sandbox(cgroup);
     if (residence || residence.error().subject != kOverlaySubject) return residence;
+    // A copy would need far more room than the overlay lacks.
+    if (sys::is_for_lack_of_room(residence.error())) return residence;
     policy_.workspace_mode = WorkspaceMode::copy;
     return start_sandbox(cgroup);
   }

@@ -14,6 +14,10 @@ Result<Database> open_store(const Context& context) {
                         sys::Durability::synced);
 }
 
+Result<Database> open_store_to_read(const Context& context) {
+  return Database::open_to_read(TRY(open_session(context.caller, TRY(context.required_session()))));
+}
+
 Failure no_such_key(const std::string& key) {
   return fail(ErrorCode::key_not_found, formatted("there is no key '{}'", key),
               "`sandtrap kv ls` lists them");
@@ -21,7 +25,7 @@ Failure no_such_key(const std::string& key) {
 
 Result<int> kv_get(const Context& context) {
   const std::string& key = context.operands[0];
-  const auto value = TRY(TRY(open_store(context)).get(key));
+  const auto value = TRY(TRY(open_store_to_read(context)).get(key));
   if (!value) return no_such_key(key);
   Value::Table fields = bytes_fields("value", *value);
   fields.insert(fields.begin(), {"key", key});
@@ -45,8 +49,8 @@ Result<int> kv_rm(const Context& context) {
 }
 
 Result<int> kv_ls(const Context& context) {
-  const Strings keys =
-      TRY(TRY(open_store(context)).keys(context.operands.empty() ? "" : context.operands[0]));
+  const Strings keys = TRY(
+      TRY(open_store_to_read(context)).keys(context.operands.empty() ? "" : context.operands[0]));
   std::string text;
   for (const std::string& key : keys) text += printable(key) + '\n';
   return answer(context, {{"keys", keys}}, text);

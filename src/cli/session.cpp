@@ -4,11 +4,11 @@
 #include "base/encoding.hpp"
 #include "base/toml.hpp"
 #include "cli/console.hpp"
+#include "cli/history.hpp"
 #include "cli/policy_flags.hpp"
 #include "cli/progress.hpp"
 #include "cli/verbs.hpp"
 #include "confine/identity.hpp"
-#include "session/database.hpp"
 #include "session/keeper_link.hpp"
 #include "session/pruning.hpp"
 #include "session/variables.hpp"
@@ -26,12 +26,6 @@ Result<std::optional<pid_t>> owner_asked_for(const Context& context) {
   if (const auto pid = parse_number<pid_t>(*text); pid && *pid > 0) return pid;
   return fail(ErrorCode::invalid_value, formatted("--owner: '{}' is not a process id", *text),
               "give a number, such as a shell's $$");
-}
-
-std::string as_typed(const Strings& words) {
-  Strings quoted;
-  for (const std::string& word : words) quoted.push_back(shell_quoted(word));
-  return printable(join(quoted, " "));
 }
 
 Value::Table summary_of(const Session& session, bool is_running) {
@@ -120,31 +114,6 @@ Result<int> session_prune(const Context& context) {
   return Failure(*report.failure);
 }
 
-Result<int> session_history(const Context& context) {
-  const Session session = TRY(open_session(context.caller, context.operands[0]));
-  Value::List entries;
-  std::string text;
-  TRY(TRY(Database::open(session, sys::Durability::lazy))
-          .read_history(Database::Direction::newest_first, [&](const HistoryEntry& entry) {
-            const bool is_command =
-                entry.kind == "run" || entry.kind == "python" || entry.kind == "tool";
-            const Timestamp duration = entry.ended.value_or(entry.started) - entry.started;
-            entries.emplace_back(Value::Table{
-                {"kind", entry.kind},
-                {"command", is_command ? Value(entry.words) : Value()},
-                {"path", is_command || entry.words.empty() ? Value() : Value(entry.words.front())},
-                {"started_at", time_text(entry.started)},
-                {"duration_ms", entry.ended ? Value(duration) : Value()},
-                {"exit_code", entry.exit_code}});
-            text += formatted("{}  {:>9}  {:>3}  {:6} {}\n", time_text(entry.started),
-                              entry.ended ? formatted("{} ms", duration) : "-",
-                              entry.exit_code ? std::to_string(*entry.exit_code) : "-",
-                              printable(entry.kind), as_typed(entry.words));
-            return Result<>();
-          }));
-  return answer(context, {{"history", entries}}, text);
-}
-
 Result<> export_to(const Context& context, const Session& session, const std::string& file) {
   ProgressLine progress("exporting");
   const auto write = [&](int sink) {
@@ -209,8 +178,7 @@ Verb session_verb() {
           subverb("rm", "SESSION", "Stop it and remove it", session_rm),
           subverb("prune", "", "Remove those whose owner has gone, and old ones of single runs",
                   session_prune),
-          subverb("history", "SESSION", "List its commands and file operations, the newest first",
-                  session_history),
+          history_subverb(),
           subverb("export", "SESSION FILE",
                   "Write its files, store and history to a .tar.zst; - is a pipe", session_export),
           subverb("import", "NAME FILE", "Make one from such a file, with this policy",

@@ -19,7 +19,9 @@ struct ArchiveEntry {
   mode_t mode = 0;  ///< With the type, which is zero for a hard link.
   std::int64_t size = 0;
   timespec modified = {};
-  std::string link_target = {};
+  std::string link_target = {};  ///< Of a hard link, it is the path of an earlier entry.
+
+  [[nodiscard]] bool is_hard_link() const { return (mode & S_IFMT) == 0 && !link_target.empty(); }
 };
 
 class ArchiveWriter {

@@ -100,13 +100,13 @@ Result<std::optional<ArchiveEntry>> ArchiveReader::next() {
     TRY(state_->read_to_the_end());
     return std::optional<ArchiveEntry>();
   }
-  const bool is_hard_link = ::archive_entry_hardlink(header) != nullptr;
+  const char* original = ::archive_entry_hardlink(header);
   return std::optional(
       ArchiveEntry{text_of(::archive_entry_pathname(header)),
-                   is_hard_link ? 0 : ::archive_entry_mode(header),
+                   original != nullptr ? 0 : ::archive_entry_mode(header),
                    ::archive_entry_size(header),
                    {::archive_entry_mtime(header), ::archive_entry_mtime_nsec(header)},
-                   text_of(::archive_entry_symlink(header))});
+                   text_of(original != nullptr ? original : ::archive_entry_symlink(header))});
 }
 
 Result<> ArchiveReader::read_content(const BlockSink& take) {

@@ -61,6 +61,8 @@ struct ArchiveWriter::State {
     ::archive_entry_set_size(header.get(), entry.size);
     ::archive_entry_set_mtime(header.get(), entry.modified.tv_sec, entry.modified.tv_nsec);
     if (S_ISLNK(entry.mode)) ::archive_entry_copy_symlink(header.get(), entry.link_target.c_str());
+    if (entry.is_hard_link())
+      ::archive_entry_copy_hardlink(header.get(), entry.link_target.c_str());
     if (file >= 0) describe_holes(header.get(), file, entry.size);
     return check(::archive_write_header(tar.get(), header.get()));
   }

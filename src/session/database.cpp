@@ -6,13 +6,15 @@
 #include <tuple>
 
 #include "base/json.hpp"
+#include "sys/file.hpp"
 
 namespace sandtrap {
 namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::chrono::milliseconds kPatienceWithWriters = 30s;
+constexpr const char* kDatabaseFile = "data.db";
+constexpr const char* kDatabaseLog = "data.db-wal";
 
 constexpr const char* kSchema = R"(
   PRAGMA journal_mode = WAL;
@@ -35,6 +37,27 @@ Failure failure_of(sqlite3* handle) {
   return failure;
 }
 
+/// When two switch to the write-ahead log at once, SQLite fails one of them without waiting.
+Result<Database> while_database_is_busy(Duration patience,
+                                        const std::function<Result<Database>()>& open) {
+  const Instant give_up = Clock::now() + patience;
+  while (true) {
+    auto database = open();
+    if (database || database.error().errno_value != EBUSY || Clock::now() >= give_up)
+      return database;
+    std::this_thread::sleep_for(2ms);
+  }
+}
+
+/// The lock covers the bytes that SQLite locks, so it keeps every connection out.
+Result<Fd> lock_whole_database(const Session& session) {
+  Fd file = TRY(sys::open_at(session.fd(), kDatabaseFile, O_RDWR | O_NOFOLLOW));
+  struct flock whole {};
+  whole.l_type = F_WRLCK;
+  if (::fcntl(file.get(), F_OFD_SETLK, &whole) == 0) return file;
+  return fail_with_errno(errno == EAGAIN ? EBUSY : errno, "lock the session's database");
+}
+
 }  // namespace
 
 class Database::Statement {
@@ -47,6 +70,13 @@ class Database::Statement {
     ::sqlite3_prepare_v2(handle_, sql.data(), static_cast<int>(sql.size()), &prepared, nullptr);
     statement_.reset(prepared);
     if (statement_) (bind(parameters), ...);
+  }
+
+  void restart_with(std::int64_t parameter) {
+    if (!statement_) return;
+    ::sqlite3_reset(statement_.get());
+    bound_ = 0;
+    bind(parameter);
   }
 
   /// False after the last row.
@@ -81,21 +111,32 @@ class Database::Statement {
   int bound_ = 0;
 };
 
-Result<Database> Database::open(const Session& session, sys::Durability durability) {
+Result<Database> Database::connect(const std::string& name, int flags) {
   sqlite3* opened = nullptr;
-  const int code = ::sqlite3_open((session.path() / kFile).c_str(), &opened);
+  const int code = ::sqlite3_open_v2(name.c_str(), &opened, flags, nullptr);
   Database database(Handle(opened, ::sqlite3_close));
   if (code != SQLITE_OK) return failure_of(opened);
-  ::sqlite3_busy_timeout(opened, static_cast<int>(kPatienceWithWriters.count()));
+  return database;
+}
 
-  // When two switch to the write-ahead log at once, SQLite fails one of them without waiting.
-  const Instant give_up = Clock::now() + kPatienceWithWriters;
-  auto prepared = database.prepare_schema(session.name());
-  while (!prepared && prepared.error().errno_value == EBUSY && Clock::now() < give_up) {
-    std::this_thread::sleep_for(2ms);
-    prepared = database.prepare_schema(session.name());
-  }
-  TRY(std::move(prepared));
+void Database::wait_for_others(std::chrono::milliseconds patience) const {
+  ::sqlite3_busy_timeout(handle_.get(), static_cast<int>(patience.count()));
+}
+
+Result<bool> Database::exists(const Session& session) {
+  return TRY(sys::status_if_present(session.fd(), kDatabaseFile)).has_value();
+}
+
+Result<Database> Database::open(const Session& session, sys::Durability durability,
+                                std::chrono::milliseconds patience) {
+  Database database = TRY(while_database_is_busy(patience, [&]() -> Result<Database> {
+    Database opened = TRY(connect((session.path() / kDatabaseFile).str(),
+                                  SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE));
+    opened.wait_for_others(patience);
+    if (TRY(opened.read_format(session)) == 0) TRY(opened.execute(kSchema));
+    return opened;
+  }));
+  database.wait_for_others(kPatienceWithWriters);
   TRY(database.execute(durability == sys::Durability::synced ? "PRAGMA synchronous = FULL"
                                                              : "PRAGMA synchronous = NORMAL"));
   // By default the cache would follow the history up to 2 MB, in a keeper that only appends to it.
@@ -103,12 +144,45 @@ Result<Database> Database::open(const Session& session, sys::Durability durabili
   return database;
 }
 
-Result<> Database::prepare_schema(const std::string& session_name) const {
-  std::int64_t format = 0;
-  if (Statement query(*this, "PRAGMA user_version"); TRY(query.next()))
-    format = query.number(0).value_or(0);
-  TRY(check_format(formatted("the database of the session {}", session_name), format, kFormat));
-  return format == 0 ? execute(kSchema) : Result<>();
+Result<Database> Database::open_to_read(const Session& session) {
+  return while_database_is_busy(kPatienceWithWriters, [&]() -> Result<Database> {
+    auto shared = open(session, sys::Durability::lazy);
+    // SQLite has several codes for lack of room, and gives some of them for other faults too.
+    if (shared || shared.error().code != ErrorCode::io_error) return shared;
+    auto alone = open_alone(session);
+    return alone || alone.error().errno_value == EBUSY ? std::move(alone) : std::move(shared);
+  });
+}
+
+/// Sharing a database takes two more files, the log and its index. This makes neither.
+Result<Database> Database::open_alone(const Session& session) {
+  if (!TRY(exists(session))) return open_empty();
+  Fd lock = TRY(lock_whole_database(session));
+  const auto log = TRY(sys::status_if_present(session.fd(), kDatabaseLog));
+  const bool has_log = log && log->st_size > 0;
+  if (has_log) lock.close();
+  // An immutable database ignores its log. An exclusive one keeps the log's index in memory.
+  Database database =
+      TRY(has_log ? connect((session.path() / kDatabaseFile).str(), SQLITE_OPEN_READWRITE)
+                  : connect(formatted("file:{}?immutable=1", sys::path_through_proc(lock.get())),
+                            SQLITE_OPEN_READONLY | SQLITE_OPEN_URI));
+  database.lock_ = std::move(lock);
+  TRY(database.execute("PRAGMA locking_mode = EXCLUSIVE"));
+  if (TRY(database.read_format(session)) == 0) return open_empty();
+  return database;
+}
+
+Result<Database> Database::open_empty() {
+  Database database = TRY(connect(":memory:", SQLITE_OPEN_READWRITE));
+  TRY(database.execute(kSchema));
+  return database;
+}
+
+Result<std::int64_t> Database::read_format(const Session& session) const {
+  Statement query(*this, "PRAGMA user_version");
+  const std::int64_t format = TRY(query.next()) ? query.number(0).value_or(0) : 0;
+  TRY(check_format(formatted("the database of the session {}", session.name()), format, kFormat));
+  return format;
 }
 
 Result<> Database::execute(const char* script) const {
@@ -168,15 +242,26 @@ Result<std::int64_t> Database::put(std::optional<std::int64_t> id,
 }
 
 Result<> Database::read_history(Direction direction,
-                                const std::function<Result<>(HistoryEntry)>& take) const {
-  Statement query(
-      *this,
-      formatted(
-          "SELECT kind, words, started, ended, exit_code FROM history ORDER BY started {0}, id {0}",
-          direction == Direction::newest_first ? "DESC" : "ASC"));
-  while (TRY(query.next())) {
-    TRY(take({query.bytes(0), parse_exact_json(query.bytes(1)).value_or(Value()).texts("words"),
-              query.number(2).value_or(0), query.number(3), query.number(4)}));
+                                const std::function<Result<>(HistoryEntry)>& take,
+                                std::size_t limit) const {
+  // SQLite would sort whole rows, in temporary files for which a full disk has no room.
+  std::vector<std::pair<Timestamp, std::int64_t>> order;
+  for (Statement keys(*this, "SELECT started, id FROM history"); TRY(keys.next());)
+    order.emplace_back(keys.number(0).value_or(0), keys.number(1).value_or(0));
+  std::ranges::sort(order);
+  if (direction == Direction::newest_first) std::ranges::reverse(order);
+  order.resize(std::min(limit, order.size()));
+
+  Statement query(*this, "SELECT kind, words, ended, exit_code FROM history WHERE id = ?");
+  for (const auto& [started, id] : order) {
+    query.restart_with(id);
+    if (!TRY(query.next())) continue;
+    HistoryEntry entry{query.bytes(0),
+                       parse_exact_json(query.bytes(1)).value_or(Value()).texts("words"), started,
+                       query.number(2), query.number(3)};
+    // `take` may wait on a pager, and the log cannot be emptied while a query is open.
+    TRY(query.next());
+    TRY(take(std::move(entry)));
   }
   return {};
 }

@@ -24,13 +24,21 @@ struct HistoryEntry {
 
 class Database {
  public:
-  static constexpr const char* kFile = "data.db";
   static constexpr std::int64_t kFormat = 1;
   static constexpr std::size_t kLongestKey = 1024;
   static constexpr std::size_t kLargestValue = 16U << 20U;
+  static constexpr std::chrono::milliseconds kPatienceWithWriters{30'000};
 
   /// Either way, a killed process loses nothing. `synced` also outlasts a loss of power.
-  static Result<Database> open(const Session& session, sys::Durability durability);
+  /// `patience` is how long the opening waits for others.
+  static Result<Database> open(const Session& session, sys::Durability durability,
+                               std::chrono::milliseconds patience = kPatienceWithWriters);
+
+  /// This works on a full disk too. Others must then wait until it is closed.
+  static Result<Database> open_to_read(const Session& session);
+
+  /// The first command, file operation or use of the store makes it.
+  static Result<bool> exists(const Session& session);
 
   [[nodiscard]] Result<std::optional<std::string>> get(std::string_view key) const;
   Result<> set(std::string_view key, std::string_view value) const;
@@ -44,8 +52,8 @@ class Database {
                                          const HistoryEntry& entry) const;
 
   enum class Direction { newest_first, oldest_first };
-  Result<> read_history(Direction direction,
-                        const std::function<Result<>(HistoryEntry)>& take) const;
+  Result<> read_history(Direction direction, const std::function<Result<>(HistoryEntry)>& take,
+                        std::size_t limit = SIZE_MAX) const;
 
   /// All that `work` does counts as one change, or sees one state.
   Result<> in_transaction(const std::function<Result<>()>& work) const;
@@ -56,9 +64,16 @@ class Database {
 
   explicit Database(Handle handle) : handle_(std::move(handle)) {}
 
-  Result<> execute(const char* script) const;
-  Result<> prepare_schema(const std::string& session_name) const;
+  static Result<Database> connect(const std::string& name, int flags);
+  static Result<Database> open_alone(const Session& session);
+  static Result<Database> open_empty();
 
+  void wait_for_others(std::chrono::milliseconds patience) const;
+  Result<> execute(const char* script) const;
+  /// Zero if it has no tables yet.
+  [[nodiscard]] Result<std::int64_t> read_format(const Session& session) const;
+
+  Fd lock_;  ///< Only where SQLite takes none itself.
   Handle handle_;
 };
 

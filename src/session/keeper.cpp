@@ -190,6 +190,8 @@ Result<> Keeper::make_current() {
 }
 
 void Keeper::write_history(Visitor& visitor) {
+  // The disk may have room again. If not, a reader may have the database to itself for long.
+  if (!database_) database_ = Database::open(parts_.session, sys::Durability::lazy, 0ms);
   const auto id =
       database_ ? database_->put(visitor.history_id(), visitor.work()) : Failure(database_.error());
   visitor.note_history(id ? std::optional(*id) : std::nullopt);

@@ -7,6 +7,7 @@
 #include <tuple>
 
 #include "host/cgroup_parent.hpp"
+#include "session/reserve.hpp"
 #include "sys/file.hpp"
 #include "sys/poller.hpp"
 #include "sys/process.hpp"
@@ -96,8 +97,16 @@ Result<KeeperLink> KeeperLink::open(const Session& session, const Caller& caller
   const Fd turn = TRY(sys::open_at(session.fd(), ".", O_RDONLY | O_DIRECTORY));
   TRY(sys::lock(turn.get(), true));
   if (auto connection = TRY(greeted(dial(session)))) return std::move(*connection);
-  if (auto connection = TRY(greeted(TRY(start_keeper(session, caller)))))
-    return std::move(*connection);
+  release_reserve_if_needed(session.path().parent());
+  auto started = greeted(TRY(start_keeper(session, caller)));
+  // Before any command can take that room.
+  fill_reserve(session.path().parent());
+  if (!started && sys::is_for_lack_of_room(started.error())) {
+    started.error().code = ErrorCode::io_error;
+    started.error().hint =
+        "the state directory's disk is full: stop or remove another session, or delete a few files";
+  }
+  if (auto connection = TRY(std::move(started))) return std::move(*connection);
   return fail(ErrorCode::setup_failed,
               formatted("the keeper of the session {} ended as it started", session.name()),
               "try again, or see `sandtrap doctor`");

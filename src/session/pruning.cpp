@@ -8,10 +8,7 @@
 namespace sandtrap {
 namespace {
 
-/// The first command, file operation or use of the store makes the database.
-Result<bool> was_continued(const Session& session) {
-  return TRY(sys::status_if_present(session.fd(), Database::kFile)).has_value();
-}
+Result<bool> was_continued(const Session& session) { return Database::exists(session); }
 
 bool has_vanished(const HostPath& workspace) {
   const auto status = sys::status_at(AT_FDCWD, workspace.str());

@@ -7,6 +7,7 @@
 #include "base/digest.hpp"
 #include "plan/session.hpp"
 #include "session/keeper_link.hpp"
+#include "session/reserve.hpp"
 #include "sys/file.hpp"
 #include "sys/random.hpp"
 #include "sys/resolve.hpp"
@@ -19,10 +20,6 @@ namespace {
 constexpr char kInPassing = '.';
 
 constexpr const char* kFindRoom = "point XDG_STATE_HOME at a directory of yours that has room";
-
-bool is_for_lack_of_room(const Error& error) {
-  return error.errno_value == ENOSPC || error.errno_value == EDQUOT;
-}
 
 Result<> make_file_directories(const Session& session, const Actor& owner) {
   const auto workspace =
@@ -124,7 +121,7 @@ Result<Registry> Registry::establish(const Caller& caller) {
   }();
   if (usable) return registry;
   usable.error().code =
-      is_for_lack_of_room(usable.error()) ? ErrorCode::io_error : ErrorCode::invalid_path;
+      sys::is_for_lack_of_room(usable.error()) ? ErrorCode::io_error : ErrorCode::invalid_path;
   usable.error().hint = kFindRoom;
   return Failure(usable.error());
 }
@@ -204,10 +201,13 @@ Result<Session> Registry::create(const std::string& name, SessionInfo info, cons
     TRY(fill_draft(draft, info, owner, fill));
     return publish(draft);
   }();
-  if (created) return open(*created);
+  if (created) {
+    fill_reserve(path_);
+    return open(*created);
+  }
   std::ignore = sys::remove_tree(AT_FDCWD, path.str());
   if (created.error().code == ErrorCode::setup_failed) created.error().code = ErrorCode::io_error;
-  if (is_for_lack_of_room(created.error())) {
+  if (sys::is_for_lack_of_room(created.error())) {
     created.error().hint = kFindRoom;
     return within(path_.str(), created.error());
   }

@@ -6,7 +6,9 @@
 namespace sandtrap {
 
 namespace snapshot {
-constexpr std::int64_t kFormat = 1;
+/// Only a snapshot with hard links has the second, so that older releases can read the others.
+constexpr std::int64_t kPlainFormat = 1;
+constexpr std::int64_t kFormatWithHardLinks = 2;
 constexpr const char* kHeader = "snapshot.json";
 constexpr const char* kStore = "store";
 constexpr const char* kHistory = "history";

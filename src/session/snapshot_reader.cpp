@@ -25,6 +25,8 @@ bool stays_inside(const std::string& path) {
          });
 }
 
+std::string area_of(const std::string& path) { return path.substr(0, path.find('/')); }
+
 std::optional<std::int64_t> optional_number(const Value& record, std::string_view key) {
   const Value* value = record.find(key);
   const auto* number = value == nullptr ? nullptr : value->as<std::int64_t>();
@@ -49,8 +51,9 @@ class Unpacker {
     }
     const Value header = TRY(read_record(*first));
     const auto format = header.get<std::int64_t>("format");
-    TRY(check_format("the snapshot", format, snapshot::kFormat));
+    TRY(check_format("the snapshot", format, snapshot::kFormatWithHardLinks));
     if (format < 1) return invalid_snapshot("it names no format version");
+    may_have_hard_links_ = format >= snapshot::kFormatWithHardLinks;
 
     while (auto entry = TRY(archive_.next())) TRY(unpack(*entry));
     for (const ArchiveEntry& directory : std::views::reverse(directories_)) {
@@ -71,15 +74,45 @@ class Unpacker {
                 "if you trust it, raise the limit with --disk");
   }
 
+  [[nodiscard]] Result<> check_type(const ArchiveEntry& entry) const {
+    if (S_ISDIR(entry.mode) || S_ISREG(entry.mode) || S_ISLNK(entry.mode)) return {};
+    if (!entry.is_hard_link())
+      return invalid_snapshot(formatted("'{}' is a device or a FIFO", entry.path));
+    if (!may_have_hard_links_) {
+      return invalid_snapshot(
+          formatted("'{}' is a hard link, which its format does not have", entry.path));
+    }
+    if (entry.size == 0 && stays_inside(entry.link_target) &&
+        area_of(entry.link_target) == area_of(entry.path)) {
+      return {};
+    }
+    return invalid_hard_link(entry);
+  }
+
+  static Failure invalid_hard_link(const ArchiveEntry& entry) {
+    return invalid_snapshot(formatted("'{}' is no plain hard link to an earlier regular file in {}",
+                                      entry.path, area_of(entry.path)));
+  }
+
+  /// The draft holds only what the snapshot has brought, and no symbolic link is followed.
+  [[nodiscard]] Result<> make_hard_link(const ArchiveEntry& entry, int parent) const {
+    const Fd directory = TRY(open_parent(files_, entry.link_target));
+    const std::string original = name_part(entry.link_target);
+    const auto status = TRY(sys::status_if_present(directory.get(), original));
+    if (!status || !S_ISREG(status->st_mode)) return invalid_hard_link(entry);
+    TRY(checked(
+        ::linkat(directory.get(), original.c_str(), parent, name_part(entry.path).c_str(), 0),
+        "make the hard link"));
+    return {};
+  }
+
   Result<> unpack(ArchiveEntry entry) {
     if (S_ISDIR(entry.mode) && entry.path.ends_with('/')) entry.path.pop_back();
     if (!stays_inside(entry.path))
       return invalid_snapshot(formatted("the path '{}' escapes it", entry.path));
-    if (!S_ISDIR(entry.mode) && !S_ISREG(entry.mode) && !S_ISLNK(entry.mode)) {
-      return invalid_snapshot(formatted("'{}' is a device, a FIFO or a hard link", entry.path));
-    }
+    TRY(check_type(entry));
     TRY(charge(kCostOfAnEntry));
-    const std::string top = entry.path.substr(0, entry.path.find('/'));
+    const std::string top = area_of(entry.path);
     const bool is_tree = top == stored::kWorkspace || top == stored::kTmp || top == stored::kHome ||
                          top == stored::kPython;
     const bool is_record = top == snapshot::kStore || top == snapshot::kHistory;
@@ -99,6 +132,7 @@ class Unpacker {
 
   Result<> make_file(const ArchiveEntry& entry) {
     const Fd parent = TRY(open_parent(files_, entry.path));
+    if (entry.is_hard_link()) return make_hard_link(entry, parent.get());
     const std::string name = name_part(entry.path);
     if (S_ISDIR(entry.mode)) {
       // A directory takes a block at once.
@@ -181,6 +215,7 @@ class Unpacker {
   const Actor& owner_;
   Limit<Bytes> limit_;
   const Progress& progress_;
+  bool may_have_hard_links_ = false;
   std::uint64_t used_ = 0;
   std::vector<ArchiveEntry>
       directories_;  ///< Their modes come last, since those may forbid writing.

@@ -48,6 +48,10 @@ inline bool means_absent(const Error& error) {
   return error.errno_value == ENOENT || error.errno_value == ENOTDIR;
 }
 
+inline bool is_for_lack_of_room(const Error& error) {
+  return error.errno_value == ENOSPC || error.errno_value == EDQUOT;
+}
+
 /// The whole of a regular file. Nothing where there is none; any other failure is an error.
 Result<std::optional<std::string>> read_if_present(int directory, const std::string& path);
 

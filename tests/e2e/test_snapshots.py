@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from harness.caller import finish, require
-from harness.review import changes
+from harness.review import changes, either_mode
 from harness.waiting import wait_until
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -140,9 +140,65 @@ def test_snapshot_that_unpacks_past_the_limit_leaves_nothing(caller):
 
 
 def test_newer_snapshot_is_refused_by_name(caller):
-    assert (
-        "snapshot has format version 2" in refusal_of_import(caller, archive(version=2))["message"]
-    )
+    message = refusal_of_import(caller, archive(version=3))["message"]
+    assert "snapshot has format version 3" in message
+
+
+def format_of(snapshot):
+    require("zstd")
+    plain = subprocess.run(["zstd", "-dc", snapshot], capture_output=True, check=True).stdout
+    with tarfile.open(fileobj=io.BytesIO(plain)) as tar:
+        return json.load(tar.extractfile("snapshot.json"))["format"]
+
+
+@either_mode
+def test_hard_links_stay_links(caller):
+    os.link(caller.write("host", "shared"), caller.elsewhere / "outside")
+    script = """
+        head -c 1M /dev/urandom > a; mkdir d; for i in $(seq 20); do ln a d/$i; done
+        odd=$(printf '\\377é%0200d' 0); echo odd > /tmp/$odd; ln /tmp/$odd /tmp/${odd}2
+        chmod 0 /tmp/$odd; chmod 500 d
+    """
+    assert caller.sh(script, "-s", "s").output == ""
+    path = caller.elsewhere / "s.tar.zst"
+    assert session(caller, "export", "s", path).output == ""
+    assert (format_of(path), path.stat().st_size < 2 << 20) == (2, True)
+    assert session(caller, "import", "t", path, "--disk", "4M").output == ""
+    caller.run_options = []
+    shown = caller.sh("stat -c '%h %s %a' a d/20 host /tmp/*2", "-s", "t").lines
+    assert shown == [f"21 {1 << 20} 644"] * 2 + ["1 6 644", "2 4 0"]
+
+
+def test_snapshot_without_a_hard_link_of_its_own_has_format_1(caller, snapshot):
+    os.link(caller.workspace / "old", caller.elsewhere / "outside")
+    assert session(caller, "export", "s", snapshot).output == ""
+    assert format_of(snapshot) == 1
+
+
+def test_hard_link_names_only_an_earlier_regular_file_of_its_area(caller):
+    outside = caller.write(caller.elsewhere / "file")
+
+    def before():
+        return [
+            entry("workspace/file"),
+            entry("tmp/file"),
+            entry("workspace/d/", tarfile.DIRTYPE),
+            entry("workspace/link", tarfile.SYMTYPE, target=outside),
+            entry("workspace/way", tarfile.SYMTYPE, target=outside.parent),
+        ]
+
+    def linking(target, version=2, name="workspace/x"):
+        link = entry(name, tarfile.LNKTYPE, target=target)
+        return archive(*before(), link, entry("workspace/later"), version=version)
+
+    targets = ["", outside, "tmp/file", "workspace", "workspace/../../data.db"]
+    targets += [f"workspace/{name}" for name in ("d", "link", "way/file", "later", "x")]
+    refused = [linking(target) for target in targets]
+    refused += [linking("workspace/file", version=1), linking("store/0.json", name="store/1.json")]
+    for snapshot in refused:
+        assert refusal_of_import(caller, snapshot)["code"] == "invalid_snapshot"
+    assert outside.stat().st_nlink == 1
+    assert session(caller, "import", "t", "-", feed=linking("workspace/file")).output == ""
 
 
 def test_killed_export_leaves_the_old_file_or_the_new(caller, snapshot):
@@ -189,6 +245,12 @@ def test_version_1_snapshot_opens(caller):
     )
     assert session(caller, "import", "t", snapshot).output == ""
     assert_holds_everything(caller, "t")
+
+
+def test_version_2_snapshot_opens(caller):
+    snapshot = (FIXTURES / "snapshot-v2.tar.zst").read_bytes()
+    assert session(caller, "import", "t", "-", feed=snapshot).output == ""
+    assert caller.sh("test first -ef d/second; cat d/second", "-s", "t").output == "linked"
 
 
 def test_version_1_session_opens(caller):
