@@ -38,7 +38,7 @@ static = get_option('static').require(
   get_option('b_sanitize') == 'none' and cpp.links(
     'int main() {}', name: 'static libraries',
     args: ['-fPIE', '-static-pie', '-Wl,--no-as-needed', '-lseccomp', '-lcap', '-lcares',
-           '-lsqlite3', '-larchive', '-lzstd', '-lz', '-lmd']),
+           '-lsqlite3', '-larchive', '-lzstd', '-lz', '-lmd', '-lxxhash']),
   error_message: 'needs a static build of every library, and no sanitizer',
 ).allowed()
 
@@ -50,6 +50,7 @@ libraries = [
   dependency('libzstd', static: static),
   dependency('zlib', static: static),
   dependency('libmd', static: static),
+  dependency('libxxhash', static: static),
   # Not by pkg-config, which would add five libraries for the formats that sandtrap does not use.
   cpp.find_library('archive', static: static, has_headers: 'archive.h'),
   dependency('threads'),

@@ -6,8 +6,9 @@ sandtrap-session - review a sandbox's changes, and keep a sandbox between comman
 
 # SYNOPSIS
 
-*sandtrap diff* [*-s* _NAME_] [*--stat*] [_PATH_...]++
+*sandtrap diff* [*-s* _NAME_] [*--stat*] [*--all*] [_PATH_...]++
 *sandtrap apply* [*-s* _NAME_] [*--force*] [*--trust*] [_PATH_...]++
+*sandtrap undo* [*--force*]++
 *sandtrap discard*++
 *sandtrap run -s* _NAME_ [_OPTION_...] [*--*] [_COMMAND_ [_ARG_...]]++
 *sandtrap session* _SUBCOMMAND_ ...++
@@ -22,57 +23,163 @@ of *run*, the errors and the exit statuses are in *sandtrap*(1).
 
 A run whose workspace is an *overlay* or a *copy* keeps what it changed there, as
 a session with an automatic name. Without *-s*, *diff* and *apply* take the
-latest one of the current directory, and *discard* removes all of them.
-
-A change is a file, link or directory that differs from the host's in its bytes
-or permissions. These never are: times, owners, set-id bits, special files,
-hidden paths, the names in *workspace.ignore*, git's scratch files, and a git
-index that stages the same. A linked work tree's repository lies outside the
-workspace, so commits made there are not among the changes. Directories may be
-nested 256 deep; beyond that, changes can be neither kept nor listed.
-
+latest kept run of the current directory, and *discard* removes all of them. If
+there is no kept run, *diff* and *apply* name the sessions that have changes here.
 Kept runs do not stay for ever: see *Pruning*.
+
+A change is what the sandbox did to what it saw: a file, link or directory whose
+bytes or permissions it changed, or that it added or deleted. A host file that the
+sandbox never saw is never deleted, even if the sandbox removed its directory.
+These are not changes:
+
+- times, owners, set-id bits and special files;
+- hidden paths, and the names in *workspace.ignore*;
+- git's housekeeping (see *Git*).
+
+Hard links stay links and holes stay holes, so changes take about as much room as
+they took in the sandbox.
+
+Saving goes on after a signal, and the run then exits with 128+N. A terminal shows
+the progress. After a Ctrl-C it says that another Ctrl-C abandons the changes.
+
+A path cannot be saved if it is 4096 bytes or longer, lies more than 256
+directories deep, or does not fit the state directory's disk. The run names such a
+path in a warning, and keeps the rest. It fails with 125 if nothing could be kept,
+or if *--changes apply* would apply only a part.
 
 ## diff
 
-It prints a patch that *git apply* accepts. Lines that begin with # come first,
-and say what a patch cannot: empty directories, permissions other than the
-executable bit, what needs *--force* or *--trust*, a count of the routine changes
-under .git, and the other changes there in full. On a terminal it is in colour,
-control characters are escaped and binary files are only named. A file above 512M
+*diff* prints a patch that *git apply* accepts. Lines that begin with # come first,
+and say what a patch cannot:
+
+- what was not saved, and what needs *--force* or *--trust*;
+- empty directories, and permissions other than the executable bit;
+- the new commits, each with its subject and the files that it touches;
+- a count of the routine changes under .git, and the other changes there in full.
+
+On a terminal the patch is in colour, control characters are escaped and binary
+files are only named. Each tree that git ignores is folded into one line, and only
+30 commits and 30 files of each are listed. *--all* unfolds them. A file above 512M
 is only named anywhere.
 
-*--stat* lists the files and counts their lines. *--json* gives the *session*;
-*changes*, each a *path* and a *kind* of *added*, *modified* or *deleted*; and
-the paths of the *conflicts* and of what *needs_trust*. A path that is not UTF-8
-also has a *path_base64*. A directory is listed only if no file implies it.
+*--stat* lists the files and counts their lines.
+
+*--json* gives:
+
+- the *session*, or null and then the *other_sessions* that have changes here;
+- *changes*, each a *path* and a *kind* of *added*, *modified* or *deleted*. A path
+  that is not UTF-8 also has a *path_base64*. A directory is listed only if no file
+  implies it;
+- the paths of the *conflicts*, of what *needs_trust*, and of what is *unsaved*;
+- *commits*, each an *id*, a *subject*, its *files*, and the *repository* if that
+  is a nested one. *commits_complete* is false if git could not list them, or if
+  there are more than 1000.
 
 ## apply
 
-It makes the changes on the host, or those at or beneath each _PATH_. It follows
-no link and runs no program. It changes nothing, and exits with 1:
+*apply* makes the changes on the host, or those at or beneath each _PATH_. It
+follows no link. If another *apply* or *undo* is at work in the workspace, it
+waits. It changes nothing, and exits with 1, if there is a conflict or a change
+needs trust.
 
-- if the host's file has changed since the sandbox changed its own, unless
-  *--force* is given. In a session, an edit made on the host while any command
-  was running can count as that, even for a later command that saw it;
-- if a change could make the host run something by itself, unless *--trust* is
-  given. That is anything under a .git but objects, refs, logs, the index, HEAD
-  and packed-refs; hooks and settings that the top repository keeps elsewhere;
-  an .envrc; a link that may lead out of the workspace; sandtrap's own files and
-  the profiles in use; and, in a home directory, dot entries;
-- if a change could make git take another directory for the repository, unless
-  *--trust* is given. That is a .git that loses its objects, its refs or a valid
-  HEAD, and a valid HEAD anywhere else.
+A conflict is a path whose bytes or permissions both sides changed. *--force*
+settles it in the sandbox's favour, and does nothing else. In three cases a host
+file that was only touched counts as changed too:
 
-A makefile or a script that you run later is not held: read the diff.
+- it was touched while a command ran. In a session this includes any command that
+  ran beside the one that changed the file;
+- it is larger than 256M;
+- the same command changed more than 4096 other files, or 256M of them.
+
+Not even *--force* puts a file in place of a directory that holds files the sandbox
+never saw. Move that directory away first.
 
 Each file is replaced in one step, so other hard links to it keep the old bytes.
 It loses its extended attributes, and its group unless you are in that group. If
-*apply* is interrupted, or the disk fills, apply again to finish. *--json* gives
-the *session* and the *changes* that were applied.
+*apply* is interrupted, or the disk fills, apply again to finish.
+
+Applied files get the current time, in the order in which the sandbox wrote them, so
+*make* rebuilds whatever the host has built from the old files. Files that git
+ignores count as build output: they keep their older time if you have edited another
+file since, so that *make* rebuilds them too. Output that git does not ignore
+cannot be told from a source, so *touch* your edit after such an *apply*.
+
+*--json* gives the *session*, the *changes* that were applied, whether that is
+*undoable*, and *other_sessions*.
 
 An automatic session that is not running is removed once all its changes are
 applied, with its /tmp, home directory, store and history.
+
+## undo
+
+*undo* puts the host's files back as they were before the last *apply* in this
+workspace, including *--changes apply*. Repeat it for earlier ones. The data of the
+last 10 is kept for 7 days, in the state directory. The changes that it takes back
+are not kept: to have them later, first save the output of *diff*.
+
+If you have changed one of those files since, *undo* changes nothing and exits
+with 1, unless *--force* is given. If it is interrupted, undo again to finish. It
+also takes back an interrupted *apply*. Git's refs and index go back, and the new
+objects stay in the repository until *git gc* prunes them.
+
+If the data cannot be stored, *apply* warns before it changes anything, and goes on.
+*undo* then refuses, and *--force* makes it take back the *apply* before that.
+
+*--json* gives the *session* that was applied, the *changes* that *undo* made, and
+how many applies are *remaining*. With nothing to undo, the session is null.
+
+## Trust
+
+A change waits for *--trust* if the host would run something from it by itself:
+
+- a git hook, in any repository of the workspace and wherever any level of git's
+  settings puts it, and a script or an included file that those settings name;
+- a git setting that can name a program, and any other file under .git that git
+  might obey;
+- a change that makes git take another directory for the repository;
+- a project file from which a hook manager, an editor, a coding agent or a shell
+  tool starts programs, such as .husky/pre-commit, .vscode/tasks.json, .mcp.json or
+  .envrc. profiles/rules/trust.toml in the source lists them, and
+  *workspace.needs_trust* adds to the list;
+- a link that may lead out of the workspace, except to a virtual environment's
+  Python;
+- sandtrap's own files and the profiles in use, and in a home directory the dot
+  entries.
+
+The project files count in any directory, except among dependencies such as
+node_modules. In a repository that the sandbox has just cloned, only those count
+that run when a shell enters the directory.
+
+Ordinary work needs no trust: *git init*, *git clone*, a commit, a new remote or a
+new virtual environment. A makefile or a script that you run later is not held
+either: read the diff.
+
+## Git
+
+In a repository that both sides have, *apply* merges what git stores:
+
+[[ *Part*
+:[ *Rule*
+|  Objects
+:  New ones are added, and none is ever removed
+|  Refs
+:  Each conflicts only if both sides moved it, whether it is loose, packed or in a reftable
+|  Reflogs
+:  New entries are appended. Only the stash's can lose any
+|  Index
+:  It conflicts only if both sides changed what is staged
+
+So *git status* and *git gc* are neither a change nor a conflict, on either side. To
+purge history from the host's repository, do that on the host.
+
+These parts and HEAD are applied together: a _PATH_ that names one of them names
+them all. *apply* refuses new commits if the host has pruned the history that they
+build on. To check that, and to list commits for *diff*, git runs in a sandbox of
+its own.
+
+The git directory of a linked work tree or a submodule lies outside the workspace.
+Its changes are kept too, with paths such as ../project/.git/index. The _PATH_ .git
+names them.
 
 # SESSIONS
 
@@ -88,8 +195,14 @@ Any other option that is given must agree with the session's.
 
 An edit on the host shows in the next command, unless the session has changed
 that file too. In a *copy* that takes a walk of the tree. An *overlay* becomes a
-copy where the state directory cannot hold one, as on overlayfs or NFS. What
-*apply* has applied follows the host again once nothing runs in the session.
+copy where the state directory cannot hold one, as on overlayfs or NFS.
+
+While a process is left running in an *overlay*, some of the host's edits wait
+until it ends:
+
+- edits to files that *apply* has applied;
+- new files in a directory that the session made, if a process holds that
+  directory open, or if the session removed another of that name first.
 
 Commands run side by side, and are not isolated from each other. *--timeout*,
 *--cpu-time* and the death of *sandtrap run* end that command's processes. When a
@@ -120,8 +233,8 @@ pruned runs, until you run *discard*.
 
 ## A full disk
 
-When the state directory's disk is full, you can still read, export, stop and
-remove a session, and delete its files with *fs rm* or a command. History that does
+When the state directory's disk is full, you can still read, apply, export, stop
+and remove a session, and delete its files with *fs rm* or a command. History that does
 not fit is lost, and a command says so. A keeper needs a few inodes and blocks to
 start, which sandtrap sets aside while there is room.
 

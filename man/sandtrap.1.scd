@@ -8,7 +8,7 @@ sandtrap - run a command in a sandbox
 
 *sandtrap run* [_OPTION_...] [*--*] [_COMMAND_ [_ARG_...]]++
 *sandtrap python* [_OPTION_...] _FILE_|*-c* _CODE_|*-* [_ARG_...]++
-*sandtrap diff*|*apply*|*discard*|*session*|*fs*|*kv*|*cache* ...++
+*sandtrap diff*|*apply*|*undo*|*discard*|*session*|*fs*|*kv*|*cache* ...++
 *sandtrap profile ls* [*--json*]++
 *sandtrap profile show* [*--json*] _NAME_|_FILE_++
 *sandtrap profile check* [*--json*] _FILE_++
@@ -488,8 +488,8 @@ fields.
 *workspace*
 	Null if the sandbox was not built. Otherwise the *mode* in effect; *changes*,
 	which is *kept*, *applied*, *discarded*, *written* straight to the host, or
-	*none*; and how many paths have *changed*, or null where they are not counted:
-	in a session, or if they were not to be kept.
+	*none*; how many paths have *changed*, or null where they are not counted:
+	in a session, or if they were not to be kept; and the paths that are *unsaved*.
 
 *denied*
 	What the command was refused, each once and at most 32 of a kind: objects of
@@ -558,7 +558,7 @@ The rest are refusals and misses, for which a verb other than *run* exits with 1
 	A file cannot be used in that way.
 
 *conflict*, *needs_trust*
-	*apply* needs *--force*, or *--trust*.
+	*apply* or *undo* needs *--force*, or *apply* needs *--trust*.
 
 *disk_limit*, *invalid_snapshot*
 	A file or a snapshot does not fit, or a snapshot is damaged or hostile.
@@ -675,8 +675,8 @@ $XDG_CACHE_HOME/sandtrap/layers/
 	Before Linux 6.6, whose tmpfs is the first that can hold them, the writes to
 	overlays for the length of a run. The variable defaults to ~/.cache.
 
-$XDG_STATE_HOME/sandtrap/sessions/
-	Sessions and kept changes. The variable defaults to ~/.local/state.
+$XDG_STATE_HOME/sandtrap/
+	Sessions, kept changes and the data for *undo*. The variable defaults to ~/.local/state.
 
 $XDG_RUNTIME_DIR/sandtrap/
 	Reserved, and kept from the command like those above.

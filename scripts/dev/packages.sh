@@ -5,7 +5,7 @@ readonly llvm_version=16 ruff_version=0.16.9
 
 readonly linked_packages=(
     libseccomp-dev libcap-dev libc-ares-dev libsqlite3-dev libarchive-dev libzstd-dev zlib1g-dev
-    libmd-dev
+    libmd-dev libxxhash-dev
 )
 readonly build_packages=(
     g++ meson ninja-build pkg-config cmake scdoc python3 "${linked_packages[@]}"
@@ -121,6 +121,17 @@ offer_uv() {
     PATH=$PATH:$prefix/bin
     have uv || (install_python_tool "$prefix" uv --no-deps) ||
         echo "dev: that failed, so the tests with uv are skipped" >&2
+}
+
+# A git that knows reftable, as Debian 12's does not. It stays off PATH, so that the other tests
+# meet the system's git. Its tests are skipped without it.
+offer_recent_git() {
+    local prefix=$project/build/tools/git
+    [[ -n ${SANDTRAP_RECENT_GIT-} || -x $prefix/bin/git ]] && return
+    have micromamba || return 0
+    echo "dev: installing a recent git into build/tools" >&2
+    micromamba create --quiet --yes --prefix "$prefix" -c conda-forge 'git>=2.45' ||
+        echo "dev: that failed, so the tests with reftable are skipped" >&2
 }
 
 # The official MCP client. Its tests are skipped without it.

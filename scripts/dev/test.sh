@@ -11,6 +11,7 @@ run_end_to_end() {
     ninja -C "$1" product
     offer_mcp_client
     offer_uv
+    offer_recent_git
     SANDTRAP_BIN=$project/$1/sandtrap "$python" -m pytest -n 2 -ra "${@:2}"
 }
 

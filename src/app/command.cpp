@@ -99,6 +99,7 @@ Result<> Command::plan_run() {
   } else {
     single_.emplace(TRY(prepare_run(caller_, asked, invocation)));
   }
+  if (single_) single_->display = request_.display;
   if (single_ && code) single_->typed_command = code->as_typed();
   // Whoever names a script means it to run, even if the sandbox does not show its directory.
   if (single_ && code && !code->source && is_only_on_host(*single_, code->arguments.front())) {

@@ -17,6 +17,7 @@ struct CommandRequest {
   bool takes_script_dependencies = false;
   std::optional<int> tools_descriptor;
   bool is_dry_run = false;
+  SavingDisplay display;
 };
 
 class Command {

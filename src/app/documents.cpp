@@ -27,7 +27,8 @@ Value workspace_of(const Outcome& outcome) {
   if (!outcome.workspace_mode) return {};
   return Table{{"mode", name_of(*outcome.workspace_mode)},
                {"changes", name_of(outcome.changes)},
-               {"changed", outcome.changed}};
+               {"changed", outcome.changed},
+               {"unsaved", outcome.unsaved}};
 }
 
 Value enforcement_of(const Plan* plan) {
@@ -149,16 +150,18 @@ std::string time_text(std::int64_t milliseconds_since_epoch) {
                    (time - whole).count());
 }
 
-Value changes_document(const Changes& changes) {
-  std::vector<const Change*> listed;
-  for (const Change& change : changes) {
-    if (change.is_listed) listed.push_back(&change);
+Value changes_document(const ScannedLayers& layers) {
+  std::vector<std::pair<std::string, ChangeKind>> listed;
+  for (const ScannedLayer& each : layers) {
+    for (const Change& change : each.scan.changes) {
+      if (change.is_listed) listed.emplace_back(each.shown_path(change.path), change.kind());
+    }
   }
-  std::ranges::stable_sort(listed, {}, &Change::path);
+  std::ranges::stable_sort(listed, {}, &std::pair<std::string, ChangeKind>::first);
   Value::List entries;
-  for (const Change* change : listed) {
-    Table entry = bytes_fields("path", change->path);
-    entry.push_back({"kind", name_of(change->kind())});
+  for (const auto& [path, kind] : listed) {
+    Table entry = bytes_fields("path", path);
+    entry.push_back({"kind", name_of(kind)});
     entries.emplace_back(std::move(entry));
   }
   return entries;

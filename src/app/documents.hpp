@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/value.hpp"
-#include "changes/layer.hpp"
+#include "changes/scan.hpp"
 #include "launch/outcome.hpp"
 #include "plan/plan.hpp"
 
@@ -16,7 +16,7 @@ Value::Table bytes_fields(const std::string& name, const std::string& bytes);
 /// In ISO 8601 and UTC.
 std::string time_text(std::int64_t milliseconds_since_epoch);
 
-Value changes_document(const Changes& changes);
+Value changes_document(const ScannedLayers& layers);
 
 Value error_document(const Error& error);
 

@@ -89,7 +89,8 @@ class KeeperStart {
   }
 
   Result<Residence> start_sandbox(const Cgroup* cgroup) {
-    policy_.workspace_mode = TRY(workspace_.prepare(plan_workspace(policy_, facts_).mode));
+    policy_.workspace_mode =
+        TRY(workspace_.prepare(plan_workspace(policy_, facts_), facts_.repository));
     Invocation standing;
     standing.fittings.for_session = true;
     if (packages_) standing.fittings.packages = packages_->directory;

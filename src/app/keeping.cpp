@@ -1,90 +1,161 @@
 #include "app/keeping.hpp"
 
+#include "app/applying.hpp"
 #include "app/kept_runs.hpp"
-#include "app/review.hpp"
-#include "changes/scan.hpp"
-#include "changes/upkeep.hpp"
+#include "changes/saving.hpp"
 #include "confine/identity.hpp"
 #include "confine/scratch.hpp"
 #include "plan/session.hpp"
-#include "session/registry.hpp"
 #include "sys/file.hpp"
+#include "sys/reservation.hpp"
 #include "sys/tree.hpp"
 
 namespace sandtrap {
 namespace {
 
-/// Nothing if it is plain at once that the command wrote nothing.
-Result<std::optional<Layer>> open_written_layer(const PreparedRun& run, const Outcome& outcome,
-                                                sys::FileTime since) {
-  const Plan& plan = run.plan;
-  const bool is_copy = outcome.workspace_mode == WorkspaceMode::copy;
-  const std::string path = !is_copy && plan.disk_layer
-                               ? (*plan.disk_layer / stored::kWorkspace).str()
-                               : (is_copy ? kWorkspaceCopy : stored::kWorkspace);
-  if (const auto names = sys::list_directory(outcome.scratch.get(), path, 1);
-      !is_copy && names && names->empty()) {
+constexpr const char* kMakeRoom =
+    "make room in the state directory, or point XDG_STATE_HOME elsewhere";
+
+/// Nothing if it is plain at once that the command wrote nothing there.
+Result<std::optional<Layer>> open_written_layer(const PreparedRun& run, const Tree& tree,
+                                                int scratch) {
+  const auto manifest_of_copy = TRY(sys::read_if_present(scratch, tree.name + kManifestOfCopy));
+  std::string path = run.plan.disk_layer ? (*run.plan.disk_layer / tree.name).str() : tree.name;
+  if (manifest_of_copy) path = tree.name + kCopy;
+  if (const auto names = sys::list_directory(scratch, path, 1);
+      !manifest_of_copy && names && names->empty()) {
     return std::optional<Layer>();
   }
   gain_access_to_own_files();
-  Fd files = TRY(sys::open_at(outcome.scratch.get(), path, sys::kOpenDirectory));
-  Fd host =
-      TRY(sys::open_without_links(AT_FDCWD, plan.workspace.path.str(), O_RDONLY | O_DIRECTORY));
-  sys::Manifest manifest;
-  manifest.since = since;
-  if (is_copy) {
-    manifest = TRY(sys::Manifest::parse(
-        sys::read_if_regular(outcome.scratch.get(), kManifestOfCopy, SIZE_MAX).value_or("")));
-  }
-  Exclusions exclusions(run.policy.ignore, run.policy.hide, covered_in_workspace(plan),
-                        plan.workspace.path);
-  return std::optional(
-      Layer{std::move(files), std::move(host), std::move(manifest), std::move(exclusions)});
+  Layer layer = Layer::of(tree);
+  layer.files = TRY(sys::open_at(scratch, path, sys::kOpenDirectory));
+  layer.host = TRY(tree.open_host());
+  if (manifest_of_copy) layer.manifest = TRY(sys::Manifest::parse(*manifest_of_copy));
+  return std::optional(std::move(layer));
 }
 
-Result<Session> save(const PreparedRun& run, const Registry& registry, const Layer& layer,
-                     const Changes& changes) {
-  SessionInfo info = SessionInfo::of(run.policy, run.facts, run.plan);
-  info.is_automatic = true;
-  info.command = run.typed_command;
-  // Like the command, these may be secret, and were meant for it alone.
-  info.policy.env_set.clear();
-  return registry.create(
-      "", std::move(info), run.facts.actor, [&](const Session& draft) -> Result<sys::Manifest> {
-        return save_changes(layer, changes, TRY(draft.open_files(stored::kWorkspace)).get());
-      });
-}
+class ChangeKeeper {
+ public:
+  ChangeKeeper(const PreparedRun& run, SavingWatch& watch, Outcome& outcome)
+      : run_(run), watch_(watch), outcome_(outcome) {}
 
-Result<> keep(const PreparedRun& run, sys::FileTime since, Outcome& outcome) {
-  auto layer = TRY(open_written_layer(run, outcome, since));
-  const Changes changes = layer ? TRY(scan(*layer)) : Changes();
-  outcome.changed = count_listed(changes);
-  if (!layer || outcome.changed == 0) {
-    outcome.changes = ChangesFate::none;
+  Result<> keep(const RunStart& start) {
+    TRY(scan_layers(start));
+    outcome_.changed = count_listed(layers_);
+    if (outcome_.changed == 0) {
+      for (const ScannedLayer& each : layers_) note(each, each.scan.omissions);
+      if (info_ && !info_->unsaved.empty()) return nothing_was_saved();
+      outcome_.changes = ChangesFate::none;
+      return {};
+    }
+    const auto registry = Registry::establish(run_.facts.caller);
+    if (!registry && !run_.policy.changes && registry.error().code == ErrorCode::invalid_path) {
+      outcome_.warnings.push_back(
+          formatted("the command's changes were discarded: {}; {}, or use --changes discard",
+                    registry.error().message, registry.error().hint));
+      return {};
+    }
+    const auto fill = [this](const Session& draft, SessionInfo& info) { return save(draft, info); };
+    outcome_.session =
+        TRY(TRY(Result<Registry>(registry)).create("", *info_, run_.facts.actor, fill)).name();
+    outcome_.changes = ChangesFate::kept;
+    for (const Omission& omission : info_->unsaved) {
+      outcome_.unsaved.push_back(omission.path);
+      outcome_.warnings.push_back(omission_in_words(omission));
+    }
+    outcome_.notices = prune_after_run(*registry, info_->workspace.value_or(HostPath()));
     return {};
   }
-  const auto registry = Registry::establish(run.facts.caller);
-  if (!registry && !run.policy.changes && registry.error().code == ErrorCode::invalid_path) {
-    outcome.warnings.push_back(
-        formatted("the command's changes were discarded: {}; {}, or use --changes discard",
-                  registry.error().message, registry.error().hint));
+
+ private:
+  const SessionInfo& info() {
+    if (info_) return *info_;
+    info_ = SessionInfo::of(run_.policy, run_.facts, run_.plan);
+    info_->is_automatic = true;
+    info_->command = run_.typed_command;
+    // Like the command, these may be secret, and were meant for it alone.
+    info_->policy.env_set.clear();
+    return *info_;
+  }
+
+  Result<> scan_layers(const RunStart& start) {
+    const WorkspacePlan& workspace = run_.plan.workspace;
+    for (const Tree& tree : Tree::all_of(workspace.directory, workspace.repository)) {
+      auto layer = TRY(open_written_layer(run_, tree, outcome_.scratch.get()));
+      if (!layer) continue;
+      layer->exclusions = info().exclusions_in(tree);
+      layer->manifest.since = start.time;
+      layer->held = &start.held;
+      info_->started = start.time;
+      Scan scanned = TRY(scan(*layer, Checksums::taken));
+      layers_.push_back({std::move(*layer), std::move(scanned)});
+    }
     return {};
   }
-  outcome.session = TRY(save(run, TRY(Result<Registry>(registry)), *layer, changes)).name();
-  outcome.changes = ChangesFate::kept;
-  outcome.notices = prune_after_run(*registry, run.plan.workspace.directory.value_or(HostPath()));
-  return {};
-}
 
-Result<> apply_kept(const Caller& caller, Outcome& outcome) {
+  void note(const ScannedLayer& scanned, const std::vector<Omission>& omissions) {
+    for (const auto& [path, reason] : omissions)
+      info_->unsaved.push_back({scanned.shown_path(path), reason});
+  }
+
+  Failure nothing_was_saved() {
+    for (const Omission& omission : info_->unsaved) outcome_.unsaved.push_back(omission.path);
+    const Omission& first = info_->unsaved.front();
+    return fail(ErrorCode::io_error, formatted("{}: {}", enumerate(outcome_.unsaved), first.reason),
+                outcome_.changed == 0
+                    ? formatted("{}; name what is not wanted in workspace.ignore", first.reason)
+                    : kMakeRoom);
+  }
+
+  Result<> save(const Session& draft, SessionInfo& info) {
+    std::size_t count = 0;
+    for (const ScannedLayer& each : layers_) {
+      TRY(draft.ensure_layer(each.layer.tree));
+      std::optional room(TRY(sys::reserve_room(draft.fd(), each.layer.size_of_records())));
+      const Saved saved =
+          TRY(save_changes(each.layer, each.scan, TRY(draft.open_files(each.layer.tree.name)).get(),
+                           [this](Bytes more) { return watch_.advance(more); }));
+      room.reset();
+      TRY(saved.layer.store(draft.fd(), sys::Durability::lazy));
+      note(each, saved.omissions);
+      info.size.count += saved.size.count;
+      count += saved.count;
+    }
+    if (count == 0) return nothing_was_saved();
+    outcome_.changed = count;
+    info.unsaved = info_->unsaved;
+    return {};
+  }
+
+  const PreparedRun& run_;
+  SavingWatch& watch_;
+  Outcome& outcome_;
+  std::optional<SessionInfo> info_;  ///< Made only once something was written.
+  ScannedLayers layers_;
+};
+
+Result<> apply_kept(const PreparedRun& run, Outcome& outcome) {
+  if (!outcome.unsaved.empty())
+    return fail(ErrorCode::io_error, "not all of them could be saved", "see `sandtrap diff`");
+  const Caller& caller = run.facts.caller;
   const Session session = TRY(TRY(Registry::locate(caller)).open(outcome.session.value_or("")));
-  TRY(apply_session(caller, session, {}, {}, [](Bytes) {}));
+  Audience audience;
+  audience.warn = [&](std::string_view warning) { outcome.warnings.emplace_back(warning); };
+  if (run.display.warn) audience.warn = run.display.warn;
+  if (run.display.tell) audience.tell = run.display.tell;
+  TRY(apply_session(caller, session, {}, {}, audience));
   outcome.changes = ChangesFate::applied;
   outcome.session.reset();
   return {};
 }
 
 }  // namespace
+
+RunStart RunStart::of(const PreparedRun& run) {
+  const auto& repository = run.facts.repository;
+  return {sys::file_time_now(),
+          run.plan.tracks_changes && repository ? HeldFiles(*repository) : HeldFiles()};
+}
 
 Result<> check_changes_can_be_kept(const Policy& policy, const Caller& caller) {
   const WorkspaceMode mode = policy.workspace_mode;
@@ -102,24 +173,30 @@ Result<> check_changes_can_be_kept(const Policy& policy, const Caller& caller) {
                   : within(formatted("--changes {}", name_of(*policy.changes)), registry.error());
 }
 
-void settle_changes(const PreparedRun& run, sys::FileTime since, Outcome& outcome) {
+void settle_changes(const PreparedRun& run, const RunStart& start, sys::SignalQueue& signals,
+                    Outcome& outcome) {
   if (outcome.workspace_mode == WorkspaceMode::rw) outcome.changes = ChangesFate::written;
   if (outcome.workspace_mode == WorkspaceMode::ro) outcome.changes = ChangesFate::none;
   if (!run.plan.tracks_changes || !outcome.started) return;
 
-  if (auto kept = keep(run, since, outcome); !kept) {
+  SavingWatch watch(signals, run.display, outcome);
+  auto kept = ChangeKeeper(run, watch, outcome).keep(start);
+  if (watch.was_abandoned()) {
+    outcome.warnings.push_back(kept.error().message);
+    return;
+  }
+  watch.conclude();
+  if (!kept) {
     kept.error().code = ErrorCode::io_error;
-    kept.error().hint =
-        kept.error().errno_value == ENAMETOOLONG
-            ? "directories may be nested 256 deep; name a deeper one in workspace.ignore"
-            : "make room in the state directory, or point XDG_STATE_HOME elsewhere";
+    if (kept.error().hint.empty()) kept.error().hint = kMakeRoom;
     outcome.error =
         within("the command's changes could not be saved, and are lost", kept.error()).value();
   } else if (outcome.session && run.policy.changes == ChangesPolicy::apply &&
              outcome.status() == 0) {
-    if (auto applied = apply_kept(run.facts.caller, outcome); !applied) {
+    if (auto applied = apply_kept(run, outcome); !applied) {
       outcome.error = within("the changes are kept for `sandtrap apply`", applied.error()).value();
     }
+    watch.conclude();
   }
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "app/run.hpp"
+#include "changes/held_files.hpp"
 #include "sys/manifest.hpp"
 
 namespace sandtrap {
@@ -9,7 +10,16 @@ namespace sandtrap {
 /// Before the run: fails where the caller asked for something that cannot be done afterwards.
 Result<> check_changes_can_be_kept(const Policy& policy, const Caller& caller);
 
-/// After it: keeps or applies the changes, and says so in `outcome`. `since` is when it began.
-void settle_changes(const PreparedRun& run, sys::FileTime since, Outcome& outcome);
+/// The host just before a run.
+struct RunStart {
+  sys::FileTime time;
+  HeldFiles held;
+
+  static RunStart of(const PreparedRun& run);
+};
+
+/// After it: keeps or applies the changes, and says so in `outcome`.
+void settle_changes(const PreparedRun& run, const RunStart& start, sys::SignalQueue& signals,
+                    Outcome& outcome);
 
 }  // namespace sandtrap

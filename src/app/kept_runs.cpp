@@ -163,6 +163,17 @@ Result<Strings> discard_kept_runs(const Caller& caller, const Notify& warn) {
   return kept.names;
 }
 
+Result<std::vector<HostPath>> workspaces_around(const Caller& caller) {
+  const CurrentProject project = TRY(CurrentProject::of(caller));
+  std::vector<HostPath> workspaces;
+  for (HostPath path = caller.directory; !path.is_root(); path = path.parent()) {
+    if (project.has_workspace(path)) workspaces.push_back(path);
+    // What lies further up is another project.
+    if (sys::exists(path / ".git")) break;
+  }
+  return workspaces;
+}
+
 Result<Strings> sessions_with_layer_here(const Caller& caller) {
   const CurrentProject project = TRY(CurrentProject::of(caller));
   Strings names;

@@ -26,6 +26,9 @@ Result<std::optional<Session>> session_to_review(const Caller& caller,
 /// Removes those runs, and the notices about this directory. Returns the names.
 Result<Strings> discard_kept_runs(const Caller& caller, const Notify& warn);
 
+/// The directories that could be the workspace that the caller is in, the nearest first.
+Result<std::vector<HostPath>> workspaces_around(const Caller& caller);
+
 /// The named sessions that lie over this directory's workspace. They may have no changes.
 Result<Strings> sessions_with_layer_here(const Caller& caller);
 

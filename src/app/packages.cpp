@@ -2,10 +2,10 @@
 
 #include <elf.h>
 
+#include "app/internal_run.hpp"
 #include "python/index_settings.hpp"
 #include "session/registry.hpp"
 #include "sys/file.hpp"
-#include "sys/process.hpp"
 #include "sys/random.hpp"
 
 namespace sandtrap {
@@ -33,42 +33,15 @@ std::optional<HostPath> usable_python(const HostPath& path, const Sketch& run) {
              : std::nullopt;
 }
 
-/// A run of sandtrap's own, which has nothing of the caller's policy.
-struct Chore {
-  PolicyRequest request;
-  Invocation invocation;
-  Strings search_path;
-
-  explicit Chore(const Sketch& run) {
-    request.set("workspace.changes", "discard");
-    request.set("limits.enforce", "supervisor");
-    if (const auto& workspace = run.facts.workspace)
-      request.set("workspace.dir", workspace->directory.path.str());
-    invocation.captures_output = true;
-    invocation.reads_input = false;
-    for (const std::string_view entry : split(run.facts.caller.environment.search_path(), ':')) {
-      const auto directory = sys::resolve(HostPath(entry));
-      if (entry.starts_with('/') && directory && !run.facts.untrusted.could_have_made(*directory))
-        search_path.emplace_back(entry);
-    }
-  }
-
-  [[nodiscard]] Result<Outcome> perform(Caller caller) const {
-    Strings variables{"PATH=" + join(search_path, ":")};
-    for (const auto& [name, value] : caller.environment.variables()) {
-      if (name != "PATH" && name != "VIRTUAL_ENV")
-        variables.push_back(formatted("{}={}", name, value));
-    }
-    caller.environment = Environment(sys::as_c_array(variables).data());
-    Outcome outcome = execute_run(TRY(prepare_run(caller, request, invocation)));
-    if (outcome.error) return Failure(*outcome.error);
-    return outcome;
-  }
-};
+InternalRun internal_run_beside(const Sketch& run) {
+  const auto& workspace = run.facts.workspace;
+  return {run.facts.caller, workspace ? std::optional(workspace->directory.path) : std::nullopt,
+          run.facts.untrusted};
+}
 
 /// A version manager's script chooses by the files of the project, so it has to be asked.
 Result<HostPath> python_behind(const HostPath& shim, const Sketch& run) {
-  Chore probe(run);
+  InternalRun probe = internal_run_beside(run);
   probe.request.set("workspace.mode", run.facts.workspace ? "ro" : "empty");
   probe.request.set("limits.timeout", "1m");
   probe.invocation.command = {shim.str(), "-I", "-S", "-c", "import sys; print(sys.executable)"};
@@ -91,7 +64,7 @@ Result<HostPath> choose_python(const Sketch& run) {
               "it must be visible in the sandbox, and lie outside the workspace");
 }
 
-std::optional<HostPath> find_uv(const Chore& build, const HostFacts& facts) {
+std::optional<HostPath> find_uv(const InternalRun& build, const HostFacts& facts) {
   for (const std::string& directory : build.search_path) {
     if (auto uv = trusted_program(HostPath(directory) / "uv", facts); uv && is_machine_code(*uv))
       return uv;
@@ -99,10 +72,10 @@ std::optional<HostPath> find_uv(const Chore& build, const HostFacts& facts) {
   return std::nullopt;
 }
 
-Chore plan_installation(const Sketch& run, const PackageRecipe& recipe, const IndexSettings& index,
-                        const HostPath& directory) {
+InternalRun plan_installation(const Sketch& run, const PackageRecipe& recipe,
+                              const IndexSettings& index, const HostPath& directory) {
   const Caller& caller = run.facts.caller;
-  Chore build(run);
+  InternalRun build = internal_run_beside(run);
   const auto uv = find_uv(build, run.facts);
   build.search_path = {HostPath(recipe.interpreter).parent().str(), "/usr/bin", "/bin"};
   build.request.set("workspace.mode", "empty");
@@ -190,7 +163,7 @@ Result<Packages> provide_packages(const Sketch& run, const Notify& show_progress
 
   const auto build = [&](const HostPath& directory) -> Result<> {
     show("installing");
-    Chore installation = plan_installation(run, recipe, index, directory);
+    InternalRun installation = plan_installation(run, recipe, index, directory);
     installation.invocation.captures_output = !show_progress;
     const Outcome outcome = TRY(installation.perform(caller));
     return outcome.status() == 0 ? Result<>() : installation_failure(recipe, outcome);

@@ -1,9 +1,10 @@
 #include "app/review.hpp"
 
-#include "changes/scan.hpp"
+#include "app/kept_runs.hpp"
+#include "app/sessions.hpp"
+#include "changes/trust.hpp"
 #include "confine/identity.hpp"
 #include "host/workspace.hpp"
-#include "session/keeper_link.hpp"
 #include "sys/lookup.hpp"
 
 namespace sandtrap {
@@ -15,25 +16,8 @@ Result<TrustRules> trust_rules_for(const Caller& caller, const SessionInfo& info
     if (auto path = caller.own_directory(which)) own_files.push_back(std::move(*path));
   }
   const Homes homes = TRY(sys::conclusively([&] { return Result<Homes>(Homes(caller)); }));
-  return TrustRules{info.workspace, own_files, info.workspace && homes.is_home(*info.workspace)};
-}
-
-Result<Strings> relative_to_workspace(const Caller& caller, const SessionInfo& info,
-                                      const Strings& paths) {
-  const HostPath root = info.workspace.value_or(HostPath("/workspace"));
-  const HostPath base = root.contains(caller.directory) ? caller.directory : root;
-  Strings relative;
-  for (const std::string& typed : paths) {
-    if (typed.empty())
-      return fail(ErrorCode::invalid_path, "the path is empty", "name none in order to take all");
-    const HostPath path = base / typed;
-    if (!root.contains(path)) {
-      return fail(ErrorCode::invalid_path, formatted("{} is outside the workspace {}", path, root),
-                  "name a path as `sandtrap diff --stat` lists it");
-    }
-    relative.push_back(path.relative_to(root));
-  }
-  return relative;
+  return TrustRules{caller.git_surroundings(), own_files, info.policy.needs_trust,
+                    info.workspace && homes.is_home(*info.workspace)};
 }
 
 Result<> require_layer(const Session& session) {
@@ -44,54 +28,91 @@ Result<> require_layer(const Session& session) {
               "its commands see the host's directory itself");
 }
 
-Result<> refuse_misses(const Changes& changes, const Strings& paths) {
-  for (const std::string& path : paths) {
-    if (!path.empty() && select(changes, {path}).empty()) {
-      return fail(ErrorCode::file_not_found, formatted("there is no change at {}", path),
-                  "`sandtrap diff --stat` lists them");
-    }
+HostPath top_of(const Tree& tree) { return tree.host.value_or(HostPath("/workspace")); }
+
+/// The places that `typed` means: a repository outside also answers to the workspace's `.git`.
+Result<std::vector<HostPath>> places_named(const Caller& caller, const ScannedLayers& layers,
+                                           const std::string& typed) {
+  if (typed.empty())
+    return fail(ErrorCode::invalid_path, "the path is empty", "name none in order to take all");
+  const HostPath root = top_of(layers.front().layer.tree);
+  std::vector<HostPath> places{(root.contains(caller.directory) ? caller.directory : root) / typed};
+  bool is_known = false;
+  for (const ScannedLayer& each : layers) {
+    const HostPath top = top_of(each.layer.tree);
+    is_known = is_known || top.contains(places.front());
+    if (top != root && places.front().contains(root / ".git")) places.push_back(top);
+  }
+  if (is_known) return places;
+  return fail(ErrorCode::invalid_path,
+              formatted("{} is outside the workspace {}", places.front(), root),
+              "name a path as `sandtrap diff --stat` lists it");
+}
+
+Result<> narrow(Review& review, const Caller& caller, const Strings& paths) {
+  const HostPath root = top_of(review.layers.front().layer.tree);
+  std::vector<HostPath> named;
+  for (const std::string& typed : paths) {
+    const std::vector<HostPath> places = TRY(places_named(caller, review.layers, typed));
+    const auto has_change = [&](const ScannedLayer& each) {
+      return std::ranges::any_of(each.scan.changes, [&](const Change& change) {
+        return any_contains(places, top_of(each.layer.tree) / change.path);
+      });
+    };
+    if (places.front() != root && std::ranges::none_of(review.layers, has_change))
+      review.misses.push_back(typed);
+    named.insert(named.end(), places.begin(), places.end());
+  }
+  for (ScannedLayer& each : review.layers) {
+    const HostPath top = top_of(each.layer.tree);
+    select(each, [&](const Change& change) { return any_contains(named, top / change.path); });
   }
   return {};
+}
+
+Result<ScannedLayers> scan_session(const Session& session) {
+  gain_access_to_own_files();
+  ScannedLayers layers;
+  for (const Tree& tree : TRY(session.trees())) {
+    Layer layer = TRY(session.open_layer(tree));
+    Scan scanned = TRY(scan(layer));
+    layers.push_back({std::move(layer), std::move(scanned)});
+  }
+  return layers;
 }
 
 }  // namespace
 
 Result<Review> Review::of(const Caller& caller, const Session& session, const Strings& paths) {
   TRY(require_layer(session));
-  TrustRules rules = TRY(trust_rules_for(caller, session.info()));
-  gain_access_to_own_files();
-  Layer layer = TRY(session.open_layer());
-  Changes changes = TRY(scan(layer));
-  if (!paths.empty())
-    changes = select(changes, TRY(relative_to_workspace(caller, session.info(), paths)));
-  return Review{std::move(layer), std::move(rules), std::move(changes)};
+  const TrustRules rules = TRY(trust_rules_for(caller, session.info()));
+  Review review{TRY(scan_session(session)), session.info().unsaved, {}};
+  for (const ScannedLayer& each : review.layers) {
+    for (const auto& [path, reason] : each.scan.omissions)
+      review.omissions.push_back({each.shown_path(path), reason});
+  }
+  if (!paths.empty()) TRY(narrow(review, caller, paths));
+  // A setting that could not be read might have named a hook.
+  TRY(sys::conclusively([&] {
+    raise_objections(review.layers, rules);
+    return Result<>();
+  }));
+  return review;
 }
 
-Result<Changes> apply_session(const Caller& caller, const Session& session, const Strings& paths,
-                              ApplyOptions options, const Progress& progress) {
-  if (!session.info().workspace) {
-    return fail(
-        ErrorCode::usage,
-        formatted("the session {} has no host directory to apply to", session.name()),
-        "copy files out with `sandtrap fs get`, or export it and import that with --workspace");
-  }
-  // The next keeper drops what was applied from the layer, so that later edits on the host show.
-  stop_keeper_if_idle(session);
-  const Fd lock = TRY(session.lock_layer(true));
-  Review review = TRY(Review::of(caller, session, paths));
-  TRY(refuse_misses(review.changes, TRY(relative_to_workspace(caller, session.info(), paths))));
-  TRY(recover(review.layer, session.fd()));
-  TRY(apply_changes({review.layer, review.rules, session.fd(), options, progress}, review.changes));
+Result<Strings> sessions_with_changes_here(const Caller& caller) {
+  Strings names = TRY(sessions_with_layer_here(caller));
+  // One that cannot be read may have some.
+  std::erase_if(names, [&](const std::string& name) {
+    const auto session = open_session(caller, name);
+    const auto layers = session ? scan_session(*session) : Failure(session.error());
+    return layers && count_listed(*layers) == 0;
+  });
+  return names;
+}
 
-  const bool is_spent = session.info().is_automatic && !session.has_keeper() &&
-                        (paths.empty() || count_listed(TRY(scan(review.layer))) == 0);
-  if (is_spent) {
-    TRY(TRY(Registry::locate(caller)).remove(session.name()));
-  } else {
-    TRY(session.store(review.layer.manifest, sys::Durability::synced));
-    close_journal(session.fd());
-  }
-  return std::move(review.changes);
+std::string omission_in_words(const Omission& omission) {
+  return formatted("{} was not saved: {}", omission.path, omission.reason);
 }
 
 }  // namespace sandtrap

@@ -1,26 +1,28 @@
-// Looking at a session's changes, and applying or discarding them.
+// Looking at a session's changes.
 #pragma once
 
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "changes/apply.hpp"
+#include "changes/scan.hpp"
 #include "session/registry.hpp"
 
 namespace sandtrap {
 
 struct Review {
-  Layer layer;
-  TrustRules rules;
-  Changes changes;
+  ScannedLayers layers;             ///< The workspace's comes first.
+  std::vector<Omission> omissions;  ///< With paths that are relative to the workspace.
+  Strings misses;                   ///< The paths that were named and have no change.
 
   /// `paths` are as the caller typed them; none means all.
   static Result<Review> of(const Caller& caller, const Session& session, const Strings& paths);
 };
 
-/// Returns what it applied. An automatic session goes once it has no change left.
-Result<Changes> apply_session(const Caller& caller, const Session& session, const Strings& paths,
-                              ApplyOptions options, const Progress& progress);
+/// The named sessions that have changes in this directory's workspace.
+Result<Strings> sessions_with_changes_here(const Caller& caller);
+
+/// "PATH was not saved: REASON".
+std::string omission_in_words(const Omission& omission);
 
 }  // namespace sandtrap

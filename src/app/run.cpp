@@ -96,15 +96,17 @@ Result<PreparedRun> prepare_run(const Caller& caller, const PolicyRequest& reque
 }
 
 Outcome execute_run(const PreparedRun& run, const Attachments& attachments) {
-  const sys::FileTime since = sys::file_time_now();
-  Outcome outcome = launch(run.plan, run.cgroup ? &*run.cgroup : nullptr, attachments);
+  const RunStart start = RunStart::of(run);
+  Outcome outcome = launch(run.plan, run.cgroup ? &*run.cgroup : nullptr, attachments,
+                           [&](Outcome& ended, sys::SignalQueue& signals) {
+                             settle_changes(run, start, signals, ended);
+                           });
+  if (outcome.started) return outcome;
   if (outcome.error && may_be_the_hosts_fault(*outcome.error)) {
     outcome.error = diagnose(*outcome.error, read_kernel_facts());
   }
   if (outcome.error && wants_program_hint(*outcome.error))
     outcome.error->hint = hint_for_program(run, *outcome.error);
-  settle_changes(run, since, outcome);
-  outcome.scratch.close();
   return outcome;
 }
 

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "app/profiles.hpp"
+#include "app/saving_watch.hpp"
 #include "host/cgroup.hpp"
 #include "host/disk_layer.hpp"
 #include "host/facts.hpp"
@@ -32,6 +33,7 @@ struct PreparedRun : Sketch {
   Result<Cgroup> cgroup;  ///< Or why there is none.
   std::optional<Packages> packages;
   Strings typed_command = plan.command;  ///< How listings name it.
+  SavingDisplay display = {};
 };
 
 /// Plans without acquiring anything.

@@ -33,9 +33,10 @@ Result<Session> create_with(const Caller& caller, const std::string& name,
   if (!sketch.policy.requirements.empty() && !registry.open(name))
     packages = TRY(provide_packages(sketch, show_progress));
   return registry.create(name, std::move(info), sketch.facts.actor,
-                         [&](const Session& draft) -> Result<sys::Manifest> {
+                         [&](const Session& draft, SessionInfo&) -> Result<> {
                            if (packages) TRY(draft.use_packages(packages->name));
-                           return fill(draft, sketch);
+                           const Layer layer = Layer::of({}, TRY(fill(draft, sketch)));
+                           return layer.store(draft.fd(), sys::Durability::synced);
                          });
 }
 

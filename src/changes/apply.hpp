@@ -1,39 +1,40 @@
-// Making a layer's changes on the host.
+// Making layers' changes on the host.
 #pragma once
 
 #include <functional>
 #include <string>
 
 #include "base/units.hpp"
-#include "changes/layer.hpp"
-#include "changes/trust.hpp"
+#include "changes/scan.hpp"
 
 namespace sandtrap {
 
 /// Told of every few bytes that a long operation has got through.
 using Progress = std::function<void(Bytes more)>;
 
+/// The subject of the errors that `force` overrides.
+constexpr const char* kConflictSubject = "conflict";
+
 struct ApplyOptions {
   bool force = false;  ///< Even over what the host has changed too.
   bool trust = false;  ///< Even what could make the host run something.
 };
 
-struct Application {
-  Layer& layer;
-  const TrustRules& rules;
-  int journal_directory;  ///< Where a record lies for as long as the work is unfinished.
-  ApplyOptions options;
-  Progress progress;
-};
+/// Removes the temporary files of an interrupted application. `journals` is the directory in which
+/// a record lies for as long as the work is unfinished.
+Result<> recover(const Layer& layer, int journals);
 
-/// Removes the temporary files of an interrupted application.
-Result<> recover(Layer& layer, int journal_directory);
+/// Fails if any change conflicts or needs trust, unless an interrupted application was allowed it.
+Result<> check_allowed(const ScannedLayers& layers, int journals, ApplyOptions options);
 
-/// Changes nothing if any change conflicts or needs trust. Each file is replaced in one step. The
-/// manifest gets what was done.
-Result<> apply_changes(const Application& application, const Changes& changes);
+/// Each file is replaced in one step, and all is on the disk when it returns. The layers' records
+/// get what was done.
+Result<> apply_changes(ScannedLayers& layers, int journals, const Progress& progress);
 
-/// To call once that manifest is stored.
-void close_journal(int journal_directory);
+/// To call once those records are stored.
+void close_journals(const ScannedLayers& layers, int journals);
+
+/// "a, b, c and 2 more".
+std::string enumerate(const Strings& items);
 
 }  // namespace sandtrap

@@ -1,6 +1,7 @@
 #include "changes/binary_patch.hpp"
 
 #include <sha1.h>
+#include <sha2.h>
 #define ZLIB_CONST
 #include <zlib.h>
 
@@ -71,20 +72,28 @@ class LiteralWriter {
   std::string pending_;
 };
 
-}  // namespace
-
-Result<std::string> blob_name(int file) {
-  if (file < 0) return std::string(SHA1_DIGEST_STRING_LENGTH - 1, '0');
-  SHA1_CTX hash{};
-  ::SHA1Init(&hash);
+template <typename State>
+Result<std::string> hash_as_blob(int file, void (*begin)(State*),
+                                 void (*update)(State*, const std::uint8_t*, std::size_t),
+                                 char* (*end)(State*, char*)) {
+  State state{};
+  begin(&state);
   const TextSink add = [&](std::string_view bytes) {
-    ::SHA1Update(&hash, as_octets(bytes), bytes.size());
+    update(&state, as_octets(bytes), bytes.size());
     return Result<>();
   };
   TRY(add(formatted("blob {}{}", TRY(sys::status_of(file)).st_size, '\0')));
   TRY(read_from_start(file, add));
-  std::array<char, SHA1_DIGEST_STRING_LENGTH> name{};
-  return std::string(::SHA1End(&hash, name.data()));
+  std::array<char, SHA256_DIGEST_STRING_LENGTH> name{};
+  return std::string(end(&state, name.data()));
+}
+
+}  // namespace
+
+Result<std::string> blob_name(int file, git::Hash hash) {
+  if (file < 0) return std::string(2 * git::size_of(hash), '0');
+  return hash == git::Hash::sha1 ? hash_as_blob(file, ::SHA1Init, ::SHA1Update, ::SHA1End)
+                                 : hash_as_blob(file, ::SHA256Init, ::SHA256Update, ::SHA256End);
 }
 
 Result<> write_literal_hunk(int file, const TextSink& sink) {

@@ -1,5 +1,7 @@
 #include "changes/compare.hpp"
 
+#include "base/digest.hpp"
+#include "git/index.hpp"
 #include "sys/file.hpp"
 
 namespace sandtrap {
@@ -37,6 +39,38 @@ Result<bool> same_entry(int left_directory, const sys::FileStatus& left, int rig
   const Fd left_file = TRY(sys::open_regular(left_directory, name));
   return same_bytes(left_file.get(), TRY(sys::open_regular(right_directory, name)).get(),
                     left.st_size);
+}
+
+bool ChecksumAllowance::spend_on(const sys::FileStatus& status) {
+  if (files_left_ == 0 || status.st_size > bytes_left_) return false;
+  --files_left_;
+  bytes_left_ -= status.st_size;
+  return true;
+}
+
+std::uint64_t checksum_of_entry(int directory, const std::string& name) {
+  constexpr std::size_t kPiece = 1U << 16U;
+  const auto file = sys::open_regular(directory, name);
+  if (!file) {
+    const auto target = sys::read_link(directory, name);
+    return target ? checksum(*target) : 0;
+  }
+  for (std::uint64_t sum = 0;;) {
+    const auto piece = sys::read_up_to(file->get(), kPiece);
+    if (!piece) return 0;
+    sum = checksum(*piece, sum);
+    if (piece->size() < kPiece) return sum;
+  }
+}
+
+std::uint64_t checksum_of_index(std::string_view index, git::Hash hash,
+                                const git::Files& git_directory) {
+  const auto entries = git::read_index(index, hash, git_directory);
+  if (!entries) return 0;
+  std::uint64_t sum = checksum("index");
+  for (const auto& [path, object, mode, flags] : *entries)
+    sum = checksum(formatted("{} {} {}{}", mode, flags, object, path), sum);
+  return sum;
 }
 
 }  // namespace sandtrap

@@ -1,7 +1,5 @@
 #include "changes/exclusions.hpp"
 
-#include "changes/git_files.hpp"
-
 namespace sandtrap {
 namespace {
 
@@ -32,10 +30,8 @@ Exclusions::Exclusions(Strings ignore, const Strings& hide, Strings covered,
 
 bool Exclusions::is_ignored(std::string_view path) const {
   const std::string_view name = path.substr(path.rfind('/') + 1);
-  const auto matches = [&](const std::string& pattern) { return matches_wildcard(pattern, name); };
-  // A branch may have any name.
-  return path_in_git_directory(path) ? is_git_scratch_file(path)
-                                     : std::ranges::any_of(ignored_names_, matches);
+  return std::ranges::any_of(
+      ignored_names_, [&](const std::string& pattern) { return matches_wildcard(pattern, name); });
 }
 
 bool Exclusions::is_hidden(std::string_view path) const {

@@ -25,23 +25,24 @@ Result<Journal> Journal::of(const Changes& changes) {
 
 // On disk it is the token, a newline and a manifest.
 
-Result<> Journal::store(int directory) const {
+Result<> Journal::store(int directory, const Tree& tree) const {
   sys::Manifest manifest;
   for (const auto& [path, entry] : entries) {
     manifest.entries[path] = {.host = entry.host, .agreed = entry.approved};
   }
-  return sys::replace_file(directory, kJournalFile, token + '\n' + manifest.serialised(),
-                           sys::Durability::synced);
+  return sys::replace_file(directory, tree.record(kJournalFile),
+                           token + '\n' + manifest.serialised(), sys::Durability::synced);
 }
 
-Result<std::optional<Journal>> Journal::load(int directory) {
-  const auto bytes = sys::read_if_regular(directory, kJournalFile, SIZE_MAX);
+Result<std::optional<Journal>> Journal::load(int directory, const Tree& tree) {
+  const auto bytes = sys::read_if_regular(directory, tree.record(kJournalFile), SIZE_MAX);
   if (!bytes) return std::optional<Journal>();
   const std::size_t newline = bytes->find('\n');
   // Recovery removes the host's files whose names begin with the token.
   if (!bytes->starts_with(kTokenPrefix) || newline != kTokenPrefix.size() + kTokenDigits) {
     return fail(ErrorCode::io_error, "the journal of an interrupted apply is damaged",
-                "remove the file `journal` from the session's directory, and apply again");
+                formatted("remove the file `{}` from the session's directory, and apply again",
+                          tree.record(kJournalFile)));
   }
   Journal journal{bytes->substr(0, newline), {}};
   for (const auto& [path, entry] : TRY(sys::Manifest::parse(bytes->substr(newline + 1))).entries) {
@@ -50,7 +51,9 @@ Result<std::optional<Journal>> Journal::load(int directory) {
   return std::optional(std::move(journal));
 }
 
-void Journal::remove(int directory) { ::unlinkat(directory, kJournalFile, 0); }
+void Journal::remove(int directory, const Tree& tree) {
+  ::unlinkat(directory, tree.record(kJournalFile).c_str(), 0);
+}
 
 bool Journal::covers(const Change& change) const {
   const auto found = entries.find(change.path);

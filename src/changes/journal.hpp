@@ -19,9 +19,9 @@ struct Journal {
   std::map<std::string, Entry> entries;
 
   static Result<Journal> of(const Changes& changes);
-  static Result<std::optional<Journal>> load(int directory);
-  [[nodiscard]] Result<> store(int directory) const;
-  static void remove(int directory);
+  static Result<std::optional<Journal>> load(int directory, const Tree& tree);
+  [[nodiscard]] Result<> store(int directory, const Tree& tree) const;
+  static void remove(int directory, const Tree& tree);
 
   /// Whether this very change was allowed, and the host is as it was then or as that left it.
   [[nodiscard]] bool covers(const Change& change) const;

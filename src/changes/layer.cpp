@@ -1,29 +1,134 @@
 #include "changes/layer.hpp"
 
-#include <sys/xattr.h>
-
+#include "changes/first_release.hpp"
+#include "plan/session.hpp"
 #include "sys/file.hpp"
+#include "sys/tree.hpp"
 
 namespace sandtrap {
+namespace {
 
-std::string directory_part(const std::string& path) {
-  const std::size_t slash = path.rfind('/');
-  return slash == std::string::npos ? "." : path.substr(0, slash);
+constexpr const char* kChecksumsRecord = "checksums";
+constexpr const char* kRefsRecord = "refs";
+
+using Records = std::vector<std::pair<std::string, std::string>>;
+
+/// By their names, in the order in which they are stored.
+Records records_of(const Layer& layer) {
+  std::string manifest = layer.manifest.serialised();
+  std::string checksums = layer.manifest.serialised_checksums(manifest);
+  return {{layer.tree.record(kRefsRecord), serialised_ref_edits(layer.ref_edits)},
+          {layer.tree.record(kManifestRecord), std::move(manifest)},
+          {layer.tree.record(kChecksumsRecord), std::move(checksums)}};
 }
 
-std::string name_part(const std::string& path) { return path.substr(path.rfind('/') + 1); }
-
-Result<Fd> open_parent(int root, const std::string& path) {
-  return sys::open_beneath(root, directory_part(path), O_RDONLY | O_DIRECTORY);
+bool is_stored(int directory, const Records::value_type& record) {
+  const auto stored = sys::read_if_present(directory, record.first);
+  return stored && stored->value_or("") == record.second;
 }
 
-bool is_whiteout(const sys::FileStatus& status) {
-  return S_ISCHR(status.st_mode) && status.st_rdev == 0;
+Result<> read_records(Layer& layer, int directory) {
+  const Tree& tree = layer.tree;
+  layer.ref_edits = TRY(
+      parse_ref_edits(TRY(sys::read_if_present(directory, tree.record(kRefsRecord))).value_or("")));
+  const auto manifest = TRY(sys::read_if_present(directory, tree.record(kManifestRecord)));
+  // The first release kept no records of a repository.
+  if (!manifest && tree.kind == Tree::Kind::repository) return {};
+  layer.manifest = TRY(sys::Manifest::parse(manifest.value_or("")));
+  const auto checksums = TRY(sys::read_if_present(directory, tree.record(kChecksumsRecord)));
+  if (!layer.manifest.take_checksums(checksums.value_or(""), *manifest))
+    forget_files_never_seen(layer);
+  return {};
 }
 
-bool is_opaque(int directory) {
-  char value = 0;
-  return ::fgetxattr(directory, kOpaqueAttribute, &value, 1) == 1 && value == 'y';
+}  // namespace
+
+std::vector<Tree> Tree::all_of(const std::optional<HostPath>& workspace,
+                               const std::optional<HostPath>& repository) {
+  std::vector<Tree> trees{{Kind::workspace, workspace, stored::kWorkspace, ""}};
+  if (workspace && repository) trees.push_back(of_repository(*workspace, *repository));
+  return trees;
+}
+
+Tree Tree::of_repository(const HostPath& workspace, const HostPath& repository) {
+  std::string up;
+  HostPath above = workspace;
+  for (; !above.contains(repository); above = above.parent()) up += "../";
+  return {Kind::repository, repository, stored::layer_over(same_path_inside(repository)),
+          up + repository.relative_to(above) + (above == repository ? "" : "/")};
+}
+
+std::string Tree::record(std::string_view kind_of_record) const {
+  return kind == Kind::workspace ? std::string(kind_of_record)
+                                 : formatted("{}.{}", kind_of_record, name);
+}
+
+Result<Fd> Tree::open_host() const {
+  if (!host) return Fd();
+  auto opened = sys::open_without_links(AT_FDCWD, host->str(), O_RDONLY | O_DIRECTORY);
+  if (opened) return opened;
+  const char* what = kind == Kind::repository ? "repository" : "workspace";
+  const bool is_link = opened.error().errno_value == ELOOP;
+  return fail(
+      is_link ? ErrorCode::unsafe_path : ErrorCode::invalid_path,
+      is_link ? formatted("a link now leads to the {} {}", what, *host) : opened.error().message,
+      formatted("put the session's {} back where it was", what));
+}
+
+Layer Layer::of(const Tree& tree, sys::Manifest manifest) {
+  Layer layer;
+  layer.tree = tree;
+  layer.manifest = std::move(manifest);
+  return layer;
+}
+
+Result<Layer> Layer::open(int directory, const Tree& tree, Exclusions exclusions,
+                          sys::FileTime created) {
+  Layer layer = of(tree);
+  layer.files = TRY(sys::open_at(directory, formatted("{}/{}", kLayersDirectory, tree.name),
+                                 sys::kOpenDirectory));
+  layer.host = TRY(tree.open_host());
+  layer.exclusions = std::move(exclusions);
+  layer.manifest.since = created;
+  TRY(read_records(layer, directory));
+  return layer;
+}
+
+Result<> Layer::store(int directory, sys::Durability durability) const {
+  for (const auto& record : records_of(*this)) {
+    if (!is_stored(directory, record))
+      TRY(sys::replace_file(directory, record.first, record.second, durability));
+  }
+  return {};
+}
+
+bool Layer::is_stored_in(int directory) const {
+  return std::ranges::all_of(records_of(*this),
+                             [&](const auto& record) { return is_stored(directory, record); });
+}
+
+Bytes Layer::size_of_records() const {
+  constexpr std::size_t kSlack = 32U << 10U;
+  constexpr std::size_t kPerEntry = 128;
+  std::size_t size = kSlack + serialised_ref_edits(ref_edits).size();
+  for (const auto& [path, entry] : manifest.entries) size += kPerEntry + path.size();
+  return {size};
+}
+
+git::Files Layer::view(const std::string& prefix) const {
+  const git::Files own = files_beneath(files.get(), prefix);
+  const git::Files beneath = files_beneath(host.get(), prefix);
+  const auto read = [=, this](const std::string& path) {
+    if (auto content = own.read(path)) return content;
+    const auto* base = manifest.find(prefix + path);
+    return base != nullptr && base->host.exists() ? std::nullopt : beneath.read(path);
+  };
+  const auto list = [=](const std::string& directory) {
+    Strings paths = own.list(directory);
+    std::ranges::move(beneath.list(directory), std::back_inserter(paths));
+    return paths;
+  };
+  return {read, list};
 }
 
 }  // namespace sandtrap

@@ -1,67 +1,75 @@
-// A workspace's writes, and the host directory that they lie over. The files were made by a
-// sandbox, so nothing here follows a link or trusts a name.
+// A sandbox's writes to one directory of the host, with the records of what it saw there. The files
+// were made by a sandbox, so nothing that reads them follows a link or trusts a name.
 #pragma once
 
-#include <array>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
+#include "base/units.hpp"
+#include "changes/change.hpp"
 #include "changes/exclusions.hpp"
+#include "changes/held_files.hpp"
+#include "changes/paths.hpp"
+#include "changes/ref_edits.hpp"
 #include "sys/manifest.hpp"
+#include "sys/pending_file.hpp"
 
 namespace sandtrap {
 
+/// A directory whose changes are kept.
+struct Tree {
+  enum class Kind : std::uint8_t {
+    workspace,
+    repository,  ///< The git directory of a linked work tree or a submodule, which lies outside.
+  };
+
+  Kind kind = Kind::workspace;
+  std::optional<HostPath> host;  ///< None for a workspace that began empty.
+  std::string name;              ///< Of its layer.
+  std::string shown_prefix;      ///< Makes its paths relative to the workspace.
+
+  static std::vector<Tree> all_of(const std::optional<HostPath>& workspace,
+                                  const std::optional<HostPath>& repository);
+
+  static Tree of_repository(const HostPath& workspace, const HostPath& repository);
+
+  /// The name under which this tree's record of that kind is stored.
+  [[nodiscard]] std::string record(std::string_view kind_of_record) const;
+  [[nodiscard]] Result<Fd> open_host() const;
+};
+
 struct Layer {
   Fd files;
-  Fd host;  ///< None for a workspace that began empty.
+  Fd host;
   sys::Manifest manifest;
   Exclusions exclusions;
+  Tree tree = {};
+  RefEditsByDirectory ref_edits = {};
+  const HeldFiles* held = nullptr;
+
+  /// With no files yet, as for storing its records.
+  static Layer of(const Tree& tree, sys::Manifest manifest = {});
+
+  /// From a session's directory, or one that is laid out like it.
+  static Result<Layer> open(int directory, const Tree& tree, Exclusions exclusions,
+                            sys::FileTime created);
+
+  /// Stores the manifest and the ref edits, where they differ from what is there.
+  Result<> store(int directory, sys::Durability durability) const;
+  [[nodiscard]] bool is_stored_in(int directory) const;
+  /// An upper bound, with room for a session's other small files.
+  [[nodiscard]] Bytes size_of_records() const;
+
+  [[nodiscard]] bool is_overlay() const { return manifest.form == sys::Manifest::Form::overlay; }
+
+  /// The sandbox's files under `prefix`: the layer's, and the host's where the layer has no say.
+  [[nodiscard]] git::Files view(const std::string& prefix) const;
 };
 
-enum class ChangeKind : std::uint8_t { added, modified, deleted };
-
-constexpr auto names_of(ChangeKind /*any*/) {
-  return std::to_array<std::string_view>({"added", "modified", "deleted"});
-}
-
-/// A directory that replaces a file, or the reverse, is a deletion and an addition.
-struct Change {
-  std::string path;
-  std::optional<sys::FileStatus> before;  ///< On the host, now.
-  std::optional<sys::FileStatus> after;
-  bool conflicts = false;  ///< The host's file has changed too.
-  /// False for what others imply: a directory that comes or goes with its files, and what is
-  /// ignored in one that goes.
-  bool is_listed = true;
-
-  [[nodiscard]] ChangeKind kind() const {
-    if (!before) return ChangeKind::added;
-    return after ? ChangeKind::modified : ChangeKind::deleted;
-  }
-  [[nodiscard]] bool is_directory() const {
-    return S_ISDIR((after ? after : before).value_or(sys::FileStatus{}).st_mode);
-  }
-};
-
-using Changes = std::vector<Change>;
-
-inline std::size_t count_listed(const Changes& changes) {
-  return static_cast<std::size_t>(std::ranges::count_if(changes, &Change::is_listed));
-}
-
-/// For "a/b/c", "a/b" and "c". The workspace itself is ".".
-std::string directory_part(const std::string& path);
-std::string name_part(const std::string& path);
-
-/// Opens the directory that holds `path` beneath `root`, through no link.
-Result<Fd> open_parent(int root, const std::string& path);
-
-bool is_whiteout(const sys::FileStatus& status);
-bool is_opaque(int directory);
-
-constexpr const char* kOpaqueAttribute = "user.overlay.opaque";
+constexpr const char* kLayersDirectory = "files";
+constexpr const char* kManifestRecord = "manifest";
 
 }  // namespace sandtrap

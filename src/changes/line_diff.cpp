@@ -114,14 +114,33 @@ std::string range_of(std::size_t lines_above, std::size_t count) {
   return count == 1 ? std::to_string(first) : formatted("{},{}", first, count);
 }
 
+/// Takes the lines that both begin and end with off, apart from the context, so that a small edit
+/// of a huge file needs no list of its lines. Returns how many went at the top.
+std::size_t trim_common_ends(std::string_view& before, std::string_view& after) {
+  const std::ptrdiff_t shared = std::ranges::mismatch(before, after).in1 - before.begin();
+  auto head = static_cast<std::size_t>(shared) + 1;
+  for (std::size_t kept = 0; kept <= kContext && head > 0; ++kept)
+    head = before.substr(0, head - 1).rfind('\n') + 1;
+  const auto lines = static_cast<std::size_t>(std::ranges::count(before.substr(0, head), '\n'));
+  const auto differing =
+      std::mismatch(before.rbegin(), before.rend() - shared, after.rbegin(), after.rend() - shared);
+  auto end = static_cast<std::size_t>(before.rend() - differing.first);
+  for (std::size_t kept = 0; kept <= kContext; ++kept)
+    end = std::min(before.find('\n', end), before.size() - 1) + 1;
+  const std::size_t tail = before.size() - end;
+  before = before.substr(head, end - head);
+  after = after.substr(head, after.size() - tail - head);
+  return lines;
+}
+
 }  // namespace
 
 std::string unified_hunks(std::string_view before, std::string_view after) {
+  std::size_t old_line = before.empty() ? 0 : trim_common_ends(before, after);
+  std::size_t new_line = old_line;
   const std::vector<Edit> edits = edits_between(lines_of(before), lines_of(after));
   std::string text;
   std::size_t done = 0;
-  std::size_t old_line = 0;
-  std::size_t new_line = 0;
   for (std::size_t at = 0; at < edits.size(); ++at) {
     if (at < done || edits[at].sign == ' ') continue;
     const std::size_t begin = std::max(done + kContext, at) - kContext;

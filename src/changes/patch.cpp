@@ -7,8 +7,6 @@
 namespace sandtrap {
 namespace {
 
-constexpr off_t kLargestText = off_t{8} << 20U;
-
 // git apply takes no patch of a gigabyte.
 constexpr off_t kLargestInPatch = off_t{512} << 20U;
 
@@ -39,10 +37,20 @@ Result<Version> read_version(int root, const std::string& path,
   }
   version.file = TRY(sys::open_regular(parent.get(), name_part(path)));
   version.size = TRY(sys::status_of(version.file.get())).st_size;
-  if (version.size <= kLargestText)
-    version.text = TRY(sys::read_up_to(version.file.get(), kLargestText));
-  if (version.size > kLargestText || version.text->find('\0') != std::string::npos)
-    version.text.reset();
+  version.text.reset();
+  if (version.size > kLargestInPatch) return version;
+  // Most binary files give themselves away at once, and need not be read.
+  constexpr std::size_t kHead = 8000;
+  std::string text = TRY(sys::read_up_to(version.file.get(), kHead));
+  if (text.find('\0') != std::string::npos) return version;
+  if (text.size() == kHead) {
+    text.reserve(static_cast<std::size_t>(version.size));
+    TRY(sys::read_in_pieces(version.file.get(), [&](std::string_view piece) -> Result<> {
+      text.append(piece);
+      return text.size() <= kLargestInPatch ? Result<>() : fail_with_errno(EFBIG, "read " + path);
+    }));
+  }
+  if (text.find('\0') == std::string::npos) version.text = std::move(text);
   return version;
 }
 
@@ -62,7 +70,7 @@ std::string label(const char* side, const std::string& path, const Version& vers
 }
 
 Result<> write_versions(const std::string& path, const Version& before, const Version& after,
-                        BinaryFiles binary, const TextSink& sink) {
+                        PatchFormat format, const TextSink& sink) {
   const std::string labels =
       formatted("--- {}\n+++ {}\n", label("a/", path, before), label("b/", path, after));
   if (before.text && after.text) {
@@ -70,12 +78,13 @@ Result<> write_versions(const std::string& path, const Version& before, const Ve
     if (hunks.empty() && before.mode == after.mode) return {};
     return sink(header(path, before, after) + (hunks.empty() ? "" : labels + hunks));
   }
-  if (binary == BinaryFiles::named_only || std::max(before.size, after.size) > kLargestInPatch) {
+  if (format.binary == BinaryFiles::named_only ||
+      std::max(before.size, after.size) > kLargestInPatch) {
     return sink(formatted("{}Binary files {} and {} differ\n", header(path, before, after),
                           trim(label("a/", path, before)), trim(label("b/", path, after))));
   }
-  const std::string old_name = TRY(blob_name(before.file.get()));
-  const std::string new_name = TRY(blob_name(after.file.get()));
+  const std::string old_name = TRY(blob_name(before.file.get(), format.hash));
+  const std::string new_name = TRY(blob_name(after.file.get(), format.hash));
   if (old_name == new_name)
     return before.mode == after.mode ? Result<>() : sink(header(path, before, after));
   TRY(sink(formatted("{}index {}..{}\nGIT binary patch\n", header(path, before, after), old_name,
@@ -92,17 +101,18 @@ bool fits_a_patch(const Change& change) {
          ((change.before->st_mode ^ change.after->st_mode) & ACCESSPERMS) == 0;
 }
 
-Result<> write_patch(const Layer& layer, const Change& change, BinaryFiles binary,
+Result<> write_patch(const Layer& layer, const Change& change, PatchFormat format,
                      const TextSink& sink) {
   const Version before = TRY(read_version(layer.host.get(), change.path, change.before));
   const Version after = TRY(read_version(layer.files.get(), change.path, change.after));
   if (!before.exists() && !after.exists()) return {};
+  const std::string path = layer.tree.shown_prefix + change.path;
   if (before.exists() && after.exists() &&
       static_cast<bool>(before.file) != static_cast<bool>(after.file)) {
-    TRY(write_versions(change.path, before, {}, binary, sink));
-    return write_versions(change.path, {}, after, binary, sink);
+    TRY(write_versions(path, before, {}, format, sink));
+    return write_versions(path, {}, after, format, sink);
   }
-  return write_versions(change.path, before, after, binary, sink);
+  return write_versions(path, before, after, format, sink);
 }
 
 Result<LineCounts> count_lines(const Layer& layer, const Change& change) {

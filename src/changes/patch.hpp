@@ -11,12 +11,17 @@ namespace sandtrap {
 
 enum class BinaryFiles { in_full, named_only };
 
+struct PatchFormat {
+  BinaryFiles binary = BinaryFiles::named_only;
+  git::Hash hash = git::Hash::sha1;
+};
+
 /// Whether a patch can say it. It cannot speak of directories, or of permissions other than
 /// whether a file is executable.
 bool fits_a_patch(const Change& change);
 
 /// Each piece that `sink` gets is whole lines.
-Result<> write_patch(const Layer& layer, const Change& change, BinaryFiles binary,
+Result<> write_patch(const Layer& layer, const Change& change, PatchFormat format,
                      const TextSink& sink);
 
 struct LineCounts {

@@ -1,264 +1,210 @@
 #include "changes/scan.hpp"
 
-#include <sys/xattr.h>
-
 #include <set>
 
-#include "changes/compare.hpp"
-#include "changes/git_files.hpp"
+#include "base/digest.hpp"
+#include "changes/objects.hpp"
+#include "changes/ref_reading.hpp"
 #include "sys/file.hpp"
 #include "sys/tree.hpp"
 
 namespace sandtrap {
 namespace {
 
-using Status = std::optional<sys::FileStatus>;
-using Base = sys::Manifest::Entry;
-
-bool is_directory(const Status& status) { return status && S_ISDIR(status->st_mode); }
-
-bool same_permissions(mode_t left, mode_t right) {
-  return ((left ^ right) & (ACCESSPERMS | S_ISVTX)) == 0;
-}
-
-bool is_beneath(std::string_view path, std::string_view directory) {
-  return path.starts_with(directory) &&
-         (path.size() == directory.size() || path[directory.size()] == '/');
-}
-
-/// One directory, on both sides. A side that lacks it has -1.
-struct Level {
-  int layer;
-  int host;
-  std::string prefix;
-  int depth;
-  bool hides_host;   ///< What the layer lacks is deleted.
-  bool is_complete;  ///< What the manifest lacks was not on the host.
-  bool is_ignored;
-  bool was_swapped = false;  ///< The host may have put another directory here during the command.
-};
-
-/// One name in it.
-struct Item {
-  const Level& level;
-  const std::string& name;
-  std::string path;
-  Status before;
-  Status after;
-  bool is_ignored;
-};
-
-class Scanner {
+/// Turns merged objects and refs into changes of files, with the directories that those need.
+class GitChanges {
  public:
-  enum class Goal { list, record };
+  GitChanges(const Layer& layer, const std::string& prefix, Changes& changes)
+      : layer_(layer), prefix_(prefix), changes_(changes) {}
 
-  Scanner(Layer& layer, Goal goal)
-      : layer_(layer),
-        goal_(goal),
-        is_overlay_(layer.manifest.form == sys::Manifest::Form::overlay) {}
-
-  Result<Changes> run() {
-    TRY(visit_directory(
-        {layer_.files.get(), layer_.host.get(), "", 0, false, !is_overlay_, false}));
-    return std::move(changes_);
+  Result<> add(Change change) {
+    TRY(add_parents(change.path));
+    changes_.push_back(std::move(change));
+    return {};
   }
 
-  [[nodiscard]] bool has_recorded() const { return has_recorded_; }
+  Result<> add(const RefMerge& merge) {
+    const std::size_t first = changes_.size();
+    for (const auto& [path, content] : merge.updates) {
+      if (!content) TRY(remove_file(prefix_ + path));
+    }
+    for (const auto& [path, content] : merge.updates) {
+      if (content) TRY(write_file(prefix_ + path, *content));
+    }
+    for (const std::string& name : merge.conflicts) {
+      for (const std::string& path : Strings{name, "packed-refs", "reftable/tables.list"}) {
+        if (mark_conflict(first, prefix_ + path, path == name ? "" : name)) break;
+      }
+    }
+    return {};
+  }
 
  private:
-  /// File times lag behind the clock by up to a tick.
-  [[nodiscard]] bool may_be_recent(const sys::FileStatus& status) const {
-    constexpr sys::FileTime kLongestTick = 20'000'000;
-    return sys::changed_at(status) >= layer_.manifest.since - kLongestTick;
+  [[nodiscard]] Change change_at(const std::string& path,
+                                 const std::optional<sys::FileStatus>& before) const {
+    return {.path = path,
+            .before = before,
+            .after = {},
+            .is_merged = true,
+            .git_offset = prefix_.size()};
   }
 
-  /// A change of its entries moves both times. A rename or a chmod moves only one.
-  [[nodiscard]] bool was_moved_or_chmodded(const Status& host) const {
-    return is_directory(host) && sys::changed_at(*host) >= layer_.manifest.since &&
-           sys::changed_at(*host) != sys::Stamp::of(host).modified;
+  /// With the permissions of the git directory, which may be shared with a group.
+  [[nodiscard]] Result<sys::FileStatus> new_status(mode_t type) const {
+    const Fd directory = TRY(open_parent(layer_.host.get(), prefix_));
+    const mode_t permissions = type == S_IFDIR ? ACCESSPERMS : DEFFILEMODE;
+    sys::FileStatus status{};
+    status.st_mode = type | (TRY(sys::status_of(directory.get())).st_mode & permissions);
+    return status;
   }
 
-  Result<> visit_directory(const Level& level) {
-    if (level.depth > sys::kDeepestWalk)
-      return fail_with_errno(ENAMETOOLONG, "enter " + level.prefix);
-    std::set<std::string> names;
-    const auto add = [&](const Strings& more) { names.insert(more.begin(), more.end()); };
-    if (level.layer >= 0) add(TRY(sys::list_directory(level.layer)));
-    if (level.host >= 0 && level.hides_host) add(TRY(sys::list_directory(level.host)));
-    if (!is_overlay_) add(layer_.manifest.names_under(level.prefix));
-    for (const std::string& name : names) {
-      std::string path = level.prefix + name;
-      const bool ignored = level.is_ignored || layer_.exclusions.is_ignored(path);
-      if (layer_.exclusions.is_hidden(path) || (ignored && level.layer >= 0)) continue;
-      Item item{level,
-                name,
-                std::move(path),
-                TRY(sys::status_if_present(level.host, name)),
-                TRY(sys::status_if_present(level.layer, name)),
-                ignored};
-      TRY(visit(item));
-    }
-    return {};
-  }
-
-  Result<> visit(Item& item) {
-    const bool is_new = layer_.manifest.find(item.path) == nullptr;
-    Base& base = base_of(item);
-    if (item.after && !is_directory(item.after) && base.agreed == sys::changed_at(*item.after))
+  Result<> add_parents(const std::string& path) {
+    const std::string parent = directory_part(path);
+    if (parent == "." || parent.size() < prefix_.size() || !parents_.insert(parent).second)
       return {};
-    if (item.after && !S_ISDIR(item.after->st_mode) && !S_ISREG(item.after->st_mode) &&
-        !S_ISLNK(item.after->st_mode)) {
-      const bool same_kind =
-          item.before && ((item.before->st_mode ^ item.after->st_mode) & S_IFMT) == 0;
-      if (same_kind && !is_whiteout(*item.after)) return {};
-      item.after.reset();
-    }
-    if (is_directory(item.after)) return visit_kept_directory(item, base);
-    // It came to the host after the layer had none, and no deletion was meant for it.
-    if (!item.after && !base.host.exists() && item.level.layer >= 0) return {};
-    if (is_directory(item.before)) {
-      TRY(visit_deleted_directory(item, base));
-    } else if (item.before && item.after &&
-               (is_new || goal_ == Goal::list || may_be_recent(*item.after)) &&
-               TRY(is_unchanged(item))) {
-      base = {.host = sys::Stamp::of(item.before), .agreed = sys::changed_at(*item.after)};
-      has_recorded_ = true;
-      return {};
-    }
-    const Status before = is_directory(item.before) ? std::nullopt : item.before;
-    if (before || item.after) note(item, before, item.after, conflicts(item, base));
+    const auto before = TRY(status_beneath(layer_.host.get(), parent));
+    if (before && !removed_.contains(parent)) return {};
+    Change change = change_at(parent, std::nullopt);
+    change.after = TRY(new_status(S_IFDIR));
+    change.is_listed = false;
+    return add(std::move(change));
+  }
+
+  Result<> remove_file(const std::string& path) {
+    const auto before = TRY(status_beneath(layer_.host.get(), path));
+    if (before && removed_.insert(path).second) changes_.push_back(change_at(path, before));
     return {};
   }
 
-  Base& base_of(const Item& item) {
-    const auto [place, is_new] = layer_.manifest.entries.try_emplace(item.path);
-    has_recorded_ = has_recorded_ || is_new;
-    if (is_new && !item.level.is_complete) {
-      place->second.host = sys::Stamp::of(item.before);
-      place->second.is_stale = has_changed_under_it(item);
-    }
-    return place->second;
-  }
-
-  [[nodiscard]] bool has_changed_under_it(const Item& item) const {
-    const sys::FileTime since = layer_.manifest.since;
-    if (is_directory(item.before)) return was_moved_or_chmodded(item.before);
-    if (item.before) return item.level.was_swapped || sys::changed_at(*item.before) >= since;
-    const auto directory = sys::status_of(item.level.host);
-    if (!directory || sys::changed_at(*directory) < since) return false;
-    // Overlayfs marks what it has copied up, so the host had a file here or where it was moved
-    // from.
-    const auto file = sys::open_regular(item.level.layer, item.name);
-    return file && ::fgetxattr(file->get(), "user.overlay.origin", nullptr, 0) >= 0;
-  }
-
-  static bool conflicts(const Item& item, const Base& base) {
-    return !item.is_ignored && (base.is_stale || !base.host.matches(item.before));
-  }
-
-  static Result<bool> is_unchanged(const Item& item) {
-    const Level& level = item.level;
-    if (!item.before || !item.after) return false;
-    if (TRY(same_entry(level.host, *item.before, level.layer, *item.after, item.name))) return true;
-    if (path_in_git_directory(item.path) != "index") return false;
-    constexpr std::size_t kLargestIndex = 32U << 20U;
-    const auto read = [&](int directory) {
-      const auto file = sys::open_regular(directory, item.name);
-      return file ? sys::read_up_to(file->get(), kLargestIndex).value_or("") : "";
-    };
-    return same_git_index(read(level.host), read(level.layer));
-  }
-
-  /// Returns whether a listed change lies beneath.
-  Result<bool> descend(const Item& item, Base& base) {
-    const auto open = [&](int directory, const Status& status) {
-      return is_directory(status) ? sys::open_at(directory, item.name, sys::kOpenDirectory) : Fd();
-    };
-    const Level& above = item.level;
-    const Fd layer = TRY(open(above.layer, item.after));
-    const Fd host = TRY(open(above.host, item.before));
-    const bool hides_host = above.hides_host || !layer || (is_overlay_ && is_opaque(layer.get()));
-    const std::size_t first = changes_.size();
-    if (host || goal_ == Goal::list) {
-      TRY(visit_directory({layer.get(), host.get(), item.path + '/', above.depth + 1, hides_host,
-                           above.is_complete || base.is_complete, item.is_ignored,
-                           above.was_swapped || was_moved_or_chmodded(item.before)}));
-    }
-    base.is_complete = base.is_complete || hides_host || !host;
-    return std::ranges::any_of(std::span(changes_).subspan(first), &Change::is_listed);
-  }
-
-  Result<> visit_deleted_directory(const Item& item, Base& base) {
-    const bool is_implied = TRY(descend(item, base));
-    note(item, item.before, std::nullopt, conflicts(item, base));
-    if (is_implied) changes_.back().is_listed = false;
+  /// Git leaves empty directories behind, where a ref may now want its file.
+  Result<> remove_directories(const std::string& path, const sys::FileStatus& status) {
+    Changes directories{change_at(path, status)};
+    const Fd top = TRY(sys::open_beneath(layer_.host.get(), path, O_RDONLY | O_DIRECTORY));
+    TRY(sys::walk_tree(top.get(), [&](const sys::WalkEntry& entry) -> Result<bool> {
+      if (S_ISDIR(entry.status.st_mode))
+        directories.push_back(change_at(formatted("{}/{}", path, entry.path), entry.status));
+      return true;
+    }));
+    for (Change& directory : directories) directory.is_listed = false;
+    changes_.insert(changes_.end(), directories.rbegin(), directories.rend());
     return {};
   }
 
-  Result<> visit_kept_directory(const Item& item, Base& base) {
-    const mode_t mode = item.after.value_or(sys::FileStatus{}).st_mode;
-    if (item.before && is_directory(item.before)) {
-      const bool has_new_mode =
-          !same_permissions(mode, item.before->st_mode) &&
-          !(base.host.is_directory() && same_permissions(mode, base.host.mode));
-      const bool host_has_too =
-          base.host.is_directory() && !same_permissions(item.before->st_mode, base.host.mode);
-      if (has_new_mode) note(item, item.before, item.after, base.is_stale || host_has_too);
-      TRY(descend(item, base));
-      return {};
-    }
-    const std::size_t first = changes_.size();
-    if (item.before) note(item, item.before, std::nullopt, conflicts(item, base));
-    note(item, std::nullopt, item.after, conflicts(item, base));
-    const std::size_t own = changes_.size() - 1;
-    if (TRY(descend(item, base))) {
-      changes_[own].is_listed = false;
-    } else if (base.host.is_directory() || layer_.exclusions.leads_to_mount(item.path)) {
-      // The host took it away, or sandtrap made it.
-      changes_.resize(first);
-    }
-    return {};
+  Result<> write_file(const std::string& path, const std::string& content) {
+    Change change = change_at(path, TRY(status_beneath(layer_.host.get(), path)));
+    if (change.before && S_ISDIR(change.before->st_mode))
+      TRY(remove_directories(path, *std::exchange(change.before, std::nullopt)));
+    sys::FileStatus& after = change.after.emplace(TRY(new_status(S_IFREG)));
+    if (change.before && S_ISREG(change.before->st_mode)) after.st_mode = change.before->st_mode;
+    after.st_size = static_cast<off_t>(content.size());
+    // The journal knows a file again by its ctime.
+    after.st_ctim = sys::as_timespec(static_cast<sys::FileTime>(checksum(content) >> 1U));
+    change.content = content;
+    return add(std::move(change));
   }
 
-  void note(const Item& item, const Status& before, const Status& after, bool is_conflict) {
-    changes_.push_back({item.path, before, after, is_conflict, !item.is_ignored});
+  bool mark_conflict(std::size_t first, const std::string& path, const std::string& ref) {
+    const auto added = std::span(changes_).subspan(first);
+    const auto change = std::ranges::find_if(
+        added, [&](const Change& each) { return each.path == path && each.is_listed; });
+    if (change == added.end()) return false;
+    change->conflicts = true;
+    change->conflicting_refs += (change->conflicting_refs.empty() ? "" : ", ") + ref;
+    return true;
   }
 
-  Layer& layer_;
-  Goal goal_;
-  bool is_overlay_;
-  Changes changes_;
-  bool has_recorded_ = false;
+  const Layer& layer_;
+  const std::string& prefix_;
+  Changes& changes_;
+  std::set<std::string> parents_;
+  std::set<std::string> removed_;
 };
+
+/// Edits that the host has too by now are dropped from the layer.
+Result<> merge_all_refs(Layer& layer, Scan& scanned) {
+  for (auto& [prefix, edits] : layer.ref_edits) {
+    if (edits.empty()) continue;
+    auto merge = merge_with_host(layer, prefix);
+    if (!merge && merge.error().errno_value != 0) return Failure(merge.error());
+    if (!merge || !*merge) {
+      scanned.omissions.push_back({prefix + "refs", merge ? "the host no longer has this repository"
+                                                          : merge.error().message});
+      continue;
+    }
+    TRY(GitChanges(layer, prefix, scanned.changes).add(**merge));
+    if ((*merge)->updates.empty()) edits = {{}, {}, edits.fingerprint};
+    scanned.reversal[prefix] = std::move((*merge)->reversal);
+  }
+  return {};
+}
 
 }  // namespace
 
-Result<Changes> scan(Layer& layer) { return Scanner(layer, Scanner::Goal::list).run(); }
-
-Result<bool> record_bases(Layer& layer) {
-  Scanner scanner(layer, Scanner::Goal::record);
-  TRY(scanner.run());
-  return scanner.has_recorded();
+Result<Scan> scan(Layer& layer, Checksums checksums) {
+  Findings found =
+      TRY(walk_layer(layer, {.lists = true, .records = checksums == Checksums::taken}));
+  TRY(read_ref_edits(layer, found));
+  Scan scanned{{}, std::move(found.omissions), {}, {}};
+  TRY(merge_all_refs(layer, scanned));
+  const bool has_other_changes = has_git_changes(layer, found);
+  // Objects come first, so that no ref or index ever names one that has not arrived.
+  Changes objects;
+  for (const auto& [prefix, touched] : found.repositories) {
+    SortedObjects sorted = sort_objects(layer, prefix, touched, has_other_changes, Packs::examined);
+    GitChanges of_repository(layer, prefix, objects);
+    for (Change& addition : sorted.additions) TRY(of_repository.add(std::move(addition)));
+    std::ranges::move(sorted.fallbacks, std::back_inserter(scanned.fallbacks));
+  }
+  std::ranges::move(scanned.changes, std::back_inserter(objects));
+  scanned.changes = std::move(found.changes);
+  scanned.changes.insert(scanned.changes.begin(), std::make_move_iterator(objects.begin()),
+                         std::make_move_iterator(objects.end()));
+  return scanned;
 }
 
-Changes select(const Changes& changes, const Strings& paths) {
-  const auto is_named = [&](const Change& change) {
-    return std::ranges::any_of(paths, [&](const std::string& path) {
-      return path.empty() || is_beneath(change.path, path);
-    });
+std::string repository_around(const Layer& layer, const Change& change) {
+  if (layer.tree.kind == Tree::Kind::repository) return "";
+  std::string prefix;
+  for (const std::string_view name : split(change.path, '/')) {
+    prefix.append(name) += '/';
+    if (git::is_dot_git(name)) return prefix;
+  }
+  return change.git_directory();
+}
+
+std::size_t count_listed(const ScannedLayers& layers) {
+  std::size_t count = 0;
+  for (const ScannedLayer& each : layers) count += count_listed(each.scan.changes);
+  return count;
+}
+
+void select(ScannedLayer& scanned, const std::function<bool(const Change&)>& is_named) {
+  const Layer& layer = scanned.layer;
+  Changes& changes = scanned.scan.changes;
+  std::set<std::string> repositories;
+  for (const Change& change : changes) {
+    if (change.is_git_data() && is_named(change))
+      repositories.insert(repository_around(layer, change));
+  }
+  const auto is_wanted = [&](const Change& change) {
+    return is_named(change) ||
+           (change.is_git_data() && repositories.contains(repository_around(layer, change)));
   };
   std::set<std::string> needed;
   for (const Change& change : changes) {
-    if (!change.after || !is_named(change)) continue;
+    if (!change.after || !is_wanted(change)) continue;
     for (std::string above = change.path; (above = directory_part(above)) != ".";)
       needed.insert(above);
   }
-  Changes selected;
-  std::ranges::copy_if(changes, std::back_inserter(selected), [&](const Change& change) {
-    return is_named(change) ||
-           (change.kind() != ChangeKind::modified && needed.contains(change.path));
+  std::erase_if(changes, [&](const Change& change) {
+    return !is_wanted(change) &&
+           (change.kind() == ChangeKind::modified || !needed.contains(change.path));
   });
-  return selected;
+  std::erase_if(scanned.scan.reversal, [&](const auto& of_directory) {
+    return std::ranges::none_of(changes, [&](const Change& change) {
+      return change.is_ref_edit() && change.git_directory() == of_directory.first;
+    });
+  });
 }
 
 }  // namespace sandtrap

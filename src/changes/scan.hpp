@@ -4,15 +4,38 @@
 
 namespace sandtrap {
 
-/// What applying the layer would change, in an order in which it can be done. It walks the layer,
-/// and of the host only what the layer touches.
-Result<Changes> scan(Layer& layer);
+struct Scan {
+  Changes changes;  ///< In an order in which they can be made.
+  std::vector<Omission> omissions;
+  Strings fallbacks;             ///< See SortedObjects.
+  RefEditsByDirectory reversal;  ///< What takes back the changes to refs.
+};
 
-/// Notes in the manifest what the host has for each path that an overlay has newly touched, so that
-/// a later change there is known as a conflict. True if there was any.
-Result<bool> record_bases(Layer& layer);
+enum class Checksums : std::uint8_t { taken, not_needed };
 
-/// Those at or beneath `paths`, and the directories that they need.
-Changes select(const Changes& changes, const Strings& paths);
+/// What applying the layer would change on the host as that is now.
+Result<Scan> scan(Layer& layer, Checksums checksums = Checksums::not_needed);
+
+/// One tree's part of a review.
+struct ScannedLayer {
+  Layer layer;
+  Scan scan;
+
+  /// Relative to the workspace.
+  [[nodiscard]] std::string shown_path(const std::string& path) const {
+    return layer.tree.shown_prefix + path;
+  }
+};
+
+using ScannedLayers = std::vector<ScannedLayer>;
+
+std::size_t count_listed(const ScannedLayers& layers);
+
+/// The outermost git directory that `change` lies in. Its data is applied together or not at all.
+std::string repository_around(const Layer& layer, const Change& change);
+
+/// Keeps the changes that are named, and what they need: the directories above them, and the rest
+/// of a repository's data.
+void select(ScannedLayer& scanned, const std::function<bool(const Change&)>& is_named);
 
 }  // namespace sandtrap

@@ -1,95 +1,143 @@
 #include "changes/trust.hpp"
 
-#include "changes/git_files.hpp"
-#include "git/config.hpp"
+#include "changes/git_trust.hpp"
+#include "changes/guarded_paths.hpp"
+#include "changes/tool_files.hpp"
 #include "sys/file.hpp"
-#include "sys/resolve.hpp"
 
 namespace sandtrap {
 namespace {
 
-/// Git obeys the config of any directory that has a valid HEAD, objects and refs, and looks for one
-/// such as soon as a .git has lost any of the three.
-bool moves_the_repository(const Layer& layer, const Change& change) {
-  const auto inner = path_in_git_directory(change.path);
-  if (inner == "objects" || inner == "refs") return !change.after || !change.is_directory();
-  if (inner ? inner != "HEAD" : lowercase(name_part(change.path)) != "head" || !change.after)
-    return false;
-  if (!change.after || !S_ISREG(change.after->st_mode)) return inner || !change.is_directory();
-  const auto parent = open_parent(layer.files.get(), change.path);
-  const auto file =
-      parent ? sys::open_regular(parent->get(), name_part(change.path)) : Failure(parent.error());
-  return !file ||
-         is_valid_git_head(sys::read_up_to(file->get(), 255).value_or("")) != inner.has_value();
+bool has_entry(int root, const std::string& path) {
+  const auto status = status_beneath(root, path);
+  return status && *status && !is_whiteout(**status);
 }
+
+std::vector<HostPath> hosts_of(const ScannedLayers& layers) {
+  std::vector<HostPath> hosts;
+  for (const ScannedLayer& each : layers) {
+    if (each.layer.tree.host) hosts.push_back(*each.layer.tree.host);
+  }
+  return hosts;
+}
+
+class Judge {
+ public:
+  Judge(const ScannedLayers& layers, const TrustRules& rules)
+      : workspace_(layers.front().layer),
+        top_(workspace_.tree.host.value_or(HostPath("/workspace"))),
+        rules_(rules),
+        guarded_(hosts_of(layers), rules.user) {
+    if (!workspace_.tree.host) return;
+    for (const HostPath& file : rules.own_files) guarded_.guard(file, "sandtrap itself uses it");
+    guard_work_trees(layers.front().scan.changes);
+    guard_what_links_lead_to();
+  }
+
+  std::string_view objection_to(const Layer& layer, Change& change) const {
+    if (const auto reason = objection_in_git(layer, change); !reason.empty()) return reason;
+    if (!change.is_listed) return {};
+    const bool is_link = change.writes_a_link();
+    const HostPath path = layer.tree.host.value_or(top_) / change.path;
+    // What is no longer there runs nothing, and the files of a git directory have been judged.
+    if (const auto reason = guarded_.reason_for(path, is_link);
+        !reason.empty() && (change.after || reason != kRunAsHook) &&
+        change.git_role() != git::Role::inert && !(change.git_offset && change.is_directory())) {
+      return reason;
+    }
+    if (layer.tree.kind != Tree::Kind::workspace) return {};
+    if (rules_.is_home && change.path.starts_with('.')) return "programs read it when they start";
+    const auto reaches = [&](const std::string& glob) {
+      return glob_reaches(glob, change.path, is_link);
+    };
+    if (std::ranges::any_of(rules_.patterns, reaches)) return "workspace.needs_trust names it";
+    if (!change.writes_a_file()) return {};
+    const auto reason = tools_.reason_for(
+        change.path, is_link, [this](const std::string& each) { return is_fresh_clone(each); });
+    if (!reason.empty()) return reason;
+    return is_link && leads_out(change) && !is_python_of_a_virtual_environment(change)
+               ? "the link leads out of the workspace"
+               : "";
+  }
+
+ private:
+  /// Those around the workspace, and those within it in which something changes.
+  void guard_work_trees(const Changes& changes) {
+    guarded_.guard_work_tree(top_);
+    for (HostPath above = top_; !above.is_root();) {
+      above = above.parent();
+      if (sys::exists(above / ".git")) guarded_.guard_work_tree(above);
+    }
+    std::set<std::string> visited;
+    for (const Change& change : changes) {
+      for (std::string path = change.path;
+           (path = directory_part(path)) != "." && visited.insert(path).second;) {
+        if (has_entry(workspace_.host.get(), path + "/.git") ||
+            has_entry(workspace_.files.get(), path + "/.git")) {
+          guarded_.guard_work_tree(top_ / path);
+        }
+      }
+    }
+  }
+
+  /// A tool's file at the top may be a link to one with an innocent name.
+  void guard_what_links_lead_to() {
+    const auto guard = [&](std::string_view glob, std::string_view reason) {
+      if (glob.ends_with("/**")) glob.remove_suffix(3);
+      if (!has_entry(workspace_.host.get(), std::string(glob.substr(0, glob.find('/'))))) return;
+      for (const HostPath& path : sys::expand_wildcards(top_, glob)) {
+        const auto resolved = sys::resolve(path);
+        if (resolved && !resolved->links.empty()) guarded_.guard(path, reason);
+      }
+    };
+    for (const TrustRule& rule : trust_table()) {
+      for (const std::string_view glob : words_of(rule.paths)) guard(glob, rule.reason);
+    }
+  }
+
+  [[nodiscard]] bool is_fresh_clone(std::string directory) const {
+    for (; directory != "."; directory = directory_part(directory)) {
+      if (has_entry(workspace_.host.get(), directory)) return false;
+      if (has_entry(workspace_.files.get(), directory + "/.git")) return true;
+    }
+    return false;
+  }
+
+  [[nodiscard]] bool leads_out(const Change& link) const {
+    // After a name, which may be a link itself, there is no telling where ".." leads.
+    bool after_a_name = false;
+    for (const std::string_view name : split(*link.content, '/')) {
+      if (name == ".." && after_a_name) return true;
+      after_a_name = after_a_name || (name != ".." && name != "." && !name.empty());
+    }
+    return !top_.contains(top_ / directory_part(link.path) / *link.content);
+  }
+
+  /// It leads to a program that the host has anyway.
+  [[nodiscard]] bool is_python_of_a_virtual_environment(const Change& link) const {
+    const std::string directory = directory_part(link.path);
+    const std::string marker = directory.substr(0, directory.rfind('/') + 1) + "pyvenv.cfg";
+    const auto target = sys::resolve(HostPath(*link.content));
+    return name_part(directory) == "bin" && link.content->starts_with('/') &&
+           workspace_.view("").read(marker) && target && target->kind == Resolved::Kind::file &&
+           (target->mode & S_IXUSR) != 0 &&
+           (target->path.name().starts_with("python") || target->path.name().starts_with("pypy"));
+  }
+
+  const Layer& workspace_;
+  HostPath top_;
+  const TrustRules& rules_;
+  GuardedPaths guarded_;
+  ToolFiles tools_;
+};
 
 }  // namespace
 
-TrustRules::TrustRules(const std::optional<HostPath>& workspace,
-                       const std::vector<HostPath>& own_files, bool is_home)
-    : workspace_(workspace.value_or(HostPath("/workspace"))), is_home_(is_home) {
-  if (!workspace) return;
-  for (const HostPath& file : own_files) guard(file, "sandtrap itself uses it");
-
-  // Projects keep their hooks in the work tree by a setting, or by links.
-  const auto guard_hooks = [&](const HostPath& hooks) {
-    constexpr std::string_view kReason = "git runs it as a hook";
-    guard(hooks, kReason);
-    for (const std::string& name : sys::list_directory(AT_FDCWD, hooks.str()).value_or(Strings())) {
-      guard(hooks / name, kReason);
-    }
-  };
-  guard_hooks(workspace_ / ".git/hooks");
-  const auto config = sys::read_if_regular(AT_FDCWD, (workspace_ / ".git/config").str());
-  for (const git::Setting& setting : git::parse_config(config.value_or(""))) {
-    if (setting.section == "core" && setting.key == "hookspath")
-      guard_hooks(workspace_ / setting.value);
-    if (setting.section.starts_with("include") && setting.key == "path") {
-      guard(workspace_ / ".git" / setting.value, "git reads settings from it");
-    }
+void raise_objections(ScannedLayers& layers, const TrustRules& rules) {
+  const Judge judge(layers, rules);
+  for (auto& [layer, scan] : layers) {
+    for (Change& change : scan.changes) change.objection = judge.objection_to(layer, change);
   }
-}
-
-void TrustRules::guard(const HostPath& path, std::string_view reason) {
-  const auto resolved = sys::resolve(path);
-  if (!resolved) return;
-  if (!resolved->path.contains(workspace_)) guarded_.push_back({resolved->path, reason});
-  for (const Link& link : resolved->links) guarded_.push_back({link.at, reason});
-}
-
-bool TrustRules::leads_out(const std::string& path, std::string_view target) const {
-  // After a name, which may be a link itself, there is no telling where ".." leads.
-  bool after_a_name = false;
-  for (const std::string_view name : split(target, '/')) {
-    if (name == ".." && after_a_name) return true;
-    after_a_name = after_a_name || (name != ".." && name != "." && !name.empty());
-  }
-  return !workspace_.contains(workspace_ / directory_part(path) / target);
-}
-
-std::optional<std::string_view> TrustRules::objection_to(const Layer& layer,
-                                                         const Change& change) const {
-  const bool is_link = change.after && S_ISLNK(change.after->st_mode);
-  const HostPath path = workspace_ / change.path;
-  if (path_in_git_directory(change.path) && (is_link || !is_git_data(change.path)) &&
-      (!change.is_directory() || change.kind() == ChangeKind::modified) && change.is_listed) {
-    return "it can make git run a program";
-  }
-  if (moves_the_repository(layer, change))
-    return "it changes which directory git takes for the repository";
-  if (lowercase(name_part(change.path)) == ".envrc" && change.after) return "direnv runs it";
-  if (is_home_ && change.is_listed && change.path.starts_with('.'))
-    return "programs read it when they start";
-  for (const auto& [guarded, reason] : guarded_) {
-    if (change.is_listed && (guarded.contains(path) || (is_link && path.contains(guarded))))
-      return reason;
-  }
-  if (!is_link) return std::nullopt;
-  const auto parent = open_parent(layer.files.get(), change.path);
-  const auto target =
-      parent ? sys::read_link(parent->get(), name_part(change.path)) : Failure(parent.error());
-  if (target && !leads_out(change.path, *target)) return std::nullopt;
-  return "the link leads out of the workspace";
 }
 
 }  // namespace sandtrap

@@ -1,7 +1,8 @@
+#include "app/applying.hpp"
 #include "app/documents.hpp"
 #include "app/kept_runs.hpp"
-#include "app/review.hpp"
 #include "cli/console.hpp"
+#include "cli/nothing_kept.hpp"
 #include "cli/progress.hpp"
 #include "cli/verbs.hpp"
 
@@ -14,33 +15,39 @@ constexpr Flag kTrust{"--trust", "",
 
 constexpr std::string_view kAboutApply =
     R"(Make the changes of a run or a session on the host; without -s, those of the latest run in
-this directory. If it is interrupted, apply again to finish.
+this directory. If it is interrupted, apply again to finish. `sandtrap undo` takes it back.
 
 Exit status: 0; 1 if it refused, having changed nothing; 125 if it failed.)";
 
-Result<Changes> apply_with_progress(const Context& context, const Session& session) {
+Result<Applied> apply_with_progress(const Context& context, const Session& session) {
   ProgressLine progress("applying");
   return apply_session(context.caller, session, context.operands,
                        {context.arguments.has(kForce), context.arguments.has(kTrust)},
-                       progress.callback());
+                       progress.audience());
+}
+
+void tell_of_application(const Context& context, const Applied& applied) {
+  notify(formatted("applied {}", counted(count_listed(applied.layers), "change")));
+  if (context.arguments.has(kSessionFlag) || !context.operands.empty()) return;
+  if (const auto rest = kept_for_directory(context.caller); rest && !rest->names.empty()) {
+    notify(formatted("the changes of {} are kept too: sandtrap diff, apply or discard",
+                     counted(rest->names.size(), "earlier run")));
+  }
 }
 
 Result<int> apply_action(const Context& context) {
-  const auto name = context.operand_of(kSessionFlag);
-  const auto session = TRY(session_to_review(context.caller, name, notify));
-  const Changes applied = session ? TRY(apply_with_progress(context, *session)) : Changes();
-  if (!context.wants_json() && stderr_is_terminal()) {
-    notify(session ? formatted("applied {}", counted(count_listed(applied), "change"))
-                   : "no changes are kept for this directory");
-    const auto rest = kept_for_directory(context.caller);
-    if (!name && context.operands.empty() && rest && !rest->names.empty()) {
-      notify(formatted("the changes of {} are kept too: sandtrap diff, apply or discard",
-                       counted(rest->names.size(), "earlier run")));
-    }
-  }
+  const auto session =
+      TRY(session_to_review(context.caller, context.operand_of(kSessionFlag), notify));
+  if (!session) std::ranges::for_each(TRY(notices_of_pruning(context.caller)), notify);
+  const Strings others = session ? Strings() : TRY(report_nothing_kept(context));
+  const Applied applied = session ? TRY(apply_with_progress(context, *session)) : Applied();
+  if (session && !context.wants_json() && stderr_is_terminal())
+    tell_of_application(context, applied);
   return answer(context,
                 {{"session", session ? Value(session->name()) : Value()},
-                 {"changes", changes_document(applied)}},
+                 {"changes", changes_document(applied.layers)},
+                 {"undoable", applied.is_undoable},
+                 {"other_sessions", others}},
                 "");
 }
 

@@ -10,6 +10,7 @@
 #include "cli/console.hpp"
 #include "cli/plan_text.hpp"
 #include "cli/policy_flags.hpp"
+#include "cli/progress.hpp"
 #include "sys/poller.hpp"
 #include "sys/signals.hpp"
 
@@ -41,6 +42,7 @@ class Launcher {
     } else {
       announce();
       outcome = command_->execute();
+      saving_.wipe();
     }
     if (is_python_ && !outcome.python) outcome.python = Value();
     report(outcome);
@@ -71,6 +73,10 @@ class Launcher {
     request.invocation.captures_output = arguments_.has(kJson);
     request.is_dry_run = arguments_.has(kDryRun);
     if (arguments_.has(kQuiet)) request.policy.show_progress = nullptr;
+    const Audience audience = saving_.audience();
+    request.display.warn = audience.warn;
+    if (stderr_is_terminal()) request.display.tell = audience.tell;
+    if (!arguments_.has(kQuiet)) request.display.progress = audience.progress;
     if (const auto* session = arguments_.last(kSession))
       request.session = session->operands.front();
     request.policy.may_create_session = !arguments_.has(kNoCreate);
@@ -166,6 +172,7 @@ class Launcher {
   Arguments arguments_;
   DescribeCommand describe_;
   bool is_python_;
+  ProgressLine saving_{"saving changes"};
   std::unique_ptr<Command> command_;
   std::optional<OutputFile> result_file_;
 };

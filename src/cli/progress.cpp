@@ -13,16 +13,29 @@ constexpr std::string_view kWipeLine = "\r\x1b[K";
 }  // namespace
 
 ProgressLine::ProgressLine(std::string_view activity)
-    : activity_(activity),
-      next_update_(stderr_is_terminal() ? Clock::now() + kUpdateInterval : Instant::max()) {}
+    : activity_(activity), is_watched_(stderr_is_terminal()) {}
 
-ProgressLine::~ProgressLine() {
-  if (is_shown_) std::ignore = sys::write_all(STDERR_FILENO, kWipeLine);
+ProgressLine::~ProgressLine() { wipe(); }
+
+void ProgressLine::wipe() {
+  if (std::exchange(is_shown_, false)) std::ignore = sys::write_all(STDERR_FILENO, kWipeLine);
+}
+
+Audience ProgressLine::audience() {
+  const auto say = [this](std::string_view message) {
+    wipe();
+    notify(message);
+  };
+  Audience audience{callback(), say};
+  if (is_watched_) audience.tell = say;
+  return audience;
 }
 
 void ProgressLine::advance(Bytes more) {
+  if (!is_watched_) return;
   done_.count += more.count;
-  if (Clock::now() < next_update_) return;
+  if (!next_update_) next_update_ = Clock::now() + kUpdateInterval;
+  if (Clock::now() < *next_update_) return;
   next_update_ = Clock::now() + kUpdateInterval;
   is_shown_ = true;
   std::ignore = sys::write_all(

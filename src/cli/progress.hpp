@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "changes/apply.hpp"
+#include "app/applying.hpp"
 
 namespace sandtrap {
 
@@ -21,12 +21,18 @@ class ProgressLine {
     return [this](Bytes more) { advance(more); };
   }
 
+  /// Its messages take the line's place.
+  Audience audience();
+
+  void wipe();
+
  private:
   void advance(Bytes more);
 
   std::string_view activity_;
   Bytes done_;
-  Instant next_update_;
+  bool is_watched_;
+  std::optional<Instant> next_update_;
   bool is_shown_ = false;
 };
 

@@ -44,6 +44,7 @@ Verb python_verb();
 Verb cache_verb();
 Verb diff_verb();
 Verb apply_verb();
+Verb undo_verb();
 Verb discard_verb();
 Verb session_verb();
 Verb fs_verb();

@@ -25,14 +25,6 @@ class NoUmask {
   mode_t callers_;
 };
 
-/// FNV-1a, because a session must find its layers again with any later release.
-std::string layer_name_for(const SandboxPath& dest) {
-  std::uint64_t hash = 0xcbf29ce484222325;
-  for (const char byte : dest.str())
-    hash = (hash ^ static_cast<unsigned char>(byte)) * 0x100000001b3;
-  return formatted("layer-{:016x}", hash);
-}
-
 Result<> at(const SandboxPath& dest, Result<> applied) {
   if (!applied) return within(formatted("at {}", dest), applied.error());
   return {};
@@ -106,8 +98,7 @@ Result<> NewRoot::apply(const SandboxPath& dest, const step::SystemBind& bind) {
 }
 
 Result<> NewRoot::apply(const SandboxPath& dest, const step::Overlay& overlay) {
-  const auto mount = scratch_.overlay_of(
-      source_.get(), dest == plan_.workspace.path ? stored::kWorkspace : layer_name_for(dest));
+  const auto mount = scratch_.overlay_of(source_.get(), layer_name(plan_, dest));
   if (mount) return attach_own(*mount, dest);
   if (overlay.fallback == step::Overlay::Fallback::none)
     return about(kOverlaySubject, Result<>(Failure(mount.error())));
@@ -120,13 +111,8 @@ Result<> NewRoot::apply(const SandboxPath& dest, const step::Overlay& overlay) {
 }
 
 Result<> NewRoot::apply(const SandboxPath& dest, const step::Copy& /*copy*/) {
-  Strings covered_later;
-  for (const Step& step : plan_.steps) {
-    if (dest.contains(step.dest) && !step.is<step::Pin>()) {
-      covered_later.push_back(step.dest.relative_to(dest));
-    }
-  }
-  const Fd copy = TRY(scratch_.copy_of(source_.get(), covered_later, dest == plan_.workspace.path));
+  const Fd copy =
+      TRY(scratch_.copy_of(source_.get(), covered_beneath(plan_, dest), layer_name(plan_, dest)));
   return attach_own(copy, dest);
 }
 
@@ -136,7 +122,7 @@ Result<> NewRoot::apply(const SandboxPath& dest, const step::Scratch& scratch) {
 
 Result<> NewRoot::apply(const SandboxPath& dest, const step::Stored& stored) {
   // A workspace has the host's links, which a mount point may well lead through.
-  const bool is_copy = dest == plan_.workspace.path && plan_.workspace.directory;
+  const bool is_copy = plan_.workspace.includes(dest) && plan_.workspace.directory;
   return attach_own(TRY(scratch_.stored(stored.name)), dest,
                     is_copy ? MountPoints::Content::fresh : MountPoints::Content::stored);
 }

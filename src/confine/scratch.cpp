@@ -73,13 +73,12 @@ Result<Fd> ScratchSpace::overlay_of(int source, const std::string& name) {
   return sys::new_mount("overlay", options, kWritable);
 }
 
-Result<Fd> ScratchSpace::copy_of(int source, const Strings& left_empty, bool is_workspace) {
-  const Fd copy = TRY(sys::create_directory(fd(), is_workspace ? kWorkspaceCopy : next_name(),
-                                            TRY(mode_of(source))));
+Result<Fd> ScratchSpace::copy_of(int source, const Strings& left_empty, const std::string& name) {
+  const Fd copy = TRY(sys::create_directory(fd(), name + kCopy, TRY(mode_of(source))));
   sys::Manifest manifest;
   auto copied = sys::copy_tree(source, copy.get(), manifest, left_empty);
-  if (copied && is_workspace && plan_->tracks_changes) {
-    copied = sys::create_file(fd(), kManifestOfCopy, manifest.serialised(), S_IRUSR);
+  if (copied && plan_->tracks_changes) {
+    copied = sys::create_file(fd(), name + kManifestOfCopy, manifest.serialised(), S_IRUSR);
   }
   if (copied) return sys::clone_tree(copy.get());
   if (copied.error().errno_value == ENOSPC) {

@@ -7,9 +7,9 @@
 
 namespace sandtrap {
 
-/// Where the tmpfs has a copied workspace, and what it was copied from.
-constexpr const char* kWorkspaceCopy = "copy";
-constexpr const char* kManifestOfCopy = "copy.manifest";
+/// After a layer's name: where the tmpfs has a copy, and what that was copied from.
+constexpr const char* kCopy = ".copy";
+constexpr const char* kManifestOfCopy = ".manifest";
 
 /// The one tmpfs that all writable space is cut from, so that one size bounds it all. Each method
 /// returns a detached mount.
@@ -23,7 +23,7 @@ class ScratchSpace {
 
   /// The layer is called `name`. In a session, it is there again the next time.
   Result<Fd> overlay_of(int source, const std::string& name);
-  Result<Fd> copy_of(int source, const Strings& left_empty, bool is_workspace);
+  Result<Fd> copy_of(int source, const Strings& left_empty, const std::string& name);
 
   [[nodiscard]] int fd() const { return tmpfs_.get(); }
 

@@ -125,9 +125,10 @@ class SettingsReader {
 
  private:
   [[nodiscard]] bool holds(std::string_view condition) const {
-    if (facts_.assumes_all) return true;
+    if (facts_.assumes_all && !facts_.git_directory) return true;
     if (take_prefix(condition, "gitdir:")) return is_git_directory(condition, false);
     if (take_prefix(condition, "gitdir/i:")) return is_git_directory(condition, true);
+    if (facts_.assumes_all) return true;
     if (take_prefix(condition, "onbranch:")) {
       return facts_.branch && wildmatch(with_all_beneath(condition), *facts_.branch);
     }

@@ -20,7 +20,7 @@ struct Surroundings {
 
 enum class Conditions {
   evaluated,  ///< As git reads them now.
-  assumed,    ///< Every conditional include counts, and config.worktree: conditions can change.
+  assumed,    ///< Each counts that a new branch, remote or repository could make true.
 };
 
 struct Settings {

@@ -8,10 +8,11 @@ namespace sandtrap {
 namespace {
 
 Result<Outcome> start_and_supervise(const Plan& plan, const Cgroup* cgroup,
-                                    const Attachments& attachments) {
+                                    const Attachments& attachments,
+                                    std::optional<sys::SignalQueue>& queue) {
   const Instant start = Clock::now();
   Streams streams = TRY(Streams::prepare(plan, attachments.descriptors));
-  sys::SignalQueue signals = TRY(Supervisor::take_over_signals());
+  sys::SignalQueue& signals = queue.emplace(TRY(Supervisor::take_over_signals()));
   const auto sandbox =
       TRY(Sandbox::start(plan, cgroup, [&](const sys::Channel& supervisor, sys::Channel* broker) {
         return run_init({plan, streams.for_init(), signals.previous_mask(), supervisor, broker});
@@ -24,9 +25,14 @@ Result<Outcome> start_and_supervise(const Plan& plan, const Cgroup* cgroup,
 
 }  // namespace
 
-Outcome launch(const Plan& plan, const Cgroup* cgroup, const Attachments& attachments) {
-  auto outcome = start_and_supervise(plan, cgroup, attachments);
-  return outcome ? std::move(*outcome) : Outcome::of_failure(std::move(outcome.error()));
+Outcome launch(const Plan& plan, const Cgroup* cgroup, const Attachments& attachments,
+               const Conclusion& conclude) {
+  std::optional<sys::SignalQueue> signals;
+  auto outcome = start_and_supervise(plan, cgroup, attachments, signals);
+  if (!outcome) return Outcome::of_failure(std::move(outcome.error()));
+  conclude(*outcome, *signals);
+  outcome->scratch.close();
+  return std::move(*outcome);
 }
 
 }  // namespace sandtrap

@@ -79,6 +79,7 @@ struct Outcome {
   Fd scratch;  ///< What the command wrote, which outlasts its sandbox.
   ChangesFate changes = ChangesFate::discarded;
   std::optional<std::size_t> changed;
+  Strings unsaved;
   std::optional<std::string> session;
 
   /// Of a run that failed before it had a sandbox.

@@ -14,16 +14,6 @@ constexpr Duration kPatienceWithInit = 500ms;
 // After a timeout, how long a reader has to take what is left.
 constexpr Duration kPatienceWithReader = 1s;
 
-bool is_ignored(int signal) {
-  struct sigaction action {};
-  return ::sigaction(signal, nullptr, &action) == 0 && action.sa_handler == SIG_IGN;
-}
-
-bool asks_to_end(int signal) {
-  return (signal == SIGTERM || signal == SIGINT || signal == SIGHUP || signal == SIGQUIT) &&
-         !is_ignored(signal);
-}
-
 }  // namespace
 
 Result<sys::SignalQueue> Supervisor::take_over_signals() {
@@ -121,7 +111,7 @@ Result<> Supervisor::deliver_output() {
     if (terminal_) terminal_->watch(poller);
     poller.when_readable(signals_.fd(), [&] {
       while (const auto arrival = signals_.take()) {
-        if (!asks_to_end(arrival->signal)) continue;
+        if (!sys::asks_to_end(arrival->signal)) continue;
         waiting = false;
         if (!outcome_.signal) outcome_.signal = arrival->signal;
       }
@@ -243,10 +233,10 @@ void Supervisor::forward(sys::SignalQueue::Arrival arrival) {
     ask_init(
         {from_terminal ? Request::Kind::signal_foreground : Request::Kind::signal_command, signal});
     // A stopped command would act on the signal only when continued.
-    if (asks_to_end(signal) && std::exchange(command_stopped_, false)) {
+    if (sys::asks_to_end(signal) && std::exchange(command_stopped_, false)) {
       ask_init({Request::Kind::signal_foreground, SIGCONT});
     }
-  } else if (!is_ignored(signal)) {
+  } else if (!sys::is_ignored(signal)) {
     outcome_.signal = signal;
     enclosure_.kill();
   }

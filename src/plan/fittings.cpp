@@ -19,7 +19,7 @@ std::vector<Step> fitted_steps(const Fittings& fittings,
                                const std::optional<HostPath>& own_binary) {
   constexpr step::Scratch kOwnDirectory{0700};
   const bool serves_tools = fittings.tools || fittings.for_session;
-  std::vector<Step> steps;
+  std::vector<Step> steps = fittings.steps;
   if (fittings.python_runner || serves_tools) {
     for (const auto& [name, text] : runner_files()) {
       steps.push_back({SandboxPath(fitted::kModules) / name, step::File{std::string(text)}});

@@ -26,6 +26,7 @@ struct Fittings {
   bool for_session = false;  ///< Any of whose commands may need either, and whose variables last.
   std::optional<HostPath> packages = {};
   bool installs_packages = false;
+  std::vector<Step> steps = {};  ///< Whatever else a run of sandtrap's own needs.
 };
 
 using Variables = std::map<std::string, std::string>;

@@ -102,7 +102,8 @@ void blank_dot_entries(View& view, const HostFacts& facts, const HostPath& home)
   }
 }
 
-void add_workspace(View& view, const HostFacts& facts, WorkspaceMode mode) {
+void add_workspace(View& view, const HostFacts& facts, const WorkspacePlan& workspace) {
+  const WorkspaceMode mode = workspace.mode;
   const SandboxPath alias("/workspace");
   if (!facts.workspace) {
     view.add({alias, kOrdinary}, Role::workspace);
@@ -113,10 +114,8 @@ void add_workspace(View& view, const HostFacts& facts, WorkspaceMode mode) {
   view.add_links(root.links);
   blank_dot_entries(view, facts, root.path);
 
-  if (facts.repository && !root.path.contains(facts.repository->common_directory)) {
-    const HostPath& common = facts.repository->common_directory;
-    view.add({same_path_inside(common), workspace_action(mode, common)}, Role::workspace);
-  }
+  if (const auto& repository = workspace.repository)
+    view.add({same_path_inside(*repository), workspace_action(mode, *repository)}, Role::workspace);
 }
 
 void add_toolchain(View& view, const HostFacts& facts, const Toolchain& toolchain) {
@@ -173,8 +172,11 @@ WorkspacePlan plan_workspace(const Policy& policy, const HostFacts& facts) {
   const Resolved& root = facts.workspace->directory;
   const bool must_copy =
       policy.workspace_mode == WorkspaceMode::overlay && !can_overlay(root, facts);
-  return {must_copy ? WorkspaceMode::copy : policy.workspace_mode, root.path,
-          same_path_inside(root.path)};
+  WorkspacePlan workspace{must_copy ? WorkspaceMode::copy : policy.workspace_mode, root.path,
+                          same_path_inside(root.path)};
+  if (facts.repository && !root.path.contains(facts.repository->common_directory))
+    workspace.repository = facts.repository->common_directory;
+  return workspace;
 }
 
 View lay_out(const Policy& policy, const HostFacts& facts, const WorkspacePlan& workspace,
@@ -182,7 +184,7 @@ View lay_out(const Policy& policy, const HostFacts& facts, const WorkspacePlan& 
   View view;
   add_system(view, policy, facts);
   add_private_space(view, facts, home);
-  add_workspace(view, facts, workspace.mode);
+  add_workspace(view, facts, workspace);
   if (policy.toolchains) {
     for (const Toolchain& toolchain : facts.toolchains.found) add_toolchain(view, facts, toolchain);
   }

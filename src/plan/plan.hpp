@@ -41,6 +41,12 @@ struct WorkspacePlan {
   WorkspaceMode mode = WorkspaceMode::empty;
   std::optional<HostPath> directory;
   SandboxPath path = SandboxPath("/workspace");
+  std::optional<HostPath> repository = {};  ///< Its git directory, if that lies outside it.
+
+  /// Whether what is written to the mount at `dest` counts as its changes.
+  [[nodiscard]] bool includes(const SandboxPath& dest) const {
+    return dest == path || (repository && dest == same_path_inside(*repository));
+  }
 };
 
 struct LimitPlan {

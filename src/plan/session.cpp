@@ -7,9 +7,9 @@ bool is_guard(const Step& step) { return step.is<step::Mask>() || step.is<step::
 
 void take_from_store(Step& step, const Plan& plan) {
   const bool is_scratch = step.is<step::Scratch>();
-  if (step.dest == plan.workspace.path && (is_scratch || step.is<step::Copy>())) {
-    step.action = step::Stored{stored::kWorkspace};
-  } else if (step.dest == plan.workspace.path && step.is<step::Overlay>()) {
+  if (plan.workspace.includes(step.dest) && (is_scratch || step.is<step::Copy>())) {
+    step.action = step::Stored{layer_name(plan, step.dest)};
+  } else if (plan.workspace.includes(step.dest) && step.is<step::Overlay>()) {
     std::get<step::Overlay>(step.action).fallback = step::Overlay::Fallback::none;
   } else if (is_scratch && step.dest == SandboxPath("/tmp")) {
     step.action = step::Stored{stored::kTmp};
@@ -39,9 +39,20 @@ std::vector<Step> guards_of(const Plan& plan) {
   return guards;
 }
 
-Strings covered_in_workspace(const Plan& plan) {
+/// FNV-1a, because a session must find its layers again with any later release.
+std::string stored::layer_over(const SandboxPath& dest) {
+  std::uint64_t hash = 0xcbf29ce484222325;
+  for (const char byte : dest.str())
+    hash = (hash ^ static_cast<unsigned char>(byte)) * 0x100000001b3;
+  return formatted("layer-{:016x}", hash);
+}
+
+std::string layer_name(const Plan& plan, const SandboxPath& dest) {
+  return dest == plan.workspace.path ? stored::kWorkspace : stored::layer_over(dest);
+}
+
+Strings covered_beneath(const Plan& plan, const SandboxPath& root) {
   Strings covered;
-  const SandboxPath& root = plan.workspace.path;
   for (const Step& step : plan.steps) {
     if (step.dest != root && root.contains(step.dest) && !step.is<step::Pin>()) {
       covered.push_back(step.dest.relative_to(root));

@@ -12,6 +12,9 @@ constexpr const char* kWorkspace = "workspace";
 constexpr const char* kTmp = "tmp";
 constexpr const char* kHome = "home";
 constexpr const char* kPython = "python";
+
+/// The layer over a toolchain or a git directory.
+std::string layer_over(const SandboxPath& dest);
 }  // namespace stored
 
 /// The plan of a sandbox that stays for many commands, made from that of a single run. The
@@ -22,7 +25,10 @@ Plan plan_session(Plan plan, const HostPath& store, bool store_holds_layers);
 /// The masks and pins of a plan.
 std::vector<Step> guards_of(const Plan& plan);
 
-/// What has something else mounted on it in the workspace, relative to that.
-Strings covered_in_workspace(const Plan& plan);
+/// The name of what holds the writes to the mount at `dest`.
+std::string layer_name(const Plan& plan, const SandboxPath& dest);
+
+/// What has something else mounted on it beneath `root`, relative to that.
+Strings covered_beneath(const Plan& plan, const SandboxPath& root);
 
 }  // namespace sandtrap

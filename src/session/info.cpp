@@ -50,6 +50,7 @@ SessionInfo SessionInfo::of(const Policy& policy, const HostFacts& facts, const 
   info.created = timestamp_now();
   info.policy = policy;
   info.workspace = plan.workspace.directory;
+  info.repository = plan.workspace.repository;
   if (info.workspace) info.policy.workspace_dir = info.workspace;
   if (!info.workspace) info.policy.workspace_mode = WorkspaceMode::empty;
   if (policy.chdir) info.policy.chdir = plan.directory.str();
@@ -59,11 +60,27 @@ SessionInfo SessionInfo::of(const Policy& policy, const HostFacts& facts, const 
   std::ranges::sort(info.mount_sources);
   info.own_files = facts.profile_files;
   if (facts.own_binary) info.own_files.push_back(*facts.own_binary);
-  info.covered = covered_in_workspace(plan);
+  info.covered = covered_beneath(plan, plan.workspace.path);
   return info;
 }
 
+sys::FileTime SessionInfo::began() const {
+  return started.value_or(std::chrono::nanoseconds(std::chrono::milliseconds(created)).count());
+}
+
+Exclusions SessionInfo::exclusions_in(const Tree& tree) const {
+  const SandboxPath top = same_path_inside(tree.host.value_or(HostPath("/workspace")));
+  if (tree.kind == Tree::Kind::workspace) return {policy.ignore, policy.hide, covered, top};
+  Strings hidden = policy.hide;
+  std::erase_if(hidden,
+                [&](const std::string& pattern) { return !top.contains(SandboxPath(pattern)); });
+  return {{}, hidden, {}, top};
+}
+
 std::string SessionInfo::serialised() const {
+  Value::List omissions;
+  for (const auto& [path, reason] : unsaved)
+    omissions.emplace_back(Value::Table{{"path", path}, {"reason", reason}});
   Value::Table variables;
   for (const auto& [name, value] : environment) variables.push_back({name, value});
   return to_exact_json(Value::Table{
@@ -72,8 +89,11 @@ std::string SessionInfo::serialised() const {
       {"automatic", is_automatic},
       {"command", command},
       {"size", size.count},
+      {"started", started},
+      {"unsaved", omissions},
       {"owner", owner ? owner->document() : Value()},
       {"workspace", workspace ? Value(workspace->str()) : Value()},
+      {"repository", repository ? Value(repository->str()) : Value()},
       {"directory", directory.str()},
       {"environment", variables},
       {"mount_sources", texts_of(mount_sources)},
@@ -100,6 +120,11 @@ Result<SessionInfo> SessionInfo::parse(std::string_view text, std::string_view n
   info.is_automatic = document.get<bool>("automatic");
   info.command = document.texts("command");
   info.size = {static_cast<std::uint64_t>(document.get<std::int64_t>("size"))};
+  if (const auto started = document.get<sys::FileTime>("started")) info.started = started;
+  for (const Value& each : document.get<Value::List>("unsaved"))
+    info.unsaved.push_back({each.get<std::string>("path"), each.get<std::string>("reason")});
+  if (const auto path = document.get<std::string>("repository"); !path.empty())
+    info.repository = HostPath(path);
   info.owner = SessionOwner::parse(document.get<Value::Table>("owner"));
   info.policy = std::move(*policy);
   if (const auto path = document.get<std::string>("workspace"); !path.empty())

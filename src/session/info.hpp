@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "changes/layer.hpp"
 #include "host/facts.hpp"
 #include "plan/plan.hpp"
 #include "policy/policy.hpp"
@@ -30,10 +31,14 @@ struct SessionInfo {
   Strings command;            ///< That run's.
   Bytes size;                 ///< Of those changes.
 
+  std::optional<sys::FileTime> started;  ///< When that run began.
+  std::vector<Omission> unsaved;         ///< What it wrote that could not be kept.
+
   std::optional<SessionOwner> owner;  ///< Only a temporary session has one.
 
   Policy policy;
   std::optional<HostPath> workspace;
+  std::optional<HostPath> repository;              ///< See WorkspacePlan.
   HostPath directory;                              ///< The creator's.
   std::map<std::string, std::string> environment;  ///< The variables that decide the view.
   std::vector<HostPath> mount_sources;             ///< Where the policy's mounts led, in order.
@@ -44,6 +49,10 @@ struct SessionInfo {
 
   [[nodiscard]] std::string serialised() const;
   static Result<SessionInfo> parse(std::string_view text, std::string_view name);
+
+  /// No command of it saw the host before this.
+  [[nodiscard]] sys::FileTime began() const;
+  [[nodiscard]] Exclusions exclusions_in(const Tree& tree) const;
 
   /// Whether writes to the workspace stay in the session.
   [[nodiscard]] bool has_layer() const {

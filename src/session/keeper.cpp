@@ -178,15 +178,14 @@ Result<> Keeper::make_current() {
                 formatted("sandtrap session stop {}", parts_.session.name()));
   }
   guards_ = TRY(parts_.current_guards());
-  if (!anyone_at_work()) {
-    record_changes();
-    parts_.workspace.mark_time();
-  }
-  parts_.workspace.uncover(is_busy() ? Liveness::busy : Liveness::idle);
-  TRY(parts_.workspace.catch_up(parts_.plan, guards_));
   pass_on_network_denials();
   has_unrecorded_changes_ = true;
-  return parts_.residence.renewal.renew(guards_);
+  Renewal& renewal = parts_.residence.renewal;
+  return parts_.workspace.follow({is_busy() ? Activity::busy : Activity::idle, !anyone_at_work(),
+                                  renewal.root(), [&]() -> Result<> {
+                                    TRY(parts_.workspace.catch_up(parts_.plan, guards_));
+                                    return renewal.renew(guards_);
+                                  }});
 }
 
 void Keeper::write_history(Visitor& visitor) {
@@ -259,6 +258,10 @@ void Keeper::conclude(Visitor& visitor, int exit_code) {
   if (!visitor.history_id()) {
     summary.warning =
         "the session's history could not be written; is the state directory's disk full?";
+  }
+  if (parts_.workspace.is_out_of_room()) {
+    summary.warning =
+        "the state directory's disk is full, so the session's copy lacks the host's latest edits";
   }
   visitor.conclude(std::move(summary));
 }

@@ -47,8 +47,9 @@ Result<> fill_draft(const Session& draft, SessionInfo& info, const Actor& owner,
   // What the user has named is worth waiting for the disk. A run's changes are as durable as its
   // writes would have been.
   const auto durability = info.is_automatic ? sys::Durability::lazy : sys::Durability::synced;
-  TRY(draft.store(TRY(fill(draft)), durability));
-  if (info.is_automatic) info.size = sys::measure_tree(draft.fd());
+  const Layer empty = Layer::of({}, {sys::Manifest::Form::changes, info.began()});
+  TRY(empty.store(draft.fd(), durability));
+  TRY(fill(draft, info));
   return sys::replace_file(draft.fd(), Session::kInfoFile, info.serialised(), durability);
 }
 

@@ -21,8 +21,8 @@ std::string name_prefix_for(const HostPath& workspace);
 
 class Registry {
  public:
-  /// Fills a new session, which nobody else can see yet, and returns its manifest.
-  using Filler = std::function<Result<sys::Manifest>(const Session&)>;
+  /// Fills a new session, which nobody else can see yet. It may add to the session's facts.
+  using Filler = std::function<Result<>(const Session&, SessionInfo&)>;
 
   /// Gets each session in turn, or the reason why it is damaged, of a newer format or another
   /// user's.

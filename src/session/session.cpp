@@ -9,16 +9,14 @@
 namespace sandtrap {
 namespace {
 
-constexpr const char* kManifestFile = "manifest";
-
-Result<Fd> open_workspace(const HostPath& path) {
-  auto opened = sys::open_without_links(AT_FDCWD, path.str(), O_RDONLY | O_DIRECTORY);
-  if (opened) return opened;
-  const int reason = opened.error().errno_value;
-  return fail(reason == ELOOP ? ErrorCode::unsafe_path : ErrorCode::invalid_path,
-              reason == ELOOP ? formatted("a link now leads to the workspace {}", path)
-                              : opened.error().message,
-              "put the session's workspace back where it was");
+/// The first release did not store it, and the workspace may have been linked since.
+std::optional<HostPath> repository_outside(const HostPath& workspace) {
+  const auto work_tree = sys::resolve(workspace);
+  const auto is_untrusted = [&](const HostPath& path) { return workspace.contains(path); };
+  const auto found =
+      work_tree ? git::verified_repository_of(*work_tree, is_untrusted) : std::nullopt;
+  if (!found || workspace.contains(found->common_directory)) return std::nullopt;
+  return found->common_directory;
 }
 
 }  // namespace
@@ -49,21 +47,37 @@ Result<bool> Session::is_running() const { return is_held("keeper.lock"); }
 Result<bool> Session::is_being_applied() const { return is_held("layer.lock"); }
 
 Exclusions Session::exclusions() const {
-  return {info_.policy.ignore, info_.policy.hide, info_.covered,
-          same_path_inside(info_.workspace.value_or(HostPath("/workspace")))};
+  return info_.exclusions_in(Tree::all_of(info_.workspace, std::nullopt).front());
 }
 
-Result<Layer> Session::open_layer() const {
-  auto manifest =
-      sys::Manifest::parse(sys::read_if_regular(fd(), kManifestFile, SIZE_MAX).value_or(""));
-  if (!manifest) return within(formatted("session {}", name_), manifest.error());
-  Fd files = TRY(open_files(stored::kWorkspace));
-  Fd host = info_.workspace ? TRY(open_workspace(*info_.workspace)) : Fd();
-  return Layer{std::move(files), std::move(host), std::move(*manifest), exclusions()};
+Result<std::vector<Tree>> Session::trees() const {
+  std::vector<Tree> trees = Tree::all_of(info_.workspace, std::nullopt);
+  if (!info_.workspace) return trees;
+  for (const auto& repository : {info_.repository, repository_outside(*info_.workspace)}) {
+    if (!repository || repository == trees.back().host) continue;
+    Tree tree = Tree::of_repository(*info_.workspace, *repository);
+    if (TRY(sys::status_if_present(fd(), formatted("{}/{}", kFilesDirectory, tree.name))))
+      trees.push_back(std::move(tree));
+  }
+  return trees;
 }
 
-Result<> Session::store(const sys::Manifest& manifest, sys::Durability durability) const {
-  return sys::replace_file(fd(), kManifestFile, manifest.serialised(), durability);
+Result<> Session::ensure_layer(const Tree& tree) const {
+  const Fd files = TRY(open_files("."));
+  if (TRY(sys::status_if_present(files.get(), tree.name))) return {};
+  const sys::FileStatus model = TRY(sys::status_of(TRY(tree.open_host()).get()));
+  const Fd made =
+      TRY(sys::create_directory(files.get(), tree.name, (model.st_mode & ACCESSPERMS) | S_IRWXU));
+  // Root keeps the files of the user that it acts as.
+  const sys::FileStatus owner = TRY(sys::status_of(files.get()));
+  TRY(checked(::fchown(made.get(), owner.st_uid, owner.st_gid), "give {} to its user", tree.name));
+  return {};
+}
+
+Result<Layer> Session::open_layer(const Tree& tree) const {
+  auto layer = Layer::open(fd(), tree, info_.exclusions_in(tree), info_.began());
+  if (layer || layer.error().code != ErrorCode::io_error) return layer;
+  return within(formatted("session {}", name_), layer.error());
 }
 
 std::string Session::packages() const {

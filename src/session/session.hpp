@@ -13,7 +13,7 @@ namespace sandtrap {
 class Session {
  public:
   static constexpr const char* kInfoFile = "session.json";
-  static constexpr const char* kFilesDirectory = "files";
+  static constexpr const char* kFilesDirectory = kLayersDirectory;
   static constexpr const char* kPackagesFile = "packages";
 
   Session(std::string name, HostPath path, Fd directory, SessionInfo info)
@@ -34,8 +34,13 @@ class Session {
   /// Whoever stores the manifest holds this, from before opening the layer. No descriptor if
   /// another has it and `wait` is not set.
   [[nodiscard]] Result<Fd> lock_layer(bool wait) const;
-  [[nodiscard]] Result<Layer> open_layer() const;
-  Result<> store(const sys::Manifest& manifest, sys::Durability durability) const;
+  [[nodiscard]] Result<Layer> open_layer(const Tree& tree) const;
+
+  /// Those that it has a layer over. The workspace comes first.
+  [[nodiscard]] Result<std::vector<Tree>> trees() const;
+
+  /// Makes an empty layer over the tree, unless there is one.
+  Result<> ensure_layer(const Tree& tree) const;
 
   /// A keeper holds this for as long as it lives.
   [[nodiscard]] Result<Fd> lock_as_keeper(bool wait) const;

@@ -29,10 +29,22 @@ bool is_copied(const FileStatus& status) {
          S_ISFIFO(status.st_mode);
 }
 
-Result<> copy_regular(int source, int target, const std::string& name, mode_t mode) {
+Result<> copy_range(int source, int target, off_t at, off_t end, const CopyObserver& observe) {
+  constexpr off_t kPiece = off_t{16} << 20U;
+  while (at < end) {
+    const auto wanted = static_cast<std::size_t>(std::min(end - at, kPiece));
+    const ssize_t count = TRY(checked(::sendfile(target, source, &at, wanted), "copy"));
+    if (count == 0) break;
+    if (observe) TRY(observe(Bytes{static_cast<std::uint64_t>(count)}));
+  }
+  return {};
+}
+
+Result<> copy_regular(int source, int target, const std::string& name, mode_t mode,
+                      const CopyObserver& observe) {
   const Fd from = TRY(open_at(source, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK));
   const Fd to = TRY(open_at(target, name, O_WRONLY | O_CREAT | O_EXCL, kUnfinished & ALLPERMS));
-  TRY(copy_content(from.get(), to.get()));
+  TRY(copy_content(from.get(), to.get(), observe));
   TRY(checked(::fchmod(to.get(), mode), "set the mode"));
   return {};
 }
@@ -145,19 +157,18 @@ class TreeCopier {
 
 }  // namespace
 
-Result<> copy_content(int source, int target) {
-  const off_t size = TRY(status_of(source)).st_size;
+Result<> copy_content(int source, int target, const CopyObserver& observe) {
+  const FileStatus status = TRY(status_of(source));
+  if (status.st_blocks * S_BLKSIZE >= status.st_size)
+    return copy_range(source, target, 0, status.st_size, observe);
   off_t at = 0;
   while ((at = ::lseek(source, at, SEEK_DATA)) >= 0) {
     const off_t hole = TRY(checked(::lseek(source, at, SEEK_HOLE), "seek"));
     TRY(checked(::lseek(target, at, SEEK_SET), "seek"));
-    while (at < hole) {
-      const auto wanted = static_cast<std::size_t>(hole - at);
-      if (TRY(checked(::sendfile(target, source, &at, wanted), "copy")) == 0) return {};
-    }
+    TRY(copy_range(source, target, std::exchange(at, hole), hole, observe));
   }
   if (errno != ENXIO) return fail_with_errno(errno, "seek");
-  TRY(checked(::ftruncate(target, size), "set the size"));
+  TRY(checked(::ftruncate(target, status.st_size), "set the size"));
   return {};
 }
 
@@ -168,14 +179,15 @@ Result<> copy_times(const FileStatus& status, int directory, const std::string& 
   return {};
 }
 
-Result<> copy_file(int source, int target, const std::string& name, const FileStatus& status) {
+Result<> copy_file(int source, int target, const std::string& name, const FileStatus& status,
+                   const CopyObserver& observe) {
   if (S_ISLNK(status.st_mode)) {
     const std::string link = TRY(read_link(source, name));
     TRY(checked(::symlinkat(link.c_str(), target, name.c_str()), "copy a link"));
   } else if (S_ISFIFO(status.st_mode)) {
     TRY(checked(::mkfifoat(target, name.c_str(), status.st_mode & kKeptBits), "copy a FIFO"));
   } else if (S_ISREG(status.st_mode)) {
-    TRY(copy_regular(source, target, name, status.st_mode & kKeptBits));
+    TRY(copy_regular(source, target, name, status.st_mode & kKeptBits, observe));
   } else {
     return {};
   }

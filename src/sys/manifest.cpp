@@ -4,6 +4,8 @@
 #include <array>
 #include <ctime>
 
+#include "base/digest.hpp"
+
 namespace sandtrap::sys {
 namespace {
 
@@ -46,6 +48,22 @@ FileTime file_time_now() {
 }
 
 FileTime changed_at(const FileStatus& status) { return in_nanoseconds(status.st_ctim); }
+
+FileTime modified_at(const FileStatus& status) { return in_nanoseconds(status.st_mtim); }
+
+timespec as_timespec(FileTime time) {
+  constexpr FileTime kPerSecond = 1'000'000'000;
+  return {.tv_sec = time / kPerSecond, .tv_nsec = time % kPerSecond};
+}
+
+std::optional<FileTime> born_at(int fd) {
+  struct statx about {};
+  if (::statx(fd, "", AT_EMPTY_PATH, STATX_BTIME, &about) != 0 ||
+      (about.stx_mask & STATX_BTIME) == 0) {
+    return std::nullopt;
+  }
+  return in_nanoseconds({.tv_sec = about.stx_btime.tv_sec, .tv_nsec = about.stx_btime.tv_nsec});
+}
 
 Stamp Stamp::of(const std::optional<FileStatus>& status) {
   if (!status) return {};
@@ -115,6 +133,24 @@ Result<Manifest> Manifest::parse(std::string_view bytes) {
                                         agreed});
   }
   return manifest;
+}
+
+std::string Manifest::serialised_checksums(std::string_view serialised) const {
+  std::string text = std::to_string(checksum(serialised));
+  for (const auto& [path, entry] : entries) (text += ' ') += std::to_string(entry.checksum);
+  return text;
+}
+
+bool Manifest::take_checksums(std::string_view checksums, std::string_view serialised) {
+  const auto numbers = split(checksums, ' ');
+  if (numbers.size() != entries.size() + 1 ||
+      parse_number<std::uint64_t>(numbers.front()) != checksum(serialised)) {
+    return false;
+  }
+  auto number = numbers.begin();
+  for (auto& [path, entry] : entries)
+    entry.checksum = parse_number<std::uint64_t>(*++number).value_or(0);
+  return true;
 }
 
 }  // namespace sandtrap::sys

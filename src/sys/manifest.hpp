@@ -17,6 +17,11 @@ using FileTime = std::int64_t;
 
 FileTime file_time_now();
 FileTime changed_at(const FileStatus& status);
+FileTime modified_at(const FileStatus& status);
+timespec as_timespec(FileTime time);
+
+/// Nothing where the file system does not say.
+std::optional<FileTime> born_at(int fd);
 
 /// Enough of a file's status to tell that it has changed.
 struct Stamp {
@@ -45,14 +50,15 @@ struct Manifest {
   struct Entry {
     Stamp host;
     bool is_stale = false;  ///< The host's file changed while a command could have been using it.
-    bool is_complete = false;  ///< All that the host had beneath it has an entry.
-    FileTime agreed = 0;       ///< The layer's file is no change while this is its ctime.
+    bool is_complete = false;    ///< All that the host had beneath it has an entry.
+    FileTime agreed = 0;         ///< The layer's file is no change while this is its ctime.
+    std::uint64_t checksum = 0;  ///< Of what the host's file held; zero if that is not known.
   };
 
   Form form = Form::overlay;
   /// A host file without an entry that has not changed since then is as the commands saw it.
   FileTime since = 0;
-  std::map<std::string, Entry, std::less<>> entries;  ///< By relative path.
+  std::map<std::string, Entry, std::less<>> entries = {};  ///< By relative path.
 
   [[nodiscard]] const Entry* find(std::string_view path) const;
 
@@ -62,6 +68,13 @@ struct Manifest {
 
   [[nodiscard]] std::string serialised() const;
   static Result<Manifest> parse(std::string_view bytes);
+
+  /// The checksums are stored apart, since a keeper of the first release must be able to read the
+  /// rest. They name the `serialised` manifest that they belong to.
+  [[nodiscard]] std::string serialised_checksums(std::string_view serialised) const;
+
+  /// False, with nothing taken, if they belong to another manifest.
+  bool take_checksums(std::string_view checksums, std::string_view serialised);
 };
 
 }  // namespace sandtrap::sys

@@ -39,6 +39,16 @@ std::optional<SignalQueue::Arrival> SignalQueue::take() {
   return Arrival{static_cast<int>(info.ssi_signo), info.ssi_code == SI_KERNEL};
 }
 
+bool is_ignored(int signal) {
+  struct sigaction action {};
+  return ::sigaction(signal, nullptr, &action) == 0 && action.sa_handler == SIG_IGN;
+}
+
+bool asks_to_end(int signal) {
+  return (signal == SIGTERM || signal == SIGINT || signal == SIGHUP || signal == SIGQUIT) &&
+         !is_ignored(signal);
+}
+
 void suffer_signal(int signal, Recipients recipients) {
   const sigset_t set = set_of({signal});
   sigset_t previous;

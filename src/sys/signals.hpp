@@ -39,6 +39,11 @@ class SignalQueue {
   sigset_t previous_mask_;
 };
 
+bool is_ignored(int signal);
+
+/// Whether it is one of those that end a program, and not ignored.
+bool asks_to_end(int signal);
+
 enum class Recipients { self, process_group };
 
 /// Sends `signal` and lets it take effect on this process, blocked or not. For a stop signal that

@@ -9,9 +9,20 @@ import time
 
 import pytest
 
-from harness.caller import finish, next_line
+from harness.caller import finish
 from harness.files import contents
-from harness.review import changes, either_mode, refusal_of_apply, sessions
+from harness.review import (
+    apply,
+    changes,
+    edit_host_during,
+    either_mode,
+    next_tick,
+    refusal_of_apply,
+    review,
+    sessions,
+    single_or_session,
+    texts,
+)
 
 
 @pytest.mark.core
@@ -145,11 +156,11 @@ class TestConflicts:
             ("echo ours >> tree/file", "rm tree/file"),
             ("echo ours >> tree/file", "rm -r tree"),
             ("rm tree/file", "echo theirs > tree/file"),
-            ("rm -r tree", "echo theirs > tree/new"),
+            ("rm -r tree", "echo theirs > tree/file"),
             ("echo ours > tree/new", "echo theirs > tree/new"),
         ],
     )
-    @pytest.mark.parametrize("where", [[], ["-s", "s"]], ids=["single", "session"])
+    @single_or_session
     def test_host_file_that_changed_too_stops_apply(self, caller, inside, on_host, where):
         caller.write("tree/file", "base\n")
         assert caller.sh(f"{inside}; echo > innocent", *where).status == 0
@@ -162,40 +173,66 @@ class TestConflicts:
 
     @either_mode
     @pytest.mark.parametrize("on_host", ["echo theirs > file", "rm file"])
-    def test_so_does_one_that_changed_during_the_run(self, caller, on_host):
+    @single_or_session
+    def test_host_file_that_changed_during_the_command_conflicts(self, caller, on_host, where):
         caller.write("file", "base\n")
         caller.write("bystander", "base\n")
-        script = "echo ours >> file; echo ready; read go"
-        process = caller.start("--", "sh", "-c", script, stdin=-1)
-        assert next_line(process) == b"ready\n"
-        time.sleep(0.02)  # File times are coarse.
-        caller.host_sh(f"{on_host}; echo theirs > bystander; echo > newcomer")
-        finish(process, b"\n")
-        assert (
-            caller.sandtrap("diff", "--json").json["conflicts"] == list(changes(caller)) == ["file"]
-        )
+        on_host += "; echo theirs > bystander; echo > newcomer"
+        edit_host_during(caller, "echo ours >> file", on_host, *where)
+        assert review(caller, *where)["conflicts"] == list(changes(caller, *where)) == ["file"]
 
-    def test_so_does_a_directory_that_the_host_swapped_during_the_run(self, caller):
+    def test_directory_that_the_host_swapped_during_the_run_conflicts(self, caller):
         caller.write("tree/file", "base\n")
         caller.write("spare/file", "theirs\n")
-        time.sleep(0.02)  # File times are coarse.
-        script = "echo ours >> tree/file; echo ready; read go"
-        process = caller.start("--", "sh", "-c", script, stdin=-1)
-        assert next_line(process) == b"ready\n"
-        time.sleep(0.02)
-        caller.host_sh("mv tree old; mv spare tree")
-        finish(process, b"\n")
+        next_tick()
+        edit_host_during(caller, "echo ours >> tree/file", "mv tree old; mv spare tree")
         error = refusal_of_apply(caller)
         assert (error["code"], "tree/file" in error["message"]) == ("conflict", True)
 
     @either_mode
-    def test_so_does_a_directory_whose_mode_both_changed(self, caller):
+    def test_directory_whose_mode_both_sides_changed_conflicts(self, caller):
         tree = caller.mkdir("tree")
         caller.sh("chmod 777 tree")
         tree.chmod(0o700)
         assert refusal_of_apply(caller)["code"] == "conflict"
         assert caller.sandtrap("apply", "--force").output == ""
         assert tree.stat().st_mode & 0o777 == 0o777
+
+    @either_mode
+    @single_or_session
+    def test_host_file_with_new_times_and_the_same_bytes_is_no_conflict(self, caller, where):
+        caller.host_sh("for name in touched rewritten deleted; do echo base > $name; done")
+        caller.sh("echo ours | tee touched > rewritten; rm deleted", *where)
+        next_tick()
+        caller.host_sh("touch touched deleted; echo base > draft; mv draft rewritten")
+        apply(caller, *where)
+        assert texts(caller.workspace) == {"touched": "ours\n", "rewritten": "ours\n"}
+
+    @either_mode
+    @pytest.mark.parametrize(
+        "on_host",
+        ["chmod +x file", "cp -p file ../was; echo BASE > file; touch -r ../was file"],
+        ids=["mode", "bytes"],
+    )
+    def test_host_file_with_the_same_size_and_time_can_conflict(self, caller, on_host):
+        caller.write("file", "base\n")
+        caller.sh("echo ours > file")
+        next_tick()
+        caller.host_sh(on_host)
+        assert refusal_of_apply(caller)["code"] == "conflict"
+
+    @either_mode
+    def test_force_settles_the_conflict_and_nothing_else(self, caller):
+        caller.host_sh("mkdir tree; echo base | tee tree/both tree/edited > tree/removed")
+        caller.sh("touch tree/*; echo ours > tree/both")
+        caller.host_sh("echo theirs | tee tree/both tree/edited > tree/new; rm tree/removed")
+        assert review(caller)["conflicts"] == ["tree/both"]
+        apply(caller, "--force")
+        assert texts(caller.workspace / "tree") == {
+            "both": "ours\n",
+            "edited": "theirs\n",
+            "new": "theirs\n",
+        }
 
     def test_host_edit_that_a_session_saw_is_no_conflict(self, caller):
         caller.write("file", "one\n")
@@ -213,6 +250,42 @@ class TestConflicts:
         assert refusal_of_apply(caller)["code"] == "conflict"
         assert caller.sandtrap("apply", "--force").output == ""
         assert os.listdir(caller.elsewhere) == []
+
+
+@either_mode
+@single_or_session
+class TestHostFileThatTheSandboxNeverSaw:
+    @pytest.mark.parametrize(
+        ("inside", "ours", "force"),
+        [
+            ("rm -r tree", {}, []),
+            ("rm -r tree", {}, ["--force"]),
+            ("rm -r tree; mkdir tree; echo ours > tree/made", {"made": "ours\n"}, ["--force"]),
+        ],
+        ids=["removed", "removed and forced", "made again and forced"],
+    )
+    def test_stays_in_a_directory_that_the_sandbox_removed(
+        self, caller, where, inside, ours, force
+    ):
+        caller.host_sh("mkdir -p tree/below; echo base | tee tree/old > tree/below/old")
+        assert caller.sh(inside, *where).status == 0
+        caller.host_sh("echo theirs | tee tree/new > tree/below/new")
+        if where:
+            assert caller.sh("true", *where).status == 0
+        assert review(caller, *where)["conflicts"] == []
+        assert not {"tree/new", "tree/below/new"} & changes(caller, *where).keys()
+        apply(caller, *where, *force)
+        theirs = {"new": "theirs\n", "below/new": "theirs\n"}
+        assert texts(caller.workspace / "tree") == theirs | ours
+
+    def test_stays_if_it_came_during_the_command(self, caller, where):
+        caller.write("removed/old", "base\n")
+        next_tick()
+        inside = "rm -r removed; mkdir made; echo ours > made/own"
+        edit_host_during(caller, inside, "mkdir made; echo new | tee made/a > removed/a", *where)
+        assert changes(caller, *where) == {"made/own": "added", "removed/old": "deleted"}
+        apply(caller, *where)
+        assert sorted(texts(caller.workspace)) == ["made/a", "made/own", "removed/a"]
 
 
 class TestFaults:
@@ -251,11 +324,6 @@ class TestFaults:
         assert caller.sandtrap("apply", preexec_fn=few_descriptors).output == ""
         assert len(os.listdir(caller.workspace / "a/b")) == 60
 
-    def test_tree_that_is_too_deep_to_keep_says_so(self, caller):
-        result = caller.run("--json", "--", "mkdir", "-p", "d/" * 300).json
-        assert (result["status"], result["exit_code"]) == ("error", 0)
-        assert "nested 256 deep" in result["error"]["hint"]
-
     def test_full_disk_stops_apply_with_nothing_changed(self, caller):
         script = """
             cd small; echo old > a
@@ -270,17 +338,6 @@ class TestFaults:
         assert outcome.lines[:3] == ["125", "a", "old"]
         assert "No space left" in outcome.stderr
         assert "2 files changed" in outcome.lines[-1]
-
-    def test_run_fails_if_its_changes_cannot_be_saved(self, caller):
-        caller.env["XDG_STATE_HOME"] = str(caller.elsewhere)
-        script = (
-            "sandtrap run --json -- sh -c 'yes | head -c 2M > b'; ls -A $XDG_STATE_HOME/*/* >&2"
-        )
-        mount = f"mount -t tmpfs -o size=1M none {caller.elsewhere}"
-        outcome = caller.host_with_mounts(mount, "sh", "-c", script)
-        result = outcome.json
-        assert (result["status"], result["started"], result["exit_code"]) == ("error", True, 0)
-        assert ("No space left" in result["error"]["message"], outcome.stderr) == (True, "")
 
     def test_without_a_state_directory_only_the_default_goes_on(self, caller):
         caller.env["XDG_STATE_HOME"] = str(caller.write(caller.elsewhere / "file"))

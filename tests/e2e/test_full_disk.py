@@ -3,6 +3,7 @@
 import pytest
 
 from harness.caller import require
+from harness.review import either_mode
 
 FILL_BLOCKS = """
     head -c 40M /dev/zero >> $name
@@ -74,6 +75,42 @@ def test_store_and_history_can_be_read_and_sessions_removed(disk, ending):
     """
     before = "sandtrap run -- touch kept; sandtrap session create unused"
     assert disk.after_filling(before, script) == ["value", "key", "1", "1", "unused"]
+
+
+@either_mode
+@pytest.mark.parametrize("ending", ENDINGS)
+def test_files_can_be_read_exported_and_removed(caller, disk, ending):
+    script = f"""
+        ({ENDINGS[ending]})
+        sandtrap fs -s s read note
+        sandtrap fs -s s ls | grep -c big
+        sandtrap fs -s s get old ~/got; cat ~/got
+        sandtrap session export s ~/snapshot
+        sandtrap fs -s s rm small
+        ({ENDINGS[ending]})
+        sandtrap run -s s -- sh -c 'rm big; echo room > again; cat again'
+        sandtrap session history s | grep -c again
+    """
+    assert disk.after_filling("", script) == ["hello", "1", "from the host", "room", "1"]
+    assert caller.sandtrap("session", "import", "t", caller.home / "snapshot").status == 0
+    assert caller.sandtrap("kv", "-s", "t", "get", "key").output == "value"
+    assert caller.sandtrap("fs", "-s", "t", "read", "note").output == "hello"
+
+
+@either_mode
+def test_session_from_before_there_was_a_reserve_can_be_cleaned_up(disk):
+    script = """
+        sandtrap session stop s
+        sandtrap run -s s -- sh -c 'rm big small; echo room > again; cat again'
+    """
+    assert disk.after_filling("rm -r $XDG_STATE_HOME/sandtrap/reserve", script) == ["room"]
+
+
+@either_mode
+def test_kept_run_can_be_read(disk):
+    before = "sandtrap run -- sh -c 'echo kept > kept'"
+    script = "sandtrap fs -s $(sandtrap session ls | grep -o '^run-[^ ]*') read kept"
+    assert disk.after_filling(before, f"SANDTRAP_IDLE_TIMEOUT=1s {script}") == ["kept"]
 
 
 def test_pruning_is_recorded_once_it_has_made_room(disk):

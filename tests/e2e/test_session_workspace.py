@@ -3,7 +3,7 @@
 import pytest
 
 from harness.caller import require
-from harness.review import GIT, changes
+from harness.review import GIT, apply, changes, either_mode, review, texts
 from harness.waiting import LONG_SLEEP
 
 S = ["-s", "s"]
@@ -55,6 +55,43 @@ def test_index_that_git_only_refreshed_follows_the_host_while_something_runs(cal
     assert caller.sh(f"git status -s; {LEAVE_A_PROCESS}", *S).output == ""
     caller.host_sh(f"echo > new; git add .; {GIT} commit -qm second")
     assert caller.sh("git status -s; git ls-files", *S).lines == ["new", "old"]
+
+
+@either_mode
+@pytest.mark.parametrize("leave", ["", LEAVE_A_PROCESS], ids=["idle", "busy"])
+class TestDirectoryThatTheSessionCreated:
+    def test_shows_a_later_host_file_and_never_deletes_it(self, caller, leave):
+        assert caller.sh(f"mkdir d; echo a > d/a; {leave}", *S).output == ""
+        apply(caller, *S)
+        caller.write("d/mine", "m\n")
+        assert caller.sh("ls d", *S).lines == ["a", "mine"]
+        assert apply(caller, *S, "--force")["changes"] == []
+        assert texts(caller.workspace) == {"d/a": "a\n", "d/mine": "m\n"}
+
+    def test_shows_host_files_before_any_apply(self, caller, leave):
+        assert caller.sh(f"mkdir -p d/e; echo ours > d/e/own; {leave}", *S).output == ""
+        caller.host_sh("mkdir -p d/e; echo theirs | tee d/top > d/e/deep")
+        assert caller.sh("find d -type f | sort", *S).lines == ["d/e/deep", "d/e/own", "d/top"]
+        assert changes(caller, *S) == {"d/e/own": "added"}
+
+    def test_lets_the_session_edit_and_delete_host_files(self, caller, leave):
+        assert caller.sh(f"mkdir d; echo a > d/a; {leave}", *S).output == ""
+        apply(caller, *S)
+        caller.host_sh("echo theirs | tee d/edited > d/deleted")
+        assert caller.sh("echo ours >> d/edited; rm d/deleted", *S).output == ""
+        assert review(caller, *S)["conflicts"] == []
+        apply(caller, *S)
+        assert texts(caller.workspace) == {"d/a": "a\n", "d/edited": "theirs\nours\n"}
+
+
+def test_host_file_stays_in_a_directory_that_a_background_process_holds_open(caller):
+    assert caller.sh(f"mkdir d; cd d; echo a > a; {LEAVE_A_PROCESS}", *S).output == ""
+    apply(caller, *S)
+    caller.write("d/mine", "m\n")
+    assert caller.sh("echo b > d/b", *S).output == ""
+    assert changes(caller, *S) == {"d/b": "added"}
+    apply(caller, *S, "--force")
+    assert sorted(texts(caller.workspace)) == ["d/a", "d/b", "d/mine"]
 
 
 class TestReplacedWorkspace:

@@ -4,15 +4,31 @@ import os
 
 import pytest
 
-from harness.caller import require
-from harness.review import GIT, either_mode, refusal_of_apply
+from harness.repository import add_linked_work_tree, add_submodule, make_repository, subjects
+from harness.review import GIT, apply, either_mode, refusal_of_apply, review
 
 
 @pytest.fixture(autouse=True)
-def _repository(caller):
-    require("git")
-    caller.write("file", "one\n")
-    caller.host_sh(f"git init -q; git add .; {GIT} commit -qm first; git init -q sub")
+def repository(request, caller):
+    make_repository(caller, getattr(request, "param", "files"))
+    assert caller.host_sh("git init -q sub").status == 0
+
+
+def write_program(path):
+    return f"mkdir -p $(dirname {path}); printf '#!/bin/sh\\necho ran\\n' > {path}; chmod +x {path}"
+
+
+def assert_held(caller, path, **how):
+    """It stays held despite --force, and applies with --trust."""
+    assert path in review(caller, **how)["needs_trust"]
+    assert refusal_of_apply(caller, "--force", **how)["code"] == "needs_trust"
+    apply(caller, "--trust", **how)
+
+
+def assert_applies_freely(caller, script):
+    assert caller.sh(script).status == 0
+    assert review(caller)["needs_trust"] == []
+    assert apply(caller)["changes"] != []
 
 
 @either_mode
@@ -37,7 +53,6 @@ def test_git_status_changes_nothing(caller):
     ("prepare", "path"),
     [
         ("true", ".git/hooks/pre-commit"),
-        ("true", ".git/config"),
         ("true", ".git/objects/info/alternates"),
         ("true", "sub/.git/hooks/pre-commit"),
         ("true", "sub/.envrc"),
@@ -69,7 +84,9 @@ def test_patch_with_a_hook_is_still_accepted(caller):
 
 
 def test_changes_apply_holds_a_hook(caller):
-    outcome = caller.sh("git init -q new; touch sub/.git/hooks/x", "--json", "--changes", "apply")
+    outcome = caller.sh(
+        "git init -q new; touch sub/.git/hooks/update", "--json", "--changes", "apply"
+    )
     result = outcome.json
     assert (outcome.status, result["started"], result["exit_code"]) == (125, True, 0)
     assert (result["error"]["code"], result["workspace"]["changes"]) == ("needs_trust", "kept")
@@ -101,7 +118,6 @@ def test_link_that_the_sandbox_replaces_is_not_followed(caller):
         ("echo broken > .git/HEAD", ".git/HEAD"),
         ("rm .git/HEAD", ".git/HEAD"),
         ("rm -r .git/refs", ".git/refs"),
-        ("mkdir embedded; echo 'ref: refs/heads/main' > embedded/HEAD", "embedded/HEAD"),
     ],
 )
 def test_what_makes_another_directory_the_repository_is_held(caller, script, path):
@@ -121,3 +137,205 @@ def test_summary_of_routine_changes_counts_the_deletions(caller):
     caller.host_sh("git tag old")
     assert caller.sh("rm .git/refs/tags/old").output == ""
     assert "1 deletion among them" in caller.sandtrap("diff").output
+
+
+class TestHooks:
+    GLOBAL = "git config --global"
+    INCLUDED = "git config --file ~/included core.hooksPath checks"
+
+    def assert_hook_is_held(self, caller, hook, work_tree=".", **how):
+        """The host's git then runs it, which shows that holding it was right."""
+        assert caller.sh(write_program(hook), **how).output == ""
+        assert_held(caller, hook, **how)
+        committed = caller.host_sh(f"git -C {work_tree} commit -q --allow-empty -m next", **how)
+        assert committed.stderr == "ran\n"
+
+    @pytest.mark.parametrize(
+        "prepare",
+        [
+            f"{GLOBAL} core.hooksPath checks",
+            f"{GLOBAL} core.hooksPath '~/project/checks'",
+            "mkdir -p ~/.config/git; git config --file ~/.config/git/config core.hooksPath checks",
+            f"{INCLUDED}; git config include.path ../../included",
+            f"{INCLUDED}; {GLOBAL} include.path included",
+            f"{INCLUDED}; {GLOBAL} 'includeIf.gitdir:~/project/.path' included",
+            f"{INCLUDED}; {GLOBAL} includeIf.gitdir/i:PROJECT/.path included",
+            f"{INCLUDED}; {GLOBAL} 'includeIf.onbranch:ma*.path' included",
+            f"{INCLUDED}; git remote add origin ../upstream; "
+            f"{GLOBAL} 'includeIf.hasconfig:remote.*.url:../up*.path' included",
+            "git config extensions.worktreeConfig 1; git config --worktree core.hooksPath checks",
+        ],
+        ids=[
+            *("global", "global with a tilde", "XDG", "include", "global include"),
+            *("gitdir", "gitdir/i", "onbranch", "hasconfig", "work tree"),
+        ],
+    )
+    def test_hook_is_held_wherever_hooks_path_is_set(self, caller, prepare):
+        assert caller.host_sh(prepare).status == 0
+        self.assert_hook_is_held(caller, "checks/pre-commit")
+
+    def test_include_for_another_directory_holds_nothing(self, caller):
+        caller.host_sh(f"{self.INCLUDED}; {self.GLOBAL} 'includeIf.gitdir:~/work/.path' included")
+        assert_applies_freely(caller, write_program("checks/pre-commit"))
+
+    def test_hook_that_husky_starts_is_held(self, caller):
+        caller.write_script(".husky/_/pre-commit", "exec sh .husky/pre-commit")
+        caller.host_sh("git config core.hooksPath .husky/_")
+        self.assert_hook_is_held(caller, ".husky/pre-commit")
+
+    @either_mode
+    @pytest.mark.parametrize(
+        ("prepare", "hook"),
+        [
+            ("true", "../project/.git/hooks/pre-commit"),
+            ("git config core.hooksPath checks", "checks/pre-commit"),
+        ],
+    )
+    def test_hook_of_a_linked_work_tree_is_held(self, caller, prepare, hook):
+        caller.host_sh(prepare)
+        self.assert_hook_is_held(caller, hook, cwd=add_linked_work_tree(caller))
+
+    def test_hook_of_a_nested_repository_is_held(self, caller):
+        caller.host_sh("git -C sub config core.hooksPath checks")
+        self.assert_hook_is_held(caller, "sub/checks/pre-commit", "sub")
+
+    @pytest.mark.parametrize(
+        ("prepare", "hook"),
+        [
+            ("true", ".git/modules/module/hooks/pre-commit"),
+            ("git -C module config core.hooksPath checks", "module/checks/pre-commit"),
+        ],
+    )
+    def test_hook_of_a_submodule_is_held(self, caller, prepare, hook):
+        add_submodule(caller)
+        caller.host_sh(prepare)
+        self.assert_hook_is_held(caller, hook, "module")
+
+    def test_hook_of_a_new_repository_is_held(self, caller):
+        caller.sh(f"git init -q new; {write_program('new/.git/hooks/pre-commit')}")
+        assert review(caller)["needs_trust"] == ["new/.git/hooks/pre-commit"]
+
+
+class TestGitSettings:
+    @pytest.mark.parametrize(
+        "setting",
+        [
+            "core.fsmonitor ./program",
+            "filter.any.clean ./program",
+            "alias.st '!./program'",
+            "core.hooksPath checks",
+            "include.path ../more",
+        ],
+    )
+    def test_setting_that_can_run_a_program_is_held_and_shown(self, caller, setting):
+        assert caller.sh(f"git config {setting}").output == ""
+        assert setting.split()[1].strip("'") in caller.sandtrap("diff").output
+        assert_held(caller, ".git/config")
+
+    @pytest.mark.parametrize(
+        ("init", "config"),
+        [("git init -q new", "new/.git/config"), ("git init -q --bare new", "new/config")],
+        ids=["with a work tree", "bare"],
+    )
+    def test_setting_in_a_new_repository_is_held(self, caller, init, config):
+        assert caller.sh(f"{init}; git -C new config core.fsmonitor ./program").output == ""
+        assert_held(caller, config)
+
+    def test_setting_in_a_file_that_git_includes_is_held(self, caller):
+        caller.host_sh("git config include.path ../shared.gitconfig")
+        assert caller.sh("git config --file shared.gitconfig core.fsmonitor ./program").output == ""
+        assert_held(caller, "shared.gitconfig")
+
+    def test_head_that_turns_applied_settings_into_a_repository_is_held(self, caller):
+        caller.host_sh("git init -q --bare new; git -C new config core.pager ./x; rm new/HEAD")
+        assert caller.sh("echo 'ref: refs/heads/main' > new/HEAD").output == ""
+        assert refusal_of_apply(caller)["code"] == "needs_trust"
+
+    def test_setting_that_the_host_already_had_does_not_hold_a_harmless_one(self, caller):
+        caller.host_sh("git config alias.st '!git status'")
+        assert_applies_freely(caller, "git remote add origin ../upstream")
+
+
+class TestFilesThatToolsStartProgramsFrom:
+    FILES = (".claude/settings.json", ".mcp.json", ".vscode/tasks.json", ".pre-commit-config.yaml")
+
+    @pytest.mark.parametrize("path", FILES)
+    def test_new_file_is_held(self, caller, path):
+        assert caller.sh(f"{write_program(path)}; echo > innocent").output == ""
+        assert review(caller)["needs_trust"] == [path]
+        assert_held(caller, path)
+
+    def test_files_beneath_node_modules_apply_freely(self, caller):
+        writes = [write_program(f"node_modules/package/{path}") for path in self.FILES]
+        assert_applies_freely(caller, "; ".join(writes))
+
+    def test_deleting_held_files_applies_freely(self, caller):
+        held = [*self.FILES, ".envrc", ".git/hooks/pre-commit"]
+        caller.host_sh("; ".join(map(write_program, held)))
+        assert_applies_freely(caller, f"rm {' '.join(held)}")
+
+    def test_profile_adds_to_the_list(self, caller):
+        profile = caller.write(caller.elsewhere / "p.toml", 'workspace.needs_trust = ["ci/*.yml"]')
+        script = "mkdir ci; touch ci/job.yml ci/notes.txt .mcp.json"
+        assert caller.sh(script, "-p", profile).output == ""
+        assert review(caller)["needs_trust"] == [".mcp.json", "ci/job.yml"]
+        assert_held(caller, "ci/job.yml")
+
+
+class TestHarmlessWork:
+    LOCAL = "git -c protocol.file.allow=always"
+    MERGE = (
+        "git checkout -qb side; echo side > file; git commit -qam side; git checkout -q main; "
+        "echo main > file; git commit -qam main; git merge -q side"
+    )
+
+    @pytest.mark.parametrize(
+        "script",
+        [
+            "git init -q new",
+            "git init -q --bare new.git",
+            'git clone -q "file://$PWD" clone',
+            "git remote add origin https://mock.test/project.git",
+            f'{LOCAL} submodule add -q "file://$PWD" module',
+            "git worktree add -q tree",
+            f"{MERGE} -X ours -m merged",
+            f"{MERGE} || test -e .git/MERGE_HEAD",
+            "echo two >> file; git stash -q",
+            "rm -rf sub",
+        ],
+        ids=[
+            *("init", "bare init", "clone", "remote add", "submodule add", "worktree add"),
+            *("merge", "unfinished merge", "stash", "deleting a nested repository"),
+        ],
+    )
+    def test_git_command_applies_freely(self, caller, script):
+        assert_applies_freely(caller, script)
+        assert caller.host("git", "status").status == 0
+
+    def test_git_init_of_the_workspace_itself_applies_freely(self, caller):
+        caller.host_sh("rm -rf .git sub")
+        assert_applies_freely(caller, "git init -q; git add .; git commit -qm ours")
+        assert subjects(caller) == ["ours"]
+
+    @pytest.mark.parametrize("repository", ["reftable"], indirect=True)
+    def test_commit_with_reftable_applies_freely(self, caller):
+        assert_applies_freely(caller, "echo two >> file; git commit -qam second")
+        assert subjects(caller) == ["second", "first"]
+
+    def test_commit_in_a_submodule_applies_freely(self, caller):
+        module = add_submodule(caller)
+        assert_applies_freely(caller, "cd module; echo two >> file; git commit -qam second")
+        assert subjects(caller, cwd=module) == ["second", "first"]
+
+    def test_virtual_environment_applies_freely(self, caller):
+        assert_applies_freely(caller, "python3 -m venv --without-pip .venv")
+        prefix = caller.host(".venv/bin/python", "-c", "import sys; print(sys.prefix)").output
+        assert prefix == str(caller.workspace / ".venv")
+
+    @pytest.mark.parametrize("link", [".venv/bin/other", ".venv/bin/python3"])
+    def test_virtual_environment_does_not_excuse_other_links_out(self, caller, link):
+        secret = caller.write(caller.home / ".ssh/key", "dummy")
+        assert (
+            caller.sh(f"python3 -m venv --without-pip .venv; ln -sf {secret} {link}").output == ""
+        )
+        assert_held(caller, link)

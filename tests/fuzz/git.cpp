@@ -1,7 +1,7 @@
 // What is read of git without running it: its configuration, a .git file, the index and HEAD.
-#include "changes/git_files.hpp"
 #include "git/config.hpp"
 #include "git/harmless.hpp"
+#include "git/layout.hpp"
 #include "git/setting_variables.hpp"
 #include "git/settings.hpp"
 #include "harness.hpp"
@@ -106,19 +106,6 @@ void try_git_includes(std::string_view first, std::string_view second) {
   insist(is_set_in("first") || (is_set_in("second") && has_part(lowercase(first), "include")));
 }
 
-void try_git_index(std::string_view index) {
-  constexpr std::size_t kFirstEntry = 12;
-  constexpr std::size_t kItsObjectName = kFirstEntry + 40;
-  if (!same_git_index(index, index) || index.substr(8, 4) == std::string(4, '\0')) return;
-  const auto with_other_byte = [&](std::size_t at) {
-    std::string other(index);
-    other.at(at) = static_cast<char>(~other.at(at));
-    return other;
-  };
-  insist(same_git_index(index, with_other_byte(kFirstEntry)));
-  insist(!same_git_index(index, with_other_byte(kItsObjectName)));
-}
-
 }  // namespace
 
 void try_git(std::string_view bytes) {
@@ -130,9 +117,8 @@ void try_git(std::string_view bytes) {
   }
   try_git_parameters(bytes);
   try_git_data(bytes);
-  try_git_index(bytes);
-  if (is_valid_git_head(bytes)) insist(has_part(bytes, "refs/") || bytes.size() >= 40);
-  if (is_git_data(bytes)) insist(has_part(lowercase(bytes), ".git/"));
+  if (git::is_valid_head(bytes)) insist(has_part(bytes, "refs/") || bytes.size() >= 40);
+  if (git::is_beneath_dot_git(bytes)) insist(git::role_of(bytes) == git::Role::other);
 }
 
 }  // namespace sandtrap::fuzz

@@ -1,10 +1,10 @@
-// A layer, with its manifest and journal: scanned, shown as a patch, and applied. The input's
-// sections are the host's tree, the layer's tree, the manifest and the journal.
+// A layer, with its records and journal: scanned, shown as a patch, and applied. The input's
+// sections are the host's tree, the layer's tree, the manifest, the journal and the ref edits.
 #include <sys/xattr.h>
 
 #include "changes/apply.hpp"
 #include "changes/patch.hpp"
-#include "changes/scan.hpp"
+#include "changes/trust.hpp"
 #include "harness.hpp"
 #include "scratch.hpp"
 #include "sys/file.hpp"
@@ -74,28 +74,39 @@ void try_recovery(Layer& layer, int session) {
 void try_patches(const Layer& layer, const Changes& changes) {
   for (const Change& change : changes) {
     insist(leads_down(change.path));
-    if (!fits_a_patch(change)) continue;
-    must(write_patch(layer, change, BinaryFiles::in_full, [](std::string_view lines) {
+    if (!fits_a_patch(change) || change.is_merged) continue;
+    must(write_patch(layer, change, {BinaryFiles::in_full}, [](std::string_view lines) {
       insist(lines.empty() || lines.ends_with('\n'));
       return Result<>();
     }));
   }
 }
 
-void try_application(Layer& layer, const HostPath& workspace, int session) {
-  const auto changes = scan(layer);
-  if (!changes) return;
-  try_patches(layer, *changes);
-  const TrustRules rules(workspace, {}, false);
-  const ApplyOptions regardless{.force = true, .trust = true};
-  if (apply_changes({layer, rules, session, regardless, [](Bytes) {}}, *changes))
-    insist(count_listed(must(scan(layer))) == 0);
+RefEditsByDirectory try_ref_edits(std::string_view text) {
+  const auto edits = parse_ref_edits(text);
+  if (!edits) return {};
+  const std::string stored = serialised_ref_edits(*edits);
+  insist(serialised_ref_edits(must(parse_ref_edits(stored))) == stored);
+  return *edits;
+}
+
+void try_application(Layer layer, int session) {
+  auto scanned = scan(layer, Checksums::taken);
+  if (!scanned) return;
+  try_patches(layer, scanned->changes);
+  ScannedLayers layers;
+  layers.push_back({std::move(layer), std::move(*scanned)});
+  raise_objections(layers, {{std::nullopt, [](std::string_view) { return std::nullopt; }}, {}, {}});
+  if (check_allowed(layers, session, {.force = true, .trust = true}) &&
+      apply_changes(layers, session, [](Bytes) {})) {
+    insist(count_listed(must(scan(layers.front().layer)).changes) == 0);
+  }
 }
 
 }  // namespace
 
 void try_layer(std::string_view bytes) {
-  const auto [host, files, manifest, journal] = sections_of<4>(bytes);
+  const auto [host, files, manifest, journal, ref_edits] = sections_of<5>(bytes);
   const Scratch scratch;
   scratch.add_file("outside/a", "kept");
   if (!journal.empty()) scratch.add_file("inside/session/journal", journal);
@@ -103,11 +114,13 @@ void try_layer(std::string_view bytes) {
   Layer layer{make_tree(scratch, "layer", files),
               make_tree(scratch, "inside/host", host),
               try_manifest(manifest),
-              {}};
+              {},
+              Tree::all_of(scratch.at("inside/host"), std::nullopt).front(),
+              try_ref_edits(ref_edits)};
 
   const std::string before = scratch.state_outside("inside");
   try_recovery(layer, session.get());
-  try_application(layer, scratch.at("inside/host"), session.get());
+  try_application(std::move(layer), session.get());
   insist(scratch.state_outside("inside") == before);
 }
 

@@ -41,7 +41,7 @@ void try_recipe(std::string_view text) {
   caller.home = scratch.at(".");
   const PackageCache cache = must(PackageCache::establish(caller));
   scratch.add_file(".cache/sandtrap/environments/entry/recipe.json", text);
-  const auto entries = cache.list();
+  const auto entries = must(cache.list());
   insist(entries.size() == 1 && entries.front().name == "entry");
 }
 

@@ -203,7 +203,7 @@ PROTECTIONS = [
     true(
         "e2e/test_trust.py::test_changes_apply_holds_a_hook[unprivileged]",
         "changes/apply.cpp",
-        "application.options.trust",
+        "options.trust",
     ),
     true(
         "e2e/test_sessions.py::TestKeeper::test_nothing_inside_reaches_it[unprivileged]",

@@ -94,7 +94,8 @@ TEST_CASE_FIXTURE(HomeWithGit, "a conditional include counts where git would rea
   scratch.add_file("main/.git/config", "[remote \"o\"]url=https://h/a/b");
   CHECK(values_of_x(read()) == holding);
   CHECK(values_of_x(Settings::read_users_own(user(), linked())) == by_place);
-  CHECK(values_of_x(read(Conditions::assumed)).size() == conditions.size());
+  // All but the one that names another place.
+  CHECK(values_of_x(read(Conditions::assumed)).size() == conditions.size() - 1);
 }
 
 TEST_CASE_FIXTURE(HomeWithGit, "a missing include is listed, and a circle of includes ends") {

@@ -15,8 +15,10 @@ unit_sources = files(
   'plan_test.cpp',
   'policy_test.cpp',
   'python_test.cpp',
+  'scan_test.cpp',
   'seccomp_test.cpp',
   'sys_test.cpp',
+  'trust_test.cpp',
 )
 
 # Optimising the tests would take far longer than running them does.

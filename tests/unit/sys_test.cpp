@@ -13,16 +13,16 @@ namespace {
 constexpr off_t kLargeFile = 1L << 20U;
 
 /// A temporary directory. Names are relative to it, and their parents are made as needed.
-class Tree {
+class SampleTree {
  public:
-  Tree() {
+  SampleTree() {
     std::string name = "/tmp/sandtrap-unit-XXXXXX";
     REQUIRE(::mkdtemp(name.data()) != nullptr);
     root_ = value_of(sys::resolve(HostPath(name))).path;
   }
-  Tree(const Tree&) = delete;
-  Tree& operator=(const Tree&) = delete;
-  ~Tree() { CHECK(sys::remove_tree(AT_FDCWD, root_.str()).has_value()); }
+  SampleTree(const SampleTree&) = delete;
+  SampleTree& operator=(const SampleTree&) = delete;
+  ~SampleTree() { CHECK(sys::remove_tree(AT_FDCWD, root_.str()).has_value()); }
 
   [[nodiscard]] HostPath at(std::string_view name) const { return root_ / name; }
 
@@ -70,7 +70,7 @@ class Tree {
   HostPath root_;
 };
 
-TEST_CASE_FIXTURE(Tree, "resolving records every link on the way") {
+TEST_CASE_FIXTURE(SampleTree, "resolving records every link on the way") {
   add_file("real/file");
   add_link("first", "second");
   add_link("second", at("real").str());
@@ -85,7 +85,7 @@ TEST_CASE_FIXTURE(Tree, "resolving records every link on the way") {
   CHECK(resolved.links[1].at == at("second"));
 }
 
-TEST_CASE_FIXTURE(Tree, "dots in a link's target climb from where the last link led") {
+TEST_CASE_FIXTURE(SampleTree, "dots in a link's target climb from where the last link led") {
   add_file("a/b/file");
   add_link("deep", "a/b");
   add_link("up", "deep/..");
@@ -94,7 +94,7 @@ TEST_CASE_FIXTURE(Tree, "dots in a link's target climb from where the last link 
   CHECK(resolved.is_directory());
 }
 
-TEST_CASE_FIXTURE(Tree, "a missing path resolves to where it would be") {
+TEST_CASE_FIXTURE(SampleTree, "a missing path resolves to where it would be") {
   add_link("a/dangling", "gone/deeper");
   const Resolved resolved = value_of(sys::resolve(at("a/dangling/file")));
   CHECK(resolved.kind == Resolved::Kind::missing);
@@ -102,13 +102,13 @@ TEST_CASE_FIXTURE(Tree, "a missing path resolves to where it would be") {
   CHECK(resolved.deepest_existing == at("a"));
 }
 
-TEST_CASE_FIXTURE(Tree, "a loop of links is an error") {
+TEST_CASE_FIXTURE(SampleTree, "a loop of links is an error") {
   add_link("a", "b");
   add_link("b", "a");
   CHECK(error_of(sys::resolve(at("a"))).errno_value == ELOOP);
 }
 
-TEST_CASE_FIXTURE(Tree, "a star matches within one directory") {
+TEST_CASE_FIXTURE(SampleTree, "a star matches within one directory") {
   for (const char* name : {".env.local", ".env", "a/.env", "a/b/.env"}) add_file(name);
   CHECK(expand(".env*") == Strings{".env", ".env.local"});
   CHECK(expand("*/.e*") == Strings{"a/.env"});
@@ -117,7 +117,7 @@ TEST_CASE_FIXTURE(Tree, "a star matches within one directory") {
   CHECK(expand("gone") == Strings{"gone"});
 }
 
-TEST_CASE_FIXTURE(Tree, "a copy keeps content, times and modes, but no setuid bit") {
+TEST_CASE_FIXTURE(SampleTree, "a copy keeps content, times and modes, but no setuid bit") {
   add_file("from/bin/tool", "text");
   set_mode("from/bin/tool", S_ISUID | 0700);
   const std::array<timespec, 2> times{{{1, 0}, {2, 0}}};
@@ -128,7 +128,7 @@ TEST_CASE_FIXTURE(Tree, "a copy keeps content, times and modes, but no setuid bi
   CHECK(status("to/bin").st_mtim.tv_sec == 2);
 }
 
-TEST_CASE_FIXTURE(Tree, "a copy follows no link and opens no FIFO") {
+TEST_CASE_FIXTURE(SampleTree, "a copy follows no link and opens no FIFO") {
   add_file("outside/secret");
   add_link("from/link", "../outside");
   REQUIRE(::mkfifo(at("from/fifo").c_str(), 0600) == 0);
@@ -137,7 +137,7 @@ TEST_CASE_FIXTURE(Tree, "a copy follows no link and opens no FIFO") {
   CHECK(S_ISFIFO(status("to/fifo").st_mode));
 }
 
-TEST_CASE_FIXTURE(Tree, "a copy keeps holes") {
+TEST_CASE_FIXTURE(SampleTree, "a copy keeps holes") {
   add_file("from/sparse", "x");
   REQUIRE(::truncate(at("from/sparse").c_str(), 64 * kLargeFile) == 0);
   value_of(copy());
@@ -145,7 +145,7 @@ TEST_CASE_FIXTURE(Tree, "a copy keeps holes") {
   CHECK(status("to/sparse").st_blocks * S_BLKSIZE < kLargeFile);
 }
 
-TEST_CASE_FIXTURE(Tree, "a copy leaves out the content of exactly the paths named") {
+TEST_CASE_FIXTURE(SampleTree, "a copy leaves out the content of exactly the paths named") {
   for (const char* name : {"from/.env", "from/a/.env", "from/keys/id"}) add_file(name, "dummy");
   value_of(copy({"a/.env", "keys"}));
   CHECK(content("to/.env") == "dummy");
@@ -154,7 +154,7 @@ TEST_CASE_FIXTURE(Tree, "a copy leaves out the content of exactly the paths name
   CHECK_FALSE(sys::exists(at("to/keys/id")));
 }
 
-TEST_CASE_FIXTURE(Tree, "measuring descends into directories but not through links") {
+TEST_CASE_FIXTURE(SampleTree, "measuring descends into directories but not through links") {
   add_file("full/a/file", std::string(kLargeFile, 'x'));
   add_link("linked/link", "../full");
   const auto taken = static_cast<std::uint64_t>(status("full/a/file").st_blocks) * S_BLKSIZE;
@@ -162,7 +162,7 @@ TEST_CASE_FIXTURE(Tree, "measuring descends into directories but not through lin
   CHECK(sys::measure_tree(directory("linked").get()).count < taken);
 }
 
-TEST_CASE_FIXTURE(Tree, "removal overcomes modes and spares what links lead to") {
+TEST_CASE_FIXTURE(SampleTree, "removal overcomes modes and spares what links lead to") {
   add_file("outside/file");
   add_link("doomed/locked/link", "../../outside");
   set_mode("doomed/locked", 0);
@@ -171,7 +171,7 @@ TEST_CASE_FIXTURE(Tree, "removal overcomes modes and spares what links lead to")
   CHECK(sys::exists(at("outside/file")));
 }
 
-TEST_CASE_FIXTURE(Tree, "a tree too deep to copy can still be removed") {
+TEST_CASE_FIXTURE(SampleTree, "a tree too deep to copy can still be removed") {
   Fd level = directory("from");
   for (int depth = 0; depth < 600; ++depth) {
     level = value_of(sys::create_directory(level.get(), "d", 0700));

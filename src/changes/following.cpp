@@ -1,0 +1,243 @@
+#include "changes/following.hpp"
+
+#include <sys/xattr.h>
+
+#include <ranges>
+#include <set>
+
+#include "changes/objects.hpp"
+#include "changes/ref_reading.hpp"
+#include "sys/file.hpp"
+#include "sys/tree.hpp"
+
+namespace sandtrap {
+namespace {
+
+class Follower {
+ public:
+  Follower(Layer& layer, const Following& how) : layer_(layer), how_(how) {}
+
+  Result<Strings> run() {
+    found_ = TRY(record_bases(layer_, how_.on_directory));
+    TRY(plan_refs());
+    // From here on the records alone hold those edits, so a kill halfway loses none.
+    if (!rewrites_.empty()) TRY(how_.store());
+    if (TRY(open_directories())) found_ = TRY(record_bases(layer_));
+    for (const auto& [path, hides] : found_.opaque) closed_.insert(path);
+    for (const std::string& path : found_.unmerged) {
+      if (how_.activity == Activity::unmounted) layer_.manifest.entries[path].is_complete = false;
+      if (how_.activity != Activity::unmounted) closed_.insert(path);
+    }
+    drop_surplus_objects();
+    for (const auto& [prefix, updates] : rewrites_) TRY(rewrite_refs(prefix, updates));
+    for (const Spare& spare : found_.spares) {
+      if (may_drop(spare)) drop(spare.path, spare.kind == Spare::Kind::directory);
+    }
+    TRY(take_fingerprints());
+    return how_.activity == Activity::unmounted ? Strings() : found_.unmerged;
+  }
+
+ private:
+  /// Beneath such a directory, the sandbox would not find the host's file in place of a dropped
+  /// one.
+  [[nodiscard]] bool lies_in_closed_directory(std::string path) const {
+    while (!closed_.empty() && (path = directory_part(path)) != ".") {
+      if (closed_.contains(path)) return true;
+    }
+    return false;
+  }
+
+  [[nodiscard]] bool may_drop(const Spare& spare) const {
+    const bool is_allowed = how_.activity == Activity::unmounted ||
+                            spare.kind <= (how_.activity == Activity::idle ? Spare::Kind::outdated
+                                                                           : Spare::Kind::whiteout);
+    return is_allowed && !closed_.contains(spare.path) && !lies_in_closed_directory(spare.path);
+  }
+
+  void drop(const std::string& path, bool is_directory) {
+    const std::string parent = directory_part(path);
+    if (parent != parent_path_) {
+      parent_ = open_parent(layer_.files.get(), path).value_or(Fd());
+      parent_path_ = parent;
+    }
+    const int flags = is_directory ? AT_REMOVEDIR : 0;
+    if (!parent_ || ::unlinkat(parent_.get(), name_part(path).c_str(), flags) == 0 ||
+        errno == ENOENT)
+      layer_.manifest.erase_tree(path);
+  }
+
+  /// Root keeps the files of the user that it acts as.
+  Result<> give_to_owner(int directory, const std::string& name) const {
+    const sys::FileStatus top = TRY(sys::status_of(layer_.files.get()));
+    std::ignore = ::fchownat(directory, name.c_str(), top.st_uid, top.st_gid, AT_SYMLINK_NOFOLLOW);
+    return {};
+  }
+
+  /// In the layer, with the modes that the host has.
+  Result<Fd> make_parent(const std::string& path) {
+    auto parent = open_parent(layer_.files.get(), path);
+    if (parent || parent.error().errno_value != ENOENT) return parent;
+    const std::string directory = directory_part(path);
+    const Fd above = TRY(make_parent(directory));
+    const auto on_host = TRY(status_beneath(layer_.host.get(), directory));
+    const bool has_model = on_host && S_ISDIR(on_host->st_mode);
+    Fd made = TRY(sys::create_directory(above.get(), name_part(directory),
+                                        has_model ? on_host->st_mode & ALLPERMS : 0755));
+    TRY(give_to_owner(above.get(), name_part(directory)));
+    layer_.manifest.entries.try_emplace(directory, sys::Manifest::Entry{sys::Stamp::of(on_host)});
+    return made;
+  }
+
+  Result<> make_whiteout(const std::string& path) {
+    const auto parent = make_parent(path);
+    // What is above it has been deleted or replaced already.
+    if (!parent && (parent.error().errno_value == ENOTDIR || parent.error().errno_value == ELOOP))
+      return {};
+    if (!parent) return Failure(parent.error());
+    // Only in a directory with an origin does overlayfs hide whiteouts once the host's has gone.
+    ::fsetxattr(parent->get(), kOriginAttribute, "", 0, XATTR_CREATE);
+    if (::mknodat(parent->get(), name_part(path).c_str(), S_IFCHR, 0) == 0 || errno == EEXIST)
+      return {};
+    return fail_with_errno(errno, "delete " + path);
+  }
+
+  /// The opaque directories that hide the host's files, and those within them.
+  [[nodiscard]] Strings directories_to_open() const {
+    Strings chosen;
+    for (const auto& opaque : found_.opaque) {
+      const auto encloses = [&](const std::string& top) {
+        return is_at_or_beneath(opaque.first, top);
+      };
+      // A process that holds the directory would see the whiteouts that take its place.
+      const auto is_deletion_in_it = [&](const Change& change) {
+        return !change.after && is_at_or_beneath(change.path, opaque.first);
+      };
+      if (how_.activity == Activity::unmounted || std::ranges::any_of(chosen, encloses) ||
+          (opaque.second && (how_.activity == Activity::idle ||
+                             std::ranges::none_of(found_.changes, is_deletion_in_it)))) {
+        chosen.push_back(opaque.first);
+      }
+    }
+    return chosen;
+  }
+
+  /// Spells their deletions as whiteouts, which hide nothing else. True if there were any.
+  Result<bool> open_directories() {
+    const Strings chosen = directories_to_open();
+    if (chosen.empty()) return false;
+    closed_.insert(chosen.begin(), chosen.end());
+    for (const Change& change : std::views::reverse(found_.changes)) {
+      if (!change.after && lies_in_closed_directory(change.path)) TRY(make_whiteout(change.path));
+    }
+    closed_.clear();
+    for (const std::string& path : std::views::reverse(chosen)) {
+      const Fd directory = TRY(sys::open_beneath(layer_.files.get(), path, O_RDONLY | O_DIRECTORY));
+      TRY(checked(::fremovexattr(directory.get(), kOpaqueAttribute), "open up {}", path));
+    }
+    return true;
+  }
+
+  [[nodiscard]] bool is_in_use(const TouchedRepository& touched) const {
+    return touched.is_locked && how_.activity == Activity::busy;
+  }
+
+  void drop_surplus_objects() {
+    const bool has_other_changes = has_git_changes(layer_, found_);
+    for (const auto& [prefix, touched] : found_.repositories) {
+      if (is_in_use(touched)) continue;
+      for (const std::string& path :
+           sort_objects(layer_, prefix, touched, has_other_changes, Packs::taken_as_new).surplus) {
+        if (!lies_in_closed_directory(path)) drop(path, false);
+      }
+    }
+  }
+
+  [[nodiscard]] bool holds_exactly(const std::string& prefix, const TouchedRepository& touched,
+                                   const git::FileUpdates& updates) const {
+    const git::Files own = files_beneath(layer_.files.get(), prefix);
+    git::FileUpdates held;
+    for (const TouchedRepository::File& file : touched.files) {
+      if (git::role_of(file.path) == git::Role::refs) held[file.path] = own.read(file.path);
+    }
+    return !touched.hides_refs && held == updates;
+  }
+
+  /// The layer should hold just the files that applying its edits would write. Any other would hide
+  /// the host's new refs, or name a table that the host has compacted away.
+  Result<> plan_refs() {
+    for (const auto& [prefix, touched] : found_.repositories) {
+      if (touched.hides_refs) layer_.ref_edits.try_emplace(prefix, RefEdits{{}, {}, 0});
+    }
+    for (auto& [prefix, edits] : layer_.ref_edits) {
+      const TouchedRepository& touched = found_.repositories[prefix];
+      const bool are_read = !edits.fingerprint || edits.fingerprint == fingerprint_of(touched);
+      if (!are_read || (edits.fingerprint && is_in_use(touched))) continue;
+      const auto merge = merge_with_host(layer_, prefix);
+      if (!merge && !edits.fingerprint) return Failure(merge.error());
+      if (!merge || !*merge) continue;
+      if ((*merge)->updates.empty()) edits = {{}, {}, edits.fingerprint};
+      if (edits.fingerprint && holds_exactly(prefix, touched, (*merge)->updates)) continue;
+      edits.fingerprint.reset();
+      rewrites_[prefix] = (*merge)->updates;
+    }
+    return {};
+  }
+
+  Result<> write_ref_file(const std::string& path, const std::optional<std::string>& content) {
+    layer_.manifest.entries[path] = {sys::Stamp::of(TRY(status_beneath(layer_.host.get(), path)))};
+    if (!content && layer_.is_overlay()) return make_whiteout(path);
+    const Fd parent = TRY(make_parent(path));
+    if (!content) return {};
+    TRY(sys::create_file(parent.get(), name_part(path), *content, 0644));
+    return give_to_owner(parent.get(), name_part(path));
+  }
+
+  Result<> rewrite_refs(const std::string& prefix, const git::FileUpdates& updates) {
+    if (lies_in_closed_directory(prefix + "refs")) return {};
+    const Fd directory = TRY(make_parent(prefix + "refs"));
+    for (const char* name : {"refs", "logs", "reftable", "packed-refs"}) {
+      const auto removed = sys::remove_tree(directory.get(), name);
+      if (!removed && removed.error().errno_value != ENOENT) return removed;
+      layer_.manifest.erase_tree(prefix + name);
+    }
+    for (const bool writes : {true, false}) {
+      for (const auto& [path, content] : updates) {
+        if (content.has_value() == writes) TRY(write_ref_file(prefix + path, content));
+      }
+    }
+    parent_path_.clear();
+    return {};
+  }
+
+  Result<> take_fingerprints() {
+    if (!rewrites_.empty()) found_.repositories = TRY(walk_layer(layer_, {})).repositories;
+    for (const auto& [prefix, updates] : rewrites_)
+      layer_.ref_edits[prefix].fingerprint = fingerprint_of(found_.repositories[prefix]);
+    std::erase_if(layer_.ref_edits, [](const auto& each) {
+      return each.second.empty() && each.second.fingerprint == 0U;
+    });
+    return {};
+  }
+
+  Layer& layer_;
+  const Following& how_;
+  Findings found_;
+  std::map<std::string, git::FileUpdates> rewrites_;
+  std::set<std::string> closed_;
+  std::string parent_path_;
+  Fd parent_;
+};
+
+}  // namespace
+
+Result<Findings> record_bases(Layer& layer, const std::function<void(int)>& on_directory) {
+  Findings found = TRY(walk_layer(layer, {.records = true, .on_directory = on_directory}));
+  TRY(read_ref_edits(layer, found));
+  return found;
+}
+
+Result<Strings> follow_host(Layer& layer, const Following& how) {
+  return Follower(layer, how).run();
+}
+
+}  // namespace sandtrap

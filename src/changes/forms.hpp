@@ -1,0 +1,17 @@
+// Turning a layer from one form into another. None of it may run while the layer is mounted.
+#pragma once
+
+#include <functional>
+
+#include "changes/layer.hpp"
+
+namespace sandtrap {
+
+/// Spells deletions as overlayfs does. Fails where the file system cannot.
+Result<> convert_to_overlay(Layer& layer);
+
+/// The reverse, after which copy_tree() can fill in what is unchanged. `store` is called before the
+/// first whiteout goes, so that a kill loses no deletion.
+Result<> convert_to_changes(Layer& layer, const std::function<Result<>()>& store);
+
+}  // namespace sandtrap

@@ -1,0 +1,36 @@
+// Relative paths in a tree that a sandbox made. Nothing here follows a link.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "git/format.hpp"
+#include "sys/fd.hpp"
+
+namespace sandtrap {
+
+/// For "a/b/c", "a/b" and "c". The top itself is ".".
+std::string directory_part(const std::string& path);
+std::string name_part(const std::string& path);
+
+bool is_at_or_beneath(std::string_view path, std::string_view directory);
+
+/// Opens the directory that holds `path`.
+Result<Fd> open_parent(int root, const std::string& path);
+
+/// Nothing where `root` is -1, or no chain of directories leads to such an entry.
+Result<std::optional<sys::FileStatus>> status_beneath(int root, const std::string& path);
+
+/// The files under `prefix`, which is empty or ends in a slash. A failure that leaves open whether
+/// a file is there goes to the LookupWatch.
+git::Files files_beneath(int root, const std::string& prefix);
+
+bool is_whiteout(const sys::FileStatus& status);
+bool is_opaque(int directory);
+
+constexpr const char* kOpaqueAttribute = "user.overlay.opaque";
+/// Overlayfs puts it on what it has copied up.
+constexpr const char* kOriginAttribute = "user.overlay.origin";
+
+}  // namespace sandtrap

@@ -1,0 +1,56 @@
+// The walk of a layer beside the host's files, which decides what the sandbox did to what it saw.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <vector>
+
+#include "changes/layer.hpp"
+#include "changes/touched_repository.hpp"
+
+namespace sandtrap {
+
+/// Something of the layer's that is no change.
+struct Spare {
+  enum class Kind : std::uint8_t {
+    stale_in_git,  ///< Hides something of git's, which nobody keeps open to write.
+    whiteout,
+    outdated,  ///< A file that hides a newer one of the host's.
+    equal,
+    directory,  ///< It may hold changes, though.
+  };
+
+  std::string path;
+  Kind kind;
+};
+
+struct Findings {
+  /// Without the objects and refs of the repositories below.
+  Changes changes;
+  std::vector<Omission> omissions;
+  /// The git directories that both sides have, by their path with a slash after it.
+  std::map<std::string, TouchedRepository> repositories;
+
+  /// The rest is found only in an overlay that is not being listed.
+  std::vector<Spare> spares;  ///< A directory comes after what is in it.
+  /// The opaque directories over one of the host's, and whether each hides anything that the
+  /// sandbox has not deleted.
+  std::map<std::string, bool> opaque;
+  /// The directories through which the host's could show by now, though the manifest says that the
+  /// sandbox has not seen it.
+  Strings unmerged;
+};
+
+struct WalkOptions {
+  bool lists = false;  ///< Otherwise it leaves out conflicts, and the contents of new directories.
+  bool records = false;  ///< Whether to take the checksums that a later walk will need.
+  /// Told of each directory, on either side, before that is read.
+  std::function<void(int directory)> on_directory = {};
+};
+
+/// Reads of the host only what the layer touches. The manifest gets what the host has at each path
+/// that the layer has newly touched.
+Result<Findings> walk_layer(Layer& layer, const WalkOptions& options);
+
+}  // namespace sandtrap

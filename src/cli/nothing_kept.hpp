@@ -1,0 +1,10 @@
+#pragma once
+
+#include "cli/verbs.hpp"
+
+namespace sandtrap {
+
+/// Says that no run's changes are kept here, and which sessions do have some. Returns their names.
+Result<Strings> report_nothing_kept(const Context& context);
+
+}  // namespace sandtrap

@@ -1,0 +1,18 @@
+"""Runs, host edits, git, apply, undo, stops and signals in any order damage nothing.
+
+SANDTRAP_TEST_SEEDS  how many sequences to play (4)
+"""
+
+import os
+
+import pytest
+
+from harness.model import Model
+
+STEPS = 50
+SETTINGS = [("overlay", "files"), ("copy", "files"), ("overlay", "reftable"), ("overlay", "sha256")]
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("SANDTRAP_TEST_SEEDS", len(SETTINGS)))))
+def test_random_steps_agree_with_the_model(caller, seed):
+    Model(caller, seed, *SETTINGS[seed % len(SETTINGS)]).play(STEPS)
