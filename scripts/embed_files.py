@@ -84,7 +84,7 @@ def main() -> None:
     trust = [trust_entry(name, rule) for name, rule in trust_rules.items()]
     arguments.output.write_text(
         '#include "changes/trust_table.hpp"\n'
-        '#include "host/toolchain_rules.hpp"\n#include "policy/embedded.hpp"\n'
+        '#include "survey/toolchain_rules.hpp"\n#include "policy/embedded.hpp"\n'
         + table("sandtrap::EmbeddedFile", "builtin_profiles", profiles)
         + table("sandtrap::EmbeddedFile", "runner_files", runner)
         + table("sandtrap::ToolchainRule", "toolchain_rules", toolchains)

@@ -36,8 +36,8 @@ check_python_types() {
 # names in their anonymous namespaces must therefore differ.
 unit_of_folder() {
     case $1 in
-    src/app | src/cli | src/mcp | src/python | src/session) echo 1-front ;;
-    src/changes | src/host | src/launch | src/network | src/tools) echo 2-middle ;;
+    src/app | src/cli | src/mcp | src/interpreter | src/packages | src/session*) echo 1-front ;;
+    src/changes | src/survey | src/inside | src/supervise* | src/network | src/tools) echo 2-middle ;;
     src/*) echo 3-base ;;
     *) echo "4-${1//\//-}" ;;
     esac

@@ -32,7 +32,7 @@ test_in_guest() {
 test_faults() {
     need_packages "${build_packages[@]}" "${test_packages[@]}"
     build_release
-    SANDTRAP_TEST_FAULTS=all run_end_to_end build -rP tests/e2e/test_faults.py
+    SANDTRAP_TEST_FAULTS=all run_end_to_end build -rP tests/e2e/isolation/test_faults.py
 }
 
 test_removal() {

@@ -7,8 +7,8 @@
 #include "changes/reversal.hpp"
 #include "changes/times.hpp"
 #include "confine/identity.hpp"
-#include "session/keeper_link.hpp"
-#include "session/undo_log.hpp"
+#include "session/client/keeper_link.hpp"
+#include "session/store/undo_log.hpp"
 #include "sys/file.hpp"
 
 namespace sandtrap {

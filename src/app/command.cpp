@@ -3,8 +3,8 @@
 #include "app/hints.hpp"
 #include "app/sessions.hpp"
 #include "app/tool_log.hpp"
-#include "python/script_header.hpp"
-#include "session/files.hpp"
+#include "packages/script_header.hpp"
+#include "session/client/files.hpp"
 #include "sys/file.hpp"
 #include "tools/program.hpp"
 
@@ -65,7 +65,7 @@ Result<> Command::plan_python(PythonCode& code) {
       request_.policy.set("python.with", std::move(requirement));
   }
   Invocation& invocation = request_.invocation;
-  invocation.fittings.python_runner = true;
+  invocation.support.python_runner = true;
   if (request_.session) {
     invocation.interpreter = code.is_fresh ? Interpreter::fresh : Interpreter::lasting;
     invocation.command = code.as_typed();
@@ -82,7 +82,7 @@ Result<> Command::plan_python(PythonCode& code) {
 Result<> Command::plan_run() {
   if (request_.tools_descriptor)
     callers_tools_ = TRY(CallersTools::open(*request_.tools_descriptor));
-  request_.invocation.fittings.tools = callers_tools_ != nullptr;
+  request_.invocation.support.tools = callers_tools_ != nullptr;
   auto& code = request_.python;
   if (code) TRY(plan_python(*code));
 
@@ -119,7 +119,7 @@ const Policy& Command::policy() const {
   return in_session_ ? in_session_->policy : dry_.policy;
 }
 
-Result<Sketch> Command::sketch() const {
+Result<PlannedRun> Command::sketch() const {
   if (in_session_) return in_session_->sketch();
   return single_ ? *single_ : dry_;
 }

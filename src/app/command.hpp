@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "app/session_run.hpp"
-#include "python/exchange.hpp"
+#include "interpreter/exchange.hpp"
 #include "tools/callers_tools.hpp"
 
 namespace sandtrap {
@@ -38,7 +38,7 @@ class Command {
   [[nodiscard]] const Plan& plan() const;
   [[nodiscard]] const Policy& policy() const;
   /// In a session it takes a while.
-  [[nodiscard]] Result<Sketch> sketch() const;
+  [[nodiscard]] Result<PlannedRun> sketch() const;
   [[nodiscard]] Result<UntrustedPlaces> untrusted() const;
   [[nodiscard]] bool workspace_was_refused() const {
     return single_ && single_->workspace_was_refused();
@@ -58,7 +58,7 @@ class Command {
   // One of these three.
   std::optional<PreparedRun> single_;
   std::optional<SessionRun> in_session_;
-  Sketch dry_;
+  PlannedRun dry_;
 };
 
 }  // namespace sandtrap

@@ -61,7 +61,7 @@ Result<Outcome> ask_git(const Caller& caller, const Session& session, const Laye
   git.request.set("limits.timeout", "1m");
   git.request.set("limits.max_output", "64M");
   git.request.set("env.pass", formatted("GIT_ALTERNATE_OBJECT_DIRECTORIES={}", kLayersObjects));
-  git.invocation.fittings.steps = TRY(repository_steps(session, layer, history));
+  git.invocation.support.steps = TRY(repository_steps(session, layer, history));
   Strings& command = git.invocation.command = {"git", formatted("--git-dir={}", kMadeUpRepository)};
   command.insert(command.end(), words.begin(), words.end());
   command.insert(command.end(), {"--glob=refs/new/*", "--not", "--glob=refs/old/*", "--"});

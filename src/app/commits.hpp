@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "changes/scan.hpp"
-#include "host/caller.hpp"
-#include "session/session.hpp"
+#include "session/store/session.hpp"
+#include "survey/caller.hpp"
 
 namespace sandtrap {
 

@@ -4,7 +4,7 @@
 #include <tuple>
 
 #include "app/run.hpp"
-#include "host/diagnosis.hpp"
+#include "survey/diagnosis.hpp"
 #include "sys/file.hpp"
 #include "sys/tree.hpp"
 

@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
-#include "host/caller.hpp"
-#include "host/toolchains.hpp"
+#include "survey/caller.hpp"
+#include "survey/toolchains.hpp"
 
 namespace sandtrap {
 

@@ -3,8 +3,8 @@
 
 #include "base/value.hpp"
 #include "changes/scan.hpp"
-#include "launch/outcome.hpp"
 #include "plan/plan.hpp"
+#include "supervise/outcome.hpp"
 
 namespace sandtrap {
 

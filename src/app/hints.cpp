@@ -46,7 +46,7 @@ bool wants_program_hint(const Error& error) {
          (error.code == ErrorCode::command_not_found || error.code == ErrorCode::not_executable);
 }
 
-std::string hint_for_program(const Sketch& run, const Error& error) {
+std::string hint_for_program(const PlannedRun& run, const Error& error) {
   const std::string& name = error.subject;
   const Caller& caller = run.facts.caller;
   const bool is_path = name.find('/') != std::string::npos;
@@ -75,7 +75,7 @@ std::string hint_for_program(const Sketch& run, const Error& error) {
                    shell_quoted(worth_showing(*absent, run.facts).str()));
 }
 
-std::optional<std::string> hint_for_arguments(const Sketch& run) {
+std::optional<std::string> hint_for_arguments(const PlannedRun& run) {
   constexpr std::size_t kMostExamined = 64;
   const Strings& command = run.plan.command;
   for (std::size_t i = 1; i < std::min(command.size(), kMostExamined); ++i) {
@@ -90,7 +90,7 @@ std::optional<std::string> hint_for_arguments(const Sketch& run) {
   return std::nullopt;
 }
 
-bool is_only_on_host(const Sketch& run, const std::string& path) {
+bool is_only_on_host(const PlannedRun& run, const std::string& path) {
   const auto file = on_host(run.facts.caller.directory / path);
   if (!file || visibility_of(run.plan, file->path) == Visibility::hidden) return false;
   return first_absent(run.plan, *file) || (!run.facts.workspace && !path.starts_with('/'));

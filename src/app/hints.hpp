@@ -9,14 +9,14 @@
 namespace sandtrap {
 
 /// How to make a program, an interpreter or a loader usable that was not so inside.
-std::string hint_for_program(const Sketch& run, const Error& error);
+std::string hint_for_program(const PlannedRun& run, const Error& error);
 bool wants_program_hint(const Error& error);
 
 /// For a command that failed: an argument that names a host file that the sandbox cannot see.
-std::optional<std::string> hint_for_arguments(const Sketch& run);
+std::optional<std::string> hint_for_arguments(const PlannedRun& run);
 
 /// Whether a path, as the caller typed it, names a host file that the sandbox does not show.
-bool is_only_on_host(const Sketch& run, const std::string& path);
+bool is_only_on_host(const PlannedRun& run, const std::string& path);
 
 /// Which limit was reached, and the flag that raises it.
 std::string explain_limit(const LimitPlan& limits, LimitKind limit);

@@ -8,11 +8,11 @@
 #include "app/sessions.hpp"
 #include "confine/identity.hpp"
 #include "confine/root.hpp"
-#include "host/diagnosis.hpp"
 #include "plan/layout.hpp"
 #include "plan/session.hpp"
-#include "session/keeper.hpp"
-#include "session/keeper_link.hpp"
+#include "session/client/keeper_link.hpp"
+#include "session/keeper/keeper.hpp"
+#include "survey/diagnosis.hpp"
 #include "sys/file.hpp"
 #include "sys/socket.hpp"
 
@@ -70,7 +70,7 @@ class KeeperStart {
     const Cgroup* cgroup = acquired ? &*acquired : nullptr;
     gain_access_to_own_files();
 
-    Residence started = TRY(start_or_fall_back(cgroup));
+    RunningSandbox started = TRY(start_or_fall_back(cgroup));
     const Fd socket = TRY(sys::listen_at(session_.fd(), kKeeperSocket, SOCK_SEQPACKET));
     Keeper({session_, plan_, cgroup, started, workspace_, [this] { return current_guards(); },
             socket.get(), signals, patience})
@@ -79,28 +79,28 @@ class KeeperStart {
   }
 
  private:
-  Result<Residence> start_or_fall_back(const Cgroup* cgroup) {
-    auto residence = start_sandbox(cgroup);
-    if (residence || residence.error().subject != kOverlaySubject) return residence;
+  Result<RunningSandbox> start_or_fall_back(const Cgroup* cgroup) {
+    auto running = start_sandbox(cgroup);
+    if (running || running.error().subject != kOverlaySubject) return running;
     // A copy would need far more room than the overlay lacks.
-    if (sys::is_for_lack_of_room(residence.error())) return residence;
+    if (sys::is_for_lack_of_room(running.error())) return running;
     policy_.workspace_mode = WorkspaceMode::copy;
     return start_sandbox(cgroup);
   }
 
-  Result<Residence> start_sandbox(const Cgroup* cgroup) {
+  Result<RunningSandbox> start_sandbox(const Cgroup* cgroup) {
     policy_.workspace_mode =
         TRY(workspace_.prepare(plan_workspace(policy_, facts_), facts_.repository));
     Invocation standing;
-    standing.fittings.for_session = true;
-    if (packages_) standing.fittings.packages = packages_->directory;
+    standing.support.for_session = true;
+    if (packages_) standing.support.packages = packages_->directory;
     Plan single = TRY(make_plan(policy_, facts_, standing));
     guards_ = guards_of(single);
     plan_ = plan_session(std::move(single), TRY(sys::resolve(session_.files())).path,
                          workspace_.can_hold_layers());
     // The copy must have the places that things are mounted on.
     TRY(workspace_.catch_up(plan_, guards_));
-    return Residence::start(plan_, cgroup);
+    return RunningSandbox::start(plan_, cgroup);
   }
 
   Result<std::vector<Step>> current_guards() {

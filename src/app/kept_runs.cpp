@@ -3,8 +3,8 @@
 #include "app/documents.hpp"
 #include "app/sessions.hpp"
 #include "base/json.hpp"
-#include "host/workspace.hpp"
-#include "session/pruning.hpp"
+#include "session/store/pruning.hpp"
+#include "survey/workspace.hpp"
 #include "sys/file.hpp"
 #include "sys/lookup.hpp"
 

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "app/profiles.hpp"
-#include "session/registry.hpp"
+#include "session/store/registry.hpp"
 
 namespace sandtrap {
 

@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "base/path.hpp"
-#include "host/untrusted.hpp"
+#include "survey/untrusted.hpp"
 #include "sys/fd.hpp"
 
 namespace sandtrap {

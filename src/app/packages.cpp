@@ -3,8 +3,8 @@
 #include <elf.h>
 
 #include "app/internal_run.hpp"
-#include "python/index_settings.hpp"
-#include "session/registry.hpp"
+#include "packages/index_settings.hpp"
+#include "session/store/registry.hpp"
 #include "sys/file.hpp"
 #include "sys/random.hpp"
 
@@ -23,7 +23,7 @@ std::optional<HostPath> trusted_program(const HostPath& path, const HostFacts& f
   return facts.untrusted.could_have_made(file->path) ? std::nullopt : std::optional(file->path);
 }
 
-std::optional<HostPath> usable_python(const HostPath& path, const Sketch& run) {
+std::optional<HostPath> usable_python(const HostPath& path, const PlannedRun& run) {
   const auto program = trusted_program(path, run.facts);
   if (!program || !program->name().starts_with("python")) return std::nullopt;
   const Step* step = run.plan.step_at(same_path_inside(*program));
@@ -33,14 +33,14 @@ std::optional<HostPath> usable_python(const HostPath& path, const Sketch& run) {
              : std::nullopt;
 }
 
-InternalRun internal_run_beside(const Sketch& run) {
+InternalRun internal_run_beside(const PlannedRun& run) {
   const auto& workspace = run.facts.workspace;
   return {run.facts.caller, workspace ? std::optional(workspace->directory.path) : std::nullopt,
           run.facts.untrusted};
 }
 
 /// A version manager's script chooses by the files of the project, so it has to be asked.
-Result<HostPath> python_behind(const HostPath& shim, const Sketch& run) {
+Result<HostPath> python_behind(const HostPath& shim, const PlannedRun& run) {
   InternalRun probe = internal_run_beside(run);
   probe.request.set("workspace.mode", run.facts.workspace ? "ro" : "empty");
   probe.request.set("limits.timeout", "1m");
@@ -54,7 +54,7 @@ Result<HostPath> python_behind(const HostPath& shim, const Sketch& run) {
               "put the bin directory of a Python outside the workspace first on PATH");
 }
 
-Result<HostPath> choose_python(const Sketch& run) {
+Result<HostPath> choose_python(const PlannedRun& run) {
   for (const std::string_view entry : split(run.plan.environment.at("PATH"), ':')) {
     const auto python = usable_python(run.facts.caller.directory / entry / "python3", run);
     if (python) return is_machine_code(*python) ? *python : python_behind(*python, run);
@@ -72,7 +72,7 @@ std::optional<HostPath> find_uv(const InternalRun& build, const HostFacts& facts
   return std::nullopt;
 }
 
-InternalRun plan_installation(const Sketch& run, const PackageRecipe& recipe,
+InternalRun plan_installation(const PlannedRun& run, const PackageRecipe& recipe,
                               const IndexSettings& index, const HostPath& directory) {
   const Caller& caller = run.facts.caller;
   InternalRun build = internal_run_beside(run);
@@ -92,11 +92,11 @@ InternalRun plan_installation(const Sketch& run, const PackageRecipe& recipe,
 
   Invocation& invocation = build.invocation;
   invocation.command = {recipe.interpreter, "-I",
-                        formatted("{}/sandtrap_runner/install.py", fitted::kModules),
-                        fitted::kPackages, uv ? uv->str() : ""};
+                        formatted("{}/sandtrap_runner/install.py", support::kModules),
+                        support::kPackages, uv ? uv->str() : ""};
   invocation.command.insert(invocation.command.end(), recipe.requirements.begin(),
                             recipe.requirements.end());
-  invocation.fittings = {.python_runner = true, .packages = directory, .installs_packages = true};
+  invocation.support = {.python_runner = true, .packages = directory, .installs_packages = true};
   return build;
 }
 
@@ -150,7 +150,7 @@ Result<std::vector<CachedEnvironment>> environments_with(const Caller& caller,
 
 }  // namespace
 
-Result<Packages> provide_packages(const Sketch& run, const Notify& show_progress) {
+Result<Packages> provide_packages(const PlannedRun& run, const Notify& show_progress) {
   const Caller& caller = run.facts.caller;
   const IndexSettings index = TRY(read_index_settings(caller, run.facts.untrusted));
   PackageRecipe recipe{run.policy.requirements, TRY(choose_python(run)).str(), index.description()};

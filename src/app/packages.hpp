@@ -2,13 +2,13 @@
 #pragma once
 
 #include "app/run.hpp"
-#include "python/package_cache.hpp"
+#include "packages/package_cache.hpp"
 
 namespace sandtrap {
 
 /// Builds it unless the cache has it. `run` is planned without it, and shows which Python it is
 /// for.
-Result<Packages> provide_packages(const Sketch& run, const Notify& show_progress);
+Result<Packages> provide_packages(const PlannedRun& run, const Notify& show_progress);
 
 struct CachedEnvironment : PackageCache::Entry {
   Strings sessions;  ///< Those that use it.

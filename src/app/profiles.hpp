@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "host/caller.hpp"
 #include "policy/options.hpp"
 #include "policy/profile.hpp"
+#include "survey/caller.hpp"
 
 namespace sandtrap {
 

@@ -4,7 +4,7 @@
 #include "app/sessions.hpp"
 #include "changes/trust.hpp"
 #include "confine/identity.hpp"
-#include "host/workspace.hpp"
+#include "survey/workspace.hpp"
 #include "sys/lookup.hpp"
 
 namespace sandtrap {

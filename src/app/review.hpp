@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "changes/scan.hpp"
-#include "session/registry.hpp"
+#include "session/store/registry.hpp"
 
 namespace sandtrap {
 

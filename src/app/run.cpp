@@ -3,8 +3,8 @@
 #include "app/hints.hpp"
 #include "app/keeping.hpp"
 #include "app/packages.hpp"
-#include "host/diagnosis.hpp"
-#include "launch/launch.hpp"
+#include "supervise/launch.hpp"
+#include "survey/diagnosis.hpp"
 #include "tools/program.hpp"
 
 namespace sandtrap {
@@ -50,11 +50,11 @@ Result<HostFacts> survey_for(const Caller& caller, const LoadedPolicy& loaded,
 
 }  // namespace
 
-Result<Sketch> sketch_run(const Caller& caller, const LoadedPolicy& loaded,
-                          const Invocation& invocation) {
+Result<PlannedRun> sketch_run(const Caller& caller, const LoadedPolicy& loaded,
+                              const Invocation& invocation) {
   HostFacts facts = TRY(survey_for(caller, loaded, invocation, {}));
   Plan plan = TRY(make_plan(loaded.policy, facts, invocation));
-  Sketch sketch{loaded.policy, std::move(facts), std::move(plan)};
+  PlannedRun sketch{loaded.policy, std::move(facts), std::move(plan)};
   TRY(pin_tool_programs(sketch.policy.tools, caller, sketch.facts.untrusted));
   return sketch;
 }
@@ -78,7 +78,7 @@ Result<PreparedRun> prepare_run(const Caller& caller, const PolicyRequest& reque
   if (!policy.requirements.empty()) {
     packages =
         TRY(provide_packages(TRY(sketch_run(caller, loaded, invocation)), request.show_progress));
-    invocation.fittings.packages = packages->directory;
+    invocation.support.packages = packages->directory;
   }
   LayerStore layers{tmpfs_can_hold_overlay(), std::nullopt};
   std::optional<DiskLayer> disk_layer = layers.on_tmpfs ? std::nullopt : DiskLayer::create(caller);

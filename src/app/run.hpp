@@ -5,18 +5,18 @@
 
 #include "app/profiles.hpp"
 #include "app/saving_watch.hpp"
-#include "host/cgroup.hpp"
-#include "host/disk_layer.hpp"
-#include "host/facts.hpp"
-#include "launch/attachments.hpp"
-#include "launch/outcome.hpp"
+#include "packages/package_cache.hpp"
 #include "plan/plan.hpp"
-#include "python/package_cache.hpp"
+#include "supervise/attachments.hpp"
+#include "supervise/disk_layer.hpp"
+#include "supervise/limits/cgroup.hpp"
+#include "supervise/outcome.hpp"
+#include "survey/facts.hpp"
 
 namespace sandtrap {
 
 /// A plan, and what it was made from.
-struct Sketch {
+struct PlannedRun {
   Policy policy;
   HostFacts facts;
   Plan plan;
@@ -28,7 +28,7 @@ struct Sketch {
 };
 
 /// A run for which everything is decided and acquired, and nothing has started.
-struct PreparedRun : Sketch {
+struct PreparedRun : PlannedRun {
   std::optional<DiskLayer> disk_layer;
   Result<Cgroup> cgroup;  ///< Or why there is none.
   std::optional<Packages> packages;
@@ -37,8 +37,8 @@ struct PreparedRun : Sketch {
 };
 
 /// Plans without acquiring anything.
-Result<Sketch> sketch_run(const Caller& caller, const LoadedPolicy& loaded,
-                          const Invocation& invocation);
+Result<PlannedRun> sketch_run(const Caller& caller, const LoadedPolicy& loaded,
+                              const Invocation& invocation);
 
 /// Gets a cgroup and enters it in `facts`. The inner error says why there is none; the outer one
 /// means that the run cannot do without.

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "app/profiles.hpp"
-#include "launch/outcome.hpp"
+#include "supervise/outcome.hpp"
 #include "sys/signals.hpp"
 
 namespace sandtrap {

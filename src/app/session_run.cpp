@@ -9,7 +9,7 @@
 #include "base/json.hpp"
 #include "plan/session.hpp"
 #include "plan/user.hpp"
-#include "session/lease.hpp"
+#include "session/client/session_sandbox.hpp"
 #include "sys/file.hpp"
 #include "sys/random.hpp"
 #include "tools/program.hpp"
@@ -76,7 +76,7 @@ Result<Plan> plan_command(Plan plan, const Caller& caller, const SessionInfo& in
   if (!invocation.command.empty()) plan.command = invocation.command;
   add_requested_variables(plan.environment, policy, caller.environment);
   if (!policy.requirements.empty()) activate_packages(plan.environment);
-  if (invocation.fittings.tools || !policy.tools.empty())
+  if (invocation.support.tools || !policy.tools.empty())
     announce_tools(plan.environment, plan.tool_socket = TRY(sys::random_hex(16)));
   plan.interpreter = invocation.interpreter;
   const bool is_within = info.workspace && info.workspace->contains(caller.directory);
@@ -98,8 +98,8 @@ Result<Plan> plan_command(Plan plan, const Caller& caller, const SessionInfo& in
   return plan;
 }
 
-Result<Sketch> sketch_with(Caller caller, const Session& session, const Policy& policy,
-                           const Invocation& invocation) {
+Result<PlannedRun> sketch_with(Caller caller, const Session& session, const Policy& policy,
+                               const Invocation& invocation) {
   const auto& workspace = session.info().workspace;
   if (workspace && !workspace->contains(caller.directory)) caller.directory = *workspace;
   return sketch_run(caller, {policy, "", {}}, invocation);
@@ -112,7 +112,7 @@ Result<KeeperLink> link_with_packages(const Caller& caller, const Session& sessi
   const Policy& policy = session.info().policy;
   if (policy.requirements.empty()) return KeeperLink::open(session, caller);
   const auto is_mounted = [](const KeeperLink& link) {
-    return link.sandbox.environment.at("PATH").starts_with(fitted::kPackages);
+    return link.sandbox.environment.at("PATH").starts_with(support::kPackages);
   };
   auto packages = TRY(PackageCache::locate(caller)).open(session.packages());
   if (packages) {
@@ -165,17 +165,17 @@ Outcome SessionRun::execute(const Attachments& attachments) const {
   return outcome;
 }
 
-Result<Sketch> SessionRun::sketch() const {
+Result<PlannedRun> SessionRun::sketch() const {
   return sketch_with(caller, session, policy, {plan.command});
 }
 
-Result<Sketch> sketch_session_run(const Caller& caller, const std::string& name,
-                                  const PolicyRequest& request, Invocation invocation) {
-  invocation.fittings.for_session = true;
+Result<PlannedRun> sketch_session_run(const Caller& caller, const std::string& name,
+                                      const PolicyRequest& request, Invocation invocation) {
+  invocation.support.for_session = true;
   const auto session = open_session(caller, name);
   if (!session && session.error().code != ErrorCode::session_not_found)
     return Failure(session.error());
-  Sketch sketch =
+  PlannedRun sketch =
       session ? TRY(sketch_with(caller, *session,
                                 TRY(policy_for_command(caller, *session, request)), invocation))
               : TRY(sketch_run(caller, TRY(load_policy(caller, request)), invocation));

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "app/run.hpp"
-#include "session/keeper_link.hpp"
+#include "session/client/keeper_link.hpp"
 
 namespace sandtrap {
 
@@ -22,11 +22,11 @@ struct SessionRun {
   [[nodiscard]] Outcome execute(const Attachments& attachments) const;
 
   /// The whole plan, as it would be made now. It takes a while.
-  [[nodiscard]] Result<Sketch> sketch() const;
+  [[nodiscard]] Result<PlannedRun> sketch() const;
 };
 
 /// The same for --dry-run, which creates and starts nothing.
-Result<Sketch> sketch_session_run(const Caller& caller, const std::string& name,
-                                  const PolicyRequest& request, Invocation invocation);
+Result<PlannedRun> sketch_session_run(const Caller& caller, const std::string& name,
+                                      const PolicyRequest& request, Invocation invocation);
 
 }  // namespace sandtrap

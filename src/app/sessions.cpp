@@ -5,8 +5,8 @@
 #include "app/run.hpp"
 #include "confine/identity.hpp"
 #include "plan/session.hpp"
-#include "session/keeper_link.hpp"
-#include "session/snapshot.hpp"
+#include "session/client/keeper_link.hpp"
+#include "session/snapshot/snapshot.hpp"
 #include "sys/file.hpp"
 #include "sys/lookup.hpp"
 #include "sys/tree.hpp"
@@ -14,7 +14,7 @@
 namespace sandtrap {
 namespace {
 
-using Fill = std::function<Result<sys::Manifest>(const Session& draft, const Sketch& sketch)>;
+using Fill = std::function<Result<sys::Manifest>(const Session& draft, const PlannedRun& sketch)>;
 
 Result<Session> create_with(const Caller& caller, const std::string& name,
                             const LoadedPolicy& loaded, std::optional<pid_t> owner,
@@ -26,7 +26,7 @@ Result<Session> create_with(const Caller& caller, const std::string& name,
   }
   // Before the survey, so that the directory is masked like the others.
   const Registry registry = TRY(Registry::establish(caller));
-  const Sketch sketch = TRY(sketch_run(caller, loaded, {}));
+  const PlannedRun sketch = TRY(sketch_run(caller, loaded, {}));
   SessionInfo info = SessionInfo::of(sketch.policy, sketch.facts, sketch.plan);
   if (owner) info.owner = TRY(SessionOwner::of(*owner));
   std::optional<Packages> packages;
@@ -88,7 +88,7 @@ Result<Session> open_session(const Caller& caller, const std::string& name) {
 Result<Session> create_session(const Caller& caller, const std::string& name,
                                const PolicyRequest& request, std::optional<pid_t> owner) {
   return create_with(caller, name, TRY(load_policy(caller, request)), owner, request.show_progress,
-                     [](const Session&, const Sketch&) {
+                     [](const Session&, const PlannedRun&) {
                        return Result<sys::Manifest>(
                            sys::Manifest{sys::Manifest::Form::changes, sys::file_time_now(), {}});
                      });
@@ -109,7 +109,7 @@ Result<Session> import_session(const Caller& caller, const std::string& name,
   if (open_session(caller, name))
     return create_session(caller, name, request, owner);  // To fail before unpacking.
   return create_with(caller, name, loaded, owner, request.show_progress,
-                     [&](const Session& draft, const Sketch& sketch) -> Result<sys::Manifest> {
+                     [&](const Session& draft, const PlannedRun& sketch) -> Result<sys::Manifest> {
                        gain_access_to_own_files();
                        return manifest_of_host(
                            draft, TRY(read_snapshot(draft, sketch.facts.actor, source,

@@ -5,8 +5,8 @@
 
 #include "app/profiles.hpp"
 #include "changes/apply.hpp"
-#include "host/untrusted.hpp"
-#include "session/registry.hpp"
+#include "session/store/registry.hpp"
+#include "survey/untrusted.hpp"
 
 namespace sandtrap {
 

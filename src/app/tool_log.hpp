@@ -2,8 +2,8 @@
 
 #include <map>
 
-#include "launch/outcome.hpp"
-#include "session/database.hpp"
+#include "session/store/database.hpp"
+#include "supervise/outcome.hpp"
 #include "tools/server.hpp"
 
 namespace sandtrap {

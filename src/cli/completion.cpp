@@ -5,7 +5,7 @@
 #include "app/profiles.hpp"
 #include "base/encoding.hpp"
 #include "cli/verbs.hpp"
-#include "session/registry.hpp"
+#include "session/store/registry.hpp"
 
 namespace sandtrap {
 namespace {

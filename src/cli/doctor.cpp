@@ -3,7 +3,7 @@
 #include "base/encoding.hpp"
 #include "cli/console.hpp"
 #include "cli/verbs.hpp"
-#include "launch/outcome.hpp"
+#include "supervise/outcome.hpp"
 
 namespace sandtrap {
 namespace {

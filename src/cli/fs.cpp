@@ -5,7 +5,7 @@
 #include "cli/console.hpp"
 #include "cli/progress.hpp"
 #include "cli/verbs.hpp"
-#include "session/files.hpp"
+#include "session/client/files.hpp"
 #include "sys/file.hpp"
 
 namespace sandtrap {

@@ -5,7 +5,7 @@
 #include "base/encoding.hpp"
 #include "base/json.hpp"
 #include "cli/console.hpp"
-#include "session/database.hpp"
+#include "session/store/database.hpp"
 
 namespace sandtrap {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "base/json.hpp"
 #include "cli/console.hpp"
-#include "launch/outcome.hpp"
+#include "supervise/outcome.hpp"
 #include "sys/file.hpp"
 #include "tools/client.hpp"
 
@@ -12,7 +12,7 @@ namespace {
 constexpr std::string_view kHostToolUsage = R"(Usage: host-tool call NAME [JSON|-]
        host-tool search [WORD...]
 
-Call a tool of the host, or list those that match. The output is JSON. A failure is
+OutgoingConnection a tool of the host, or list those that match. The output is JSON. A failure is
 {"error": {"code", "message"}} on standard error, and exit status 1.
 )";
 

@@ -3,7 +3,7 @@
 #include "base/encoding.hpp"
 #include "cli/console.hpp"
 #include "cli/verbs.hpp"
-#include "session/database.hpp"
+#include "session/store/database.hpp"
 #include "sys/file.hpp"
 
 namespace sandtrap {

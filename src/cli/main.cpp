@@ -7,9 +7,9 @@
 #include "cli/console.hpp"
 #include "cli/host_tool.hpp"
 #include "cli/verbs.hpp"
-#include "launch/outcome.hpp"
-#include "plan/fittings.hpp"
-#include "session/keeper_link.hpp"
+#include "plan/support_files.hpp"
+#include "session/client/keeper_link.hpp"
+#include "supervise/outcome.hpp"
 #include "sys/fd.hpp"
 
 namespace sandtrap {
@@ -72,6 +72,6 @@ int main(int argc, char** argv) {
   sandtrap::survive_file_size_limit();
   sandtrap::Strings arguments(argv + std::min(argc, 1), argv + argc);
   const bool is_host_tool =
-      argc > 0 && sandtrap::HostPath(*argv).name() == sandtrap::fitted::kToolProgram;
+      argc > 0 && sandtrap::HostPath(*argv).name() == sandtrap::support::kToolProgram;
   return is_host_tool ? sandtrap::host_tool(arguments) : sandtrap::dispatch(std::move(arguments));
 }

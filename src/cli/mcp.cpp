@@ -1,8 +1,8 @@
 #include "cli/console.hpp"
 #include "cli/policy_flags.hpp"
 #include "cli/verbs.hpp"
-#include "launch/outcome.hpp"
 #include "mcp/server.hpp"
+#include "supervise/outcome.hpp"
 
 namespace sandtrap {
 namespace {

@@ -9,9 +9,9 @@
 #include "cli/progress.hpp"
 #include "cli/verbs.hpp"
 #include "confine/identity.hpp"
-#include "session/keeper_link.hpp"
-#include "session/pruning.hpp"
-#include "session/variables.hpp"
+#include "session/client/keeper_link.hpp"
+#include "session/store/pruning.hpp"
+#include "session/store/variables.hpp"
 #include "sys/tree.hpp"
 
 namespace sandtrap {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "cli/arguments.hpp"
-#include "host/caller.hpp"
+#include "survey/caller.hpp"
 
 namespace sandtrap {
 

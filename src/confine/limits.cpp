@@ -6,7 +6,7 @@
 
 #include <tuple>
 
-#include "host/kernel_text.hpp"
+#include "survey/kernel_text.hpp"
 #include "sys/file.hpp"
 
 namespace sandtrap {

@@ -8,8 +8,8 @@
 
 #include <cstring>
 
-#include "host/kernel_text.hpp"
 #include "plan/plan.hpp"
+#include "survey/kernel_text.hpp"
 #include "sys/file.hpp"
 
 namespace sandtrap {

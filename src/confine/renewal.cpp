@@ -6,9 +6,9 @@
 
 #include "confine/identity.hpp"
 #include "confine/scratch.hpp"
-#include "sys/errand.hpp"
 #include "sys/file.hpp"
 #include "sys/mount.hpp"
+#include "sys/shared_child.hpp"
 
 namespace sandtrap {
 
@@ -29,7 +29,7 @@ Result<Renewal> Renewal::open(const Plan& plan, Handles handles) {
 
 Result<> Renewal::renew(std::span<const Step> guards) {
   if (guards.empty() && std::ranges::none_of(anchors_, &Anchor::is_live_overlay)) return {};
-  return sys::run_errand([&]() -> Result<> {
+  return sys::run_in_shared_child([&]() -> Result<> {
     TRY(enter());
     for (const Anchor& anchor : anchors_) {
       if (anchor.is_live_overlay) TRY(sys::drop_cached_names(anchor.top.get()));

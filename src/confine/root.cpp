@@ -1,8 +1,8 @@
 #include "confine/root.hpp"
 
 #include "confine/proc.hpp"
-#include "host/diagnosis.hpp"
 #include "plan/session.hpp"
+#include "survey/diagnosis.hpp"
 #include "sys/file.hpp"
 #include "sys/mount.hpp"
 

@@ -10,7 +10,7 @@
 #include <cstddef>
 #include <span>
 
-#include "host/diagnosis.hpp"
+#include "survey/diagnosis.hpp"
 
 namespace sandtrap {
 namespace {

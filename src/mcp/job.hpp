@@ -10,7 +10,7 @@
 namespace sandtrap::mcp {
 
 /// What the operator has fixed for every call.
-struct Terms {
+struct SessionSettings {
   /// For each stream, file or patch. Escaped and given twice, two still fit a client's buffer.
   static constexpr Bytes kMostOutput{256U << 10U};
 

@@ -4,7 +4,7 @@
 
 #include <tuple>
 
-#include "launch/outcome.hpp"
+#include "supervise/outcome.hpp"
 #include "sys/file.hpp"
 #include "sys/memory_file.hpp"
 

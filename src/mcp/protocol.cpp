@@ -33,14 +33,14 @@ std::string_view version_for(std::string_view asked) {
 
 Value own_capabilities() { return Value::Table{{"tools", Value::Table()}}; }
 
-std::string instructions_for(const Terms& terms) {
-  const LimitPlan& limits = terms.limits;
+std::string instructions_for(const SessionSettings& settings) {
+  const LimitPlan& limits = settings.limits;
   return formatted(
       "All tools work in one Linux sandbox, whose files last from call to call. Commands start in "
       "{}. Timeout: {}. Memory: {}. Network: {}. The operator has fixed this, and no tool changes "
       "it.",
-      terms.directory, limits.timeout ? to_text(*limits.timeout) : "none",
-      limits.memory ? to_rounded_text(*limits.memory) : "no limit", terms.network);
+      settings.directory, limits.timeout ? to_text(*limits.timeout) : "none",
+      limits.memory ? to_rounded_text(*limits.memory) : "no limit", settings.network);
 }
 
 /// The next server of the same name may have other terms.
@@ -67,7 +67,7 @@ Reaction Protocol::react_to(const Incoming& message) {
       message);
 }
 
-std::string Protocol::conclude(const Call& call, Value::Table result) const {
+std::string Protocol::conclude(const OutgoingConnection& call, Value::Table result) const {
   std::string line = answer(call.id, call.generation, std::move(result)).line;
   if (line.size() <= kLargestAnswer) return line;
   const Error error{
@@ -96,7 +96,7 @@ Reaction Protocol::initialize(const Request& request) {
                 {{"protocolVersion", version_for(asked)},
                  {"capabilities", own_capabilities()},
                  {"serverInfo", identity()},
-                 {"instructions", instructions_for(terms_)}});
+                 {"instructions", instructions_for(settings_)}});
 }
 
 Reaction Protocol::serve_stateless(const Request& request) const {
@@ -118,7 +118,7 @@ Reaction Protocol::serve_stateless(const Request& request) const {
   if (request.method != "server/discover") return serve_tools(request, Generation::stateless);
   Value::Table result{{"supportedVersions", supported},
                       {"capabilities", own_capabilities()},
-                      {"instructions", instructions_for(terms_)}};
+                      {"instructions", instructions_for(settings_)}};
   forbid_caching(result);
   return answer(request.id, Generation::stateless, std::move(result));
 }
@@ -148,10 +148,10 @@ Reaction Protocol::call_tool(const Request& request, Generation generation) cons
       given->as<std::monostate>() == nullptr) {
     return reject(request, RpcCode::invalid_params, "arguments must be an object");
   }
-  auto job = tool->job_for(terms_, request.params.get<Value::Table>("arguments"));
+  auto job = tool->job_for(settings_, request.params.get<Value::Table>("arguments"));
   // As a result, it reaches the model, which can mend its call.
   if (!job) return answer(request.id, generation, report_error(job.error()));
-  return Call{request.id, generation, &*tool, std::move(*job)};
+  return OutgoingConnection{request.id, generation, &*tool, std::move(*job)};
 }
 
 Answer Protocol::answer(const Value& id, Generation generation, Value::Table result) const {

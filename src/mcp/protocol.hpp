@@ -18,7 +18,7 @@ struct Answer {
   std::string line;
 };
 
-struct Call {
+struct OutgoingConnection {
   Value id;
   Generation generation;
   const Tool* tool;
@@ -29,20 +29,20 @@ struct Cancellation {
   Value id;
 };
 
-using Reaction = std::variant<std::monostate, Answer, Call, Cancellation>;
+using Reaction = std::variant<std::monostate, Answer, OutgoingConnection, Cancellation>;
 
 class Protocol {
  public:
   /// The official client drops the connection over a line of more than 10M.
   static constexpr std::size_t kLargestAnswer = std::size_t{8} << 20U;
 
-  Protocol(const Terms& terms, std::string own_version)
-      : terms_(terms), own_version_(std::move(own_version)) {}
+  Protocol(const SessionSettings& settings, std::string own_version)
+      : settings_(settings), own_version_(std::move(own_version)) {}
 
   Reaction react_to(const Incoming& message);
 
   /// The line that answers `call` with this result of its tool.
-  [[nodiscard]] std::string conclude(const Call& call, Value::Table result) const;
+  [[nodiscard]] std::string conclude(const OutgoingConnection& call, Value::Table result) const;
 
  private:
   Reaction serve(const Request& request);
@@ -53,7 +53,7 @@ class Protocol {
   [[nodiscard]] Answer answer(const Value& id, Generation generation, Value::Table result) const;
   [[nodiscard]] Value identity() const;
 
-  const Terms& terms_;
+  const SessionSettings& settings_;
   std::string own_version_;
   bool is_initialized_ = false;
 };

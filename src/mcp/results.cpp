@@ -69,7 +69,8 @@ Value::Table report_no_answer(const JobEnd& end) {
                        "have bash pick out a part of it"});
 }
 
-std::string limit_in_words(const Terms& terms, const Job& job, const std::string& name) {
+std::string limit_in_words(const SessionSettings& settings, const Job& job,
+                           const std::string& name) {
   if (name == name_of(LimitKind::timeout) && job.timeout)
     return formatted("this call's own timeout of {} ended the command", to_text(*job.timeout));
   constexpr auto kNames = names_of(LimitKind());
@@ -77,16 +78,16 @@ std::string limit_in_words(const Terms& terms, const Job& job, const std::string
   const std::string reached =
       found == kNames.end()
           ? formatted("the command reached the limit {}", name)
-          : explain_limit(terms.limits, static_cast<LimitKind>(found - kNames.begin()));
+          : explain_limit(settings.limits, static_cast<LimitKind>(found - kNames.begin()));
   return reached + " (only the operator can)";
 }
 
-Strings notes_on_command(const Terms& terms, const Job& job, const Value& result) {
+Strings notes_on_command(const SessionSettings& settings, const Job& job, const Value& result) {
   Strings notes;
   if (const Value error = result.get<Value::Table>("error"); error.find("message") != nullptr)
     notes.push_back(error_in_words(error));
   if (const auto limit = result.get<std::string>("limit"); !limit.empty())
-    notes.push_back(limit_in_words(terms, job, limit));
+    notes.push_back(limit_in_words(settings, job, limit));
   for (const Value& denial : result.get<Value::List>("denied")) {
     notes.push_back(formatted(
         "the sandbox denied {} {} (for the operator: {})",
@@ -97,7 +98,7 @@ Strings notes_on_command(const Terms& terms, const Job& job, const Value& result
   for (const char* stream : {"stdout", "stderr"}) {
     if (!truncated.get<bool>(stream)) continue;
     notes.push_back(formatted("{} exceeded the output limit of {}, so its middle is left out",
-                              stream, to_text(terms.most_output())));
+                              stream, to_text(settings.most_output())));
   }
   if (const auto signal = result.get<std::int64_t>("signal"); signal != 0)
     notes.push_back(formatted("ended by signal {}", signal));
@@ -123,11 +124,11 @@ void add_python_answer(Report& report, Value& python) {
 
 }  // namespace
 
-Value::Table report_command(const Terms& terms, const Job& job, const JobEnd& end) {
+Value::Table report_command(const SessionSettings& settings, const Job& job, const JobEnd& end) {
   const Value result = parse_json(end.output).value_or(Value());
   if (result.find("exit_code") == nullptr) return report_no_answer(end);
   Report report{*result.as<Value::Table>(), result.get<std::string>("stdout"),
-                notes_on_command(terms, job, result), !end.succeeded};
+                notes_on_command(settings, job, result), !end.succeeded};
   for (auto& [key, value] : report.data) {
     if (key == "python") add_python_answer(report, value);
   }
@@ -141,7 +142,7 @@ Value::Table report_command(const Terms& terms, const Job& job, const JobEnd& en
   return report.finish();
 }
 
-Value::Table report_read(const Terms& terms, const Job& job, const JobEnd& end) {
+Value::Table report_read(const SessionSettings& settings, const Job& job, const JobEnd& end) {
   if (!end.succeeded && !end.is_cut) return report_complaints(end);
   const std::string_view whole_characters = without_partial_end(end.output);
   const std::string content =
@@ -156,19 +157,19 @@ Value::Table report_read(const Terms& terms, const Job& job, const JobEnd& end) 
     report.notes.emplace_back("this is not UTF-8; content_base64 has the exact bytes");
   if (end.is_cut) {
     report.notes.push_back(formatted("cut at the output limit of {}; go on with offset {}",
-                                     to_text(terms.most_output()), next));
+                                     to_text(settings.most_output()), next));
   }
   return report.finish();
 }
 
-Value::Table report_write(const Terms& /*terms*/, const Job& job, const JobEnd& end) {
+Value::Table report_write(const SessionSettings& /*settings*/, const Job& job, const JobEnd& end) {
   if (!end.succeeded) return report_no_answer(end);
   return Report{{{"path", job.words.back()}, {"size", job.input.size()}},
                 formatted("wrote {} to {}", counted(job.input.size(), "byte"), job.words.back())}
       .finish();
 }
 
-Value::Table report_list(const Terms& /*terms*/, const Job& job, const JobEnd& end) {
+Value::Table report_list(const SessionSettings& /*settings*/, const Job& job, const JobEnd& end) {
   const auto document = parse_json(end.output);
   if (!end.succeeded || !document) return report_no_answer(end);
   auto entries = document->get<Value::List>("entries");
@@ -188,13 +189,13 @@ Value::Table report_list(const Terms& /*terms*/, const Job& job, const JobEnd& e
   return report.finish();
 }
 
-Value::Table report_diff(const Terms& terms, const Job& /*job*/, const JobEnd& end) {
+Value::Table report_diff(const SessionSettings& settings, const Job& /*job*/, const JobEnd& end) {
   if (!end.succeeded && !end.is_cut) return report_complaints(end);
   Report report{{{"diff", end.output}, {"truncated", end.is_cut}}, end.output};
   if (end.output.empty()) report.notes.emplace_back("nothing has changed");
   if (end.is_cut) {
     report.notes.push_back(formatted("cut at the output limit of {}; use stat, or name some paths",
-                                     to_text(terms.most_output())));
+                                     to_text(settings.most_output())));
   }
   return report.finish();
 }

@@ -5,7 +5,7 @@
 #include "app/session_run.hpp"
 #include "app/sessions.hpp"
 #include "base/json.hpp"
-#include "session/pruning.hpp"
+#include "session/store/pruning.hpp"
 #include "sys/file.hpp"
 #include "sys/random.hpp"
 
@@ -81,10 +81,10 @@ Result<ServedSession> ServedSession::open(const Caller& caller,
   auto served = [&]() -> Result<ServedSession> {
     const PolicyRequest on_top = is_new ? PolicyRequest() : request;
     SessionRun run = TRY(SessionRun::prepare(caller, chosen, on_top, {{"bash"}, true}));
-    Terms terms{chosen, TRY(flags_for_commands(run, on_top)), run.plan.directory, run.plan.limits,
-                network_in_words(run.policy)};
-    terms.limits.ticks = run.policy.tick_limit;  // The plan of a shell has none.
-    return ServedSession(registry, std::move(run.session), std::move(terms), !name);
+    SessionSettings settings{chosen, TRY(flags_for_commands(run, on_top)), run.plan.directory,
+                             run.plan.limits, network_in_words(run.policy)};
+    settings.limits.ticks = run.policy.tick_limit;  // The plan of a shell has none.
+    return ServedSession(registry, std::move(run.session), std::move(settings), !name);
   }();
   if (!served && is_new) std::ignore = registry.remove(chosen);
   // Clients often kill their servers, so each clears up after those before it.

@@ -6,7 +6,7 @@
 
 #include "app/profiles.hpp"
 #include "mcp/job.hpp"
-#include "session/registry.hpp"
+#include "session/store/registry.hpp"
 
 namespace sandtrap::mcp {
 
@@ -17,7 +17,7 @@ class ServedSession {
   static Result<ServedSession> open(const Caller& caller, const std::optional<std::string>& name,
                                     const PolicyRequest& request);
 
-  [[nodiscard]] const Terms& terms() const { return terms_; }
+  [[nodiscard]] const SessionSettings& settings() const { return settings_; }
 
   /// Calls find it by name, and another of that name could have any policy.
   Result<> check_still_there() const;
@@ -26,15 +26,15 @@ class ServedSession {
   Result<> close() const;
 
  private:
-  ServedSession(Registry registry, Session session, Terms terms, bool is_temporary)
+  ServedSession(Registry registry, Session session, SessionSettings settings, bool is_temporary)
       : registry_(std::move(registry)),
         session_(std::move(session)),
-        terms_(std::move(terms)),
+        settings_(std::move(settings)),
         is_temporary_(is_temporary) {}
 
   Registry registry_;
   Session session_;
-  Terms terms_;
+  SessionSettings settings_;
   bool is_temporary_;
 };
 

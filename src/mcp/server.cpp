@@ -49,7 +49,9 @@ class Outbox {
 class Server {
  public:
   Server(const ServedSession& session, sys::SignalQueue& signals, std::string own_version)
-      : session_(session), signals_(signals), protocol_(session.terms(), std::move(own_version)) {}
+      : session_(session),
+        signals_(signals),
+        protocol_(session.settings(), std::move(own_version)) {}
 
   Result<int> run() {
     while (!end_ && !(input_has_ended_ && outbox_.is_empty())) {
@@ -71,7 +73,7 @@ class Server {
 
  private:
   struct Flight {
-    Call call;
+    OutgoingConnection call;
     std::optional<JobProcess> process;
   };
 
@@ -96,7 +98,7 @@ class Server {
       std::visit(Overloaded{
                      [](std::monostate) {},
                      [this](Answer answer) { outbox_.add(std::move(answer.line)); },
-                     [this](Call call) { admit(std::move(call)); },
+                     [this](OutgoingConnection call) { admit(std::move(call)); },
                      [this](const Cancellation& cancellation) { cancel(cancellation.id); },
                  },
                  protocol_.react_to(message));
@@ -104,7 +106,7 @@ class Server {
     if (input_has_ended_) flights_.clear();
   }
 
-  void admit(Call call) {
+  void admit(OutgoingConnection call) {
     const auto has_its_id = [&](const Flight& each) { return is_same_id(each.call.id, call.id); };
     if (std::ranges::any_of(flights_, has_its_id)) {
       // With the id, it would pass for the answer to that other call.
@@ -121,16 +123,16 @@ class Server {
     flights_.remove_if([&](const Flight& flight) { return is_same_id(flight.call.id, id); });
   }
 
-  void refuse(const Call& call, const Error& error) {
+  void refuse(const OutgoingConnection& call, const Error& error) {
     outbox_.add(protocol_.conclude(call, report_error(error)));
   }
 
   void conclude_finished() {
     flights_.remove_if([this](Flight& flight) {
       if (!flight.process || !flight.process->is_over()) return false;
-      const Call& call = flight.call;
+      const OutgoingConnection& call = flight.call;
       outbox_.add(protocol_.conclude(
-          call, call.tool->report(session_.terms(), call.job, flight.process->finish())));
+          call, call.tool->report(session_.settings(), call.job, flight.process->finish())));
       return true;
     });
   }

@@ -13,79 +13,79 @@ using Need = Parameter::Need;
 // What a call brings goes after "--" or to standard input, and so is never taken for a flag.
 
 /// File tools count from where commands start. Nothing is folded: ".." may follow a link.
-std::string path_inside(const Terms& terms, const std::string& path) {
+std::string path_inside(const SessionSettings& settings, const std::string& path) {
   if (path.starts_with('/')) return path;
-  if (path.empty()) return terms.directory.str();
-  return formatted("{}{}{}", terms.directory, terms.directory.is_root() ? "" : "/", path);
+  if (path.empty()) return settings.directory.str();
+  return formatted("{}{}{}", settings.directory, settings.directory.is_root() ? "" : "/", path);
 }
 
-Limit<Duration> shorter_timeout(const Terms& terms, const Value& arguments) {
+Limit<Duration> shorter_timeout(const SessionSettings& settings, const Value& arguments) {
   constexpr double kLongestSeconds = 1e7;
   const double seconds = number_in(arguments, "timeout");
   if (seconds == 0) return std::nullopt;
   const Duration asked = std::chrono::round<std::chrono::milliseconds>(
       std::chrono::duration<double>(std::clamp(seconds, 0.001, kLongestSeconds)));
-  if (asked >= terms.limits.timeout.value_or(Duration::max())) return std::nullopt;
+  if (asked >= settings.limits.timeout.value_or(Duration::max())) return std::nullopt;
   return asked;
 }
 
-Job command_job(const Terms& terms, const Value& arguments, const char* verb,
+Job command_job(const SessionSettings& settings, const Value& arguments, const char* verb,
                 const Strings& operands) {
-  Job job{.words = {verb, "-s", terms.session, "--no-create", "--json"},
-          .timeout = shorter_timeout(terms, arguments)};
+  Job job{.words = {verb, "-s", settings.session, "--no-create", "--json"},
+          .timeout = shorter_timeout(settings, arguments)};
   const auto add = [&](const Strings& words) {
     job.words.insert(job.words.end(), words.begin(), words.end());
   };
-  add(terms.flags);
-  add({"--chdir", terms.directory.str(), "--max-output", to_text(terms.most_output())});
+  add(settings.flags);
+  add({"--chdir", settings.directory.str(), "--max-output", to_text(settings.most_output())});
   if (job.timeout) add({"--timeout", to_text(*job.timeout)});
   add({"--"});
   add(operands);
   return job;
 }
 
-Job bash_job(const Terms& terms, const Value& arguments) {
-  Job job = command_job(terms, arguments, "run",
+Job bash_job(const SessionSettings& settings, const Value& arguments) {
+  Job job = command_job(settings, arguments, "run",
                         {"bash", "-c", "--", arguments.get<std::string>("command")});
   job.input = arguments.get<std::string>("stdin");
   return job;
 }
 
-Job python_job(const Terms& terms, const Value& arguments) {
-  Job job = command_job(terms, arguments, "python", {"-"});
+Job python_job(const SessionSettings& settings, const Value& arguments) {
+  Job job = command_job(settings, arguments, "python", {"-"});
   job.input = arguments.get<std::string>("code");
   return job;
 }
 
-std::string path_argument(const Terms& terms, const Value& arguments) {
-  return path_inside(terms, arguments.get<std::string>("path"));
+std::string path_argument(const SessionSettings& settings, const Value& arguments) {
+  return path_inside(settings, arguments.get<std::string>("path"));
 }
 
-Job read_job(const Terms& terms, const Value& arguments) {
+Job read_job(const SessionSettings& settings, const Value& arguments) {
   const auto offset = static_cast<std::uint64_t>(number_in(arguments, "offset"));
-  return {.words = {"fs", "-s", terms.session, "read", "--offset", std::to_string(offset), "--",
-                    path_argument(terms, arguments)},
+  return {.words = {"fs", "-s", settings.session, "read", "--offset", std::to_string(offset), "--",
+                    path_argument(settings, arguments)},
           .offset = offset,
-          .keep = terms.most_output().count};
+          .keep = settings.most_output().count};
 }
 
-Job write_job(const Terms& terms, const Value& arguments) {
-  return {.words = {"fs", "-s", terms.session, "--json", "write", "--",
-                    path_argument(terms, arguments)},
+Job write_job(const SessionSettings& settings, const Value& arguments) {
+  return {.words = {"fs", "-s", settings.session, "--json", "write", "--",
+                    path_argument(settings, arguments)},
           .input = arguments.get<std::string>("content")};
 }
 
-Job list_job(const Terms& terms, const Value& arguments) {
-  return {
-      .words = {"fs", "-s", terms.session, "--json", "ls", "--", path_argument(terms, arguments)}};
+Job list_job(const SessionSettings& settings, const Value& arguments) {
+  return {.words = {"fs", "-s", settings.session, "--json", "ls", "--",
+                    path_argument(settings, arguments)}};
 }
 
-Job diff_job(const Terms& terms, const Value& arguments) {
-  Job job{.words = {"diff", "-s", terms.session}, .keep = terms.most_output().count};
+Job diff_job(const SessionSettings& settings, const Value& arguments) {
+  Job job{.words = {"diff", "-s", settings.session}, .keep = settings.most_output().count};
   if (arguments.get<bool>("stat")) job.words.emplace_back("--stat");
   job.words.emplace_back("--");
   for (const std::string& path : arguments.texts("paths"))
-    job.words.push_back(path_inside(terms, path));
+    job.words.push_back(path_inside(settings, path));
   return job;
 }
 
@@ -188,9 +188,9 @@ Value output_schema(std::vector<Tool::Field> fields) {
 
 }  // namespace
 
-Result<Job> Tool::job_for(const Terms& terms, const Value& arguments) const {
+Result<Job> Tool::job_for(const SessionSettings& settings, const Value& arguments) const {
   TRY(check_arguments(parameters, arguments));
-  return plan(terms, arguments);
+  return plan(settings, arguments);
 }
 
 Value Tool::listing() const {

@@ -25,11 +25,11 @@ struct Tool {
   Effect effect;
   std::vector<Parameter> parameters;
   std::vector<Field> fields;
-  Job (*plan)(const Terms& terms, const Value& arguments);
-  Value::Table (*report)(const Terms& terms, const Job& job, const JobEnd& end);
+  Job (*plan)(const SessionSettings& settings, const Value& arguments);
+  Value::Table (*report)(const SessionSettings& settings, const Job& job, const JobEnd& end);
 
   /// Checks the arguments first.
-  [[nodiscard]] Result<Job> job_for(const Terms& terms, const Value& arguments) const;
+  [[nodiscard]] Result<Job> job_for(const SessionSettings& settings, const Value& arguments) const;
 
   /// For tools/list.
   [[nodiscard]] Value listing() const;

@@ -12,7 +12,7 @@ bool Connection::advance(const OnRefusal& refuse) {
     if (!socket) return true;
     if (!*socket) return reset();
     server_ = std::move(*socket);
-    state_ = Flows{{client_.get(), server_.get(), std::move(route->screen)},
+    state_ = Flows{{client_.get(), server_.get(), std::move(route->filter)},
                    {server_.get(), client_.get()}};
   }
   using enum Flow::State;

@@ -4,8 +4,8 @@
 #include <optional>
 #include <variant>
 
-#include "network/call.hpp"
 #include "network/flow.hpp"
+#include "network/outgoing_connection.hpp"
 
 namespace sandtrap {
 
@@ -14,8 +14,8 @@ enum class Direction : std::uint8_t { outbound, inbound };
 
 /// Where a client is put through to, and what it may say there.
 struct Route {
-  Call call;
-  std::optional<Screen> screen = std::nullopt;
+  OutgoingConnection call;
+  std::optional<NameFilter> filter = std::nullopt;
 };
 
 /// One client, from its arrival until both directions have ended.

@@ -19,10 +19,10 @@ bool set_linger(int socket, const linger& how) {
 
 }  // namespace
 
-Flow::Flow(int source, int sink, std::optional<Screen> screen)
+Flow::Flow(int source, int sink, std::optional<NameFilter> filter)
     : source_(source),
       sink_(sink),
-      screen_(std::move(screen)),
+      filter_(std::move(filter)),
       state_(set_linger(sink, kCloseResets) ? State::reading : State::interrupted) {}
 
 void Flow::watch(sys::Poller& poller, const OnRefusal& refuse) {
@@ -46,7 +46,7 @@ Flow::State Flow::move_some(const OnRefusal& refuse) {
   if (size == 0) return pass_on_the_end();
 
   const std::string_view bytes(buffer.data(), static_cast<std::size_t>(size));
-  if (const auto refusal = screen_ ? screen_->examine(bytes) : std::nullopt) {
+  if (const auto refusal = filter_ ? filter_->examine(bytes) : std::nullopt) {
     refuse(*refusal);
     return State::interrupted;
   }
@@ -57,7 +57,7 @@ Flow::State Flow::pass_on(std::string_view bytes) {
   const ssize_t sent = ::send(sink_, bytes.data(), bytes.size(), MSG_NOSIGNAL);
   if (sent < 0) return errno == EAGAIN ? State::writing : State::sink_gone;
   const auto count = static_cast<std::size_t>(sent);
-  if (screen_) screen_->passed(bytes.substr(0, count));
+  if (filter_) filter_->passed(bytes.substr(0, count));
   // On a TCP socket MSG_TRUNC discards, and writes nothing to the buffer.
   if (::recv(source_, const_cast<char*>(bytes.data()), count, MSG_TRUNC) != sent) {
     return State::interrupted;

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "network/screen.hpp"
+#include "network/name_filter.hpp"
 #include "sys/poller.hpp"
 
 namespace sandtrap {
@@ -22,7 +22,7 @@ class Flow {
 
   /// Until the source has ended, closing the sink resets it, even where the broker's death does so.
   /// A stream that was cut must not pass for a whole one.
-  Flow(int source, int sink, std::optional<Screen> screen = std::nullopt);
+  Flow(int source, int sink, std::optional<NameFilter> filter = std::nullopt);
 
   void watch(sys::Poller& poller, const OnRefusal& refuse);
 
@@ -41,7 +41,7 @@ class Flow {
 
   int source_;
   int sink_;
-  std::optional<Screen> screen_;
+  std::optional<NameFilter> filter_;
   State state_;
 };
 

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <tuple>
 
+#include "network/connection_table.hpp"
 #include "network/jail.hpp"
 #include "network/name_server.hpp"
-#include "network/switchboard.hpp"
 #include "network/worker_messages.hpp"
 
 namespace sandtrap {
@@ -21,16 +21,16 @@ OnRefusal reporter_to(const sys::Channel& owner) {
   return [&owner](const NetworkRefusal& refusal) { std::ignore = send(owner, refusal); };
 }
 
-Result<> serve(const sys::Channel& owner, Switchboard switchboard, const Watch& watch_more) {
+Result<> serve(const sys::Channel& owner, ConnectionTable connections, const Watch& watch_more) {
   TRY(send(owner, WorkerReady{}));
-  for (bool winding_down = false; !switchboard.is_finished(); switchboard.advance()) {
+  for (bool winding_down = false; !connections.is_finished(); connections.advance()) {
     bool told_to_end = false;
     sys::Poller poller;
     if (!winding_down) poller.when_readable(owner.fd(), [&] { told_to_end = true; });
     watch_more(poller);
-    switchboard.watch(poller);
+    connections.watch(poller);
     TRY(poller.wait());
-    if (told_to_end) switchboard.wind_down();
+    if (told_to_end) connections.wind_down();
     winding_down |= told_to_end;
   }
   return {};
@@ -42,11 +42,12 @@ std::optional<Route> route_out(const Endpoint& dialled, const NameTable& names, 
   if (const auto name = names.name_at(dialled.address)) {
     const Destination destination{*name, dialled.port};
     if (const auto reach = reach_of(rules, destination)) {
-      return Route{Call(uplink, destination, *reach), Screen(rules, destination)};
+      return Route{OutgoingConnection(uplink, destination, *reach), NameFilter(rules, destination)};
     }
     refuse(refusal_of(destination));
   } else if (dialled.address == kLoopbackV4 || dialled.address == kLoopbackV6) {
-    if (std::ranges::count(rules.host_ports, dialled.port) > 0) return Route{Call(dialled.port)};
+    if (std::ranges::count(rules.host_ports, dialled.port) > 0)
+      return Route{OutgoingConnection(dialled.port)};
   }
   return std::nullopt;
 }
@@ -54,7 +55,7 @@ std::optional<Route> route_out(const Endpoint& dialled, const NameTable& names, 
 std::optional<Route> route_in(const Endpoint& dialled, const NetworkRules& rules) {
   const auto found = std::ranges::find(rules.publish, dialled.port, &PublishedPort::on_host);
   if (found == rules.publish.end()) return std::nullopt;
-  return Route{Call(found->inside)};
+  return Route{OutgoingConnection(found->inside)};
 }
 
 Result<Uplink> open_uplink(const BrokerPlan& plan) {

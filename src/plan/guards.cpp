@@ -114,7 +114,7 @@ class Guards {
 Result<> refuse_mounts_inside(const Resolved& own, const View& view) {
   for (const View::Entry& entry : view.entries()) {
     const HostPath* source = entry.step.source();
-    if (source == nullptr || entry.role == Role::fitted || !own.exists() ||
+    if (source == nullptr || entry.role == Role::support || !own.exists() ||
         !own.path.contains(*source))
       continue;
     return fail(ErrorCode::unsafe_path,

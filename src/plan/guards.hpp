@@ -3,8 +3,8 @@
 
 #include <vector>
 
-#include "host/facts.hpp"
 #include "plan/view.hpp"
+#include "survey/facts.hpp"
 
 namespace sandtrap {
 

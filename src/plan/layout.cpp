@@ -2,7 +2,7 @@
 
 #include <sys/stat.h>
 
-#include "host/system_view.hpp"
+#include "survey/system_view.hpp"
 
 namespace sandtrap {
 namespace {

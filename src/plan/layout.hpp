@@ -1,9 +1,9 @@
 // What the command sees, and where.
 #pragma once
 
-#include "host/facts.hpp"
 #include "plan/plan.hpp"
 #include "plan/view.hpp"
+#include "survey/facts.hpp"
 
 namespace sandtrap {
 

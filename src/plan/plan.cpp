@@ -2,10 +2,10 @@
 
 #include <cmath>
 
-#include "host/facts.hpp"
 #include "plan/guards.hpp"
 #include "plan/layout.hpp"
 #include "plan/user.hpp"
+#include "survey/facts.hpp"
 
 namespace sandtrap {
 namespace {
@@ -32,7 +32,7 @@ LimitPlan plan_limits(const Policy& policy, const HostFacts& facts, const Invoca
   limits.processes = policy.processes;
   limits.cpus = policy.cpus;
   limits.cpu_weight = policy.cpu_weight;
-  if (invocation.fittings.python_runner) limits.ticks = policy.tick_limit;
+  if (invocation.support.python_runner) limits.ticks = policy.tick_limit;
   if (invocation.captures_output) limits.max_output = kCapturedOutput;
   if (policy.max_output) limits.max_output = *policy.max_output;
 
@@ -62,16 +62,16 @@ Result<Plan> make_plan(const Policy& policy, const HostFacts& facts, const Invoc
   for (Step& file : generated_files(policy, facts, {plan.identity, home, shell})) {
     view.add_unless_covered(std::move(file));
   }
-  Fittings fittings = invocation.fittings;
-  fittings.tools = fittings.tools || !policy.tools.empty();
-  for (Step& step : fitted_steps(fittings, facts.own_binary))
-    view.add(std::move(step), View::Role::fitted);
+  SupportFiles support = invocation.support;
+  support.tools = support.tools || !policy.tools.empty();
+  for (Step& step : support_steps(support, facts.own_binary))
+    view.add(std::move(step), View::Role::support);
   const std::vector<Step> guards = TRY(plan_guards(facts, view));
 
   plan.command = invocation.command.empty() ? Strings{shell.str()} : invocation.command;
   plan.environment = plan_environment(policy, facts, {plan.identity, home, shell});
-  if (fittings.packages && !fittings.installs_packages) activate_packages(plan.environment);
-  if (fittings.tools && !fittings.for_session)
+  if (support.packages && !support.installs_packages) activate_packages(plan.environment);
+  if (support.tools && !support.for_session)
     announce_tools(plan.environment, plan.tool_socket = "tools");
   plan.directory = starting_directory(policy, facts, view);
   plan.steps = std::move(view).steps();

@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "plan/broker_plan.hpp"
-#include "plan/fittings.hpp"
 #include "plan/step.hpp"
+#include "plan/support_files.hpp"
 #include "policy/policy.hpp"
 
 namespace sandtrap {
@@ -106,7 +106,7 @@ struct Invocation {
   Strings command;  ///< Empty for a shell.
   bool captures_output = false;
   bool reads_input = true;
-  Fittings fittings = {};
+  SupportFiles support = {};
   Interpreter interpreter = Interpreter::none;
 };
 

@@ -6,8 +6,8 @@
 #include <string_view>
 
 #include "base/text.hpp"
-#include "host/caller.hpp"
 #include "policy/network_rules.hpp"
+#include "survey/caller.hpp"
 
 namespace sandtrap {
 

@@ -15,7 +15,7 @@ void take_from_store(Step& step, const Plan& plan) {
     step.action = step::Stored{stored::kTmp};
   } else if (is_scratch && step.dest == plan.home) {
     step.action = step::Stored{stored::kHome};
-  } else if (is_scratch && step.dest == SandboxPath(fitted::kState)) {
+  } else if (is_scratch && step.dest == SandboxPath(support::kState)) {
     step.action = step::Stored{stored::kPython};
   }
 }

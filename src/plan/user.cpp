@@ -3,7 +3,7 @@
 #include <cctype>
 
 #include "git/config.hpp"
-#include "host/system_view.hpp"
+#include "survey/system_view.hpp"
 
 namespace sandtrap {
 namespace {

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "host/facts.hpp"
 #include "plan/plan.hpp"
 #include "plan/view.hpp"
+#include "survey/facts.hpp"
 
 namespace sandtrap {
 

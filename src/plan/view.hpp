@@ -12,7 +12,14 @@ namespace sandtrap {
 class View {
  public:
   /// Why a step is there, which decides what may displace it.
-  enum class Role : std::uint8_t { system, private_space, toolchain, workspace, requested, fitted };
+  enum class Role : std::uint8_t {
+    system,
+    private_space,
+    toolchain,
+    workspace,
+    requested,
+    support
+  };
 
   struct Entry {
     Step step;

@@ -14,7 +14,7 @@ struct EmbeddedFile {
 /// Those of profiles/, named without ".toml".
 std::span<const EmbeddedFile> builtin_profiles();
 
-/// Those of src/python/runner, by their paths from there.
+/// Those of src/interpreter/runner, by their paths from there.
 std::span<const EmbeddedFile> runner_files();
 
 }  // namespace sandtrap

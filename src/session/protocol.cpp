@@ -86,7 +86,7 @@ Error take_error(sys::Message& message) {
           message.take(), message.take_number<int>(), message.take()};
 }
 
-Strings fields_of(const Enclosure::Summary& summary) {
+Strings fields_of(const SupervisedSandbox::Summary& summary) {
   Strings fields{tag::kSummary,
                  choice_field(summary.was_killed),
                  limit_field(summary.fatal_limit),
@@ -98,8 +98,8 @@ Strings fields_of(const Enclosure::Summary& summary) {
   return fields;
 }
 
-Enclosure::Summary take_summary(sys::Message& message) {
-  Enclosure::Summary summary;
+SupervisedSandbox::Summary take_summary(sys::Message& message) {
+  SupervisedSandbox::Summary summary;
   summary.was_killed = message.take_number<int>() != 0;
   summary.fatal_limit = take_limit(message);
   summary.outlived_limit = take_limit(message);

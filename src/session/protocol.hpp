@@ -17,8 +17,8 @@
 #include <string>
 #include <string_view>
 
-#include "host/caller.hpp"
-#include "launch/enclosure.hpp"
+#include "supervise/supervised_sandbox.hpp"
+#include "survey/caller.hpp"
 #include "sys/message.hpp"
 
 namespace sandtrap {
@@ -52,7 +52,7 @@ Result<Plan> take_greeting(sys::Message& message, std::string& route);
 Strings fields_of(const Error& error);
 Error take_error(sys::Message& message);
 
-Strings fields_of(const Enclosure::Summary& summary);
-Enclosure::Summary take_summary(sys::Message& message);
+Strings fields_of(const SupervisedSandbox::Summary& summary);
+SupervisedSandbox::Summary take_summary(sys::Message& message);
 
 }  // namespace sandtrap

@@ -3,14 +3,14 @@
 #include <sys/socket.h>
 
 #include "base/json.hpp"
-#include "plan/fittings.hpp"
+#include "plan/support_files.hpp"
 #include "sys/socket.hpp"
 #include "tools/line_socket.hpp"
 
 namespace sandtrap {
 
 ToolReply ask_host(const Environment& environment, const ToolRequest& request) {
-  const auto path = environment.get(fitted::kToolsVariable);
+  const auto path = environment.get(support::kToolsVariable);
   if (!path)
     return ToolReply::failure(ToolFault::permission_error, "this sandbox was given no tools");
   auto connection = sys::connect_to(AT_FDCWD, std::string(*path), SOCK_STREAM);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "host/caller.hpp"
+#include "survey/caller.hpp"
 #include "tools/protocol.hpp"
 
 namespace sandtrap {

@@ -3,9 +3,9 @@
 
 #include <memory>
 
-#include "host/caller.hpp"
-#include "host/untrusted.hpp"
 #include "policy/policy.hpp"
+#include "survey/caller.hpp"
+#include "survey/untrusted.hpp"
 #include "tools/pending_call.hpp"
 
 namespace sandtrap {

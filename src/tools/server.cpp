@@ -5,7 +5,7 @@
 #include "base/encoding.hpp"
 #include "base/json.hpp"
 #include "base/schema.hpp"
-#include "plan/fittings.hpp"
+#include "plan/support_files.hpp"
 #include "sys/file.hpp"
 #include "sys/socket.hpp"
 #include "tools/program.hpp"
@@ -26,7 +26,7 @@ std::string beginning_of(std::string_view text) {
 }  // namespace
 
 Result<std::pair<Fd, Fd>> ToolServer::make_listener(int root, const std::string& name) {
-  Fd directory = TRY(sys::open_in_root(root, fitted::kSockets, O_PATH | O_DIRECTORY));
+  Fd directory = TRY(sys::open_in_root(root, support::kSockets, O_PATH | O_DIRECTORY));
   Fd listener = TRY(sys::listen_at(directory.get(), name, SOCK_STREAM | SOCK_NONBLOCK));
   return std::pair(std::move(listener), std::move(directory));
 }
@@ -77,7 +77,7 @@ void ToolServer::advance(Conversation& conversation) {
 /// Nothing if a tool has been set to work.
 std::optional<ToolReply> ToolServer::begin(Conversation& conversation,
                                            const std::optional<std::string>& line) {
-  const bool is_within_rate = allowance_.take(Clock::now());
+  const bool is_within_rate = rate_limiter_.take(Clock::now());
   // Of a flood, the history hears once.
   if (line && (is_within_rate || !std::exchange(has_recorded_flood_, true)))
     conversation.request = ToolRequest::parse(*line);
@@ -91,7 +91,7 @@ std::optional<ToolReply> ToolServer::begin(Conversation& conversation,
     return ToolReply::failure(
         ToolFault::permission_error,
         formatted("too many calls: the rate limit is {} at once, then {} a second",
-                  Allowance::kBurst, Allowance::kPerSecond));
+                  RateLimiter::kBurst, RateLimiter::kPerSecond));
   }
   if (!line)
     return ToolReply::failure(ToolFault::validation_error, "the request is larger than 1M");

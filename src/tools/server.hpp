@@ -6,9 +6,9 @@
 #include <memory>
 
 #include "policy/policy.hpp"
-#include "tools/allowance.hpp"
 #include "tools/callers_tools.hpp"
 #include "tools/line_socket.hpp"
+#include "tools/rate_limiter.hpp"
 
 namespace sandtrap {
 
@@ -60,7 +60,7 @@ class ToolServer {
   Settings settings_;
   Fd listener_;
   std::list<Conversation> conversations_;
-  Allowance allowance_;
+  RateLimiter rate_limiter_;
   bool has_recorded_flood_ = false;
 };
 

@@ -11,7 +11,7 @@
 #include "base/result.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
-#include "host/caller.hpp"
+#include "survey/caller.hpp"
 #include "sys/fd.hpp"
 
 namespace sandtrap::fuzz {

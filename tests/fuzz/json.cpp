@@ -4,8 +4,8 @@
 #include "base/encoding.hpp"
 #include "base/schema.hpp"
 #include "harness.hpp"
+#include "interpreter/exchange.hpp"
 #include "policy/tool.hpp"
-#include "python/exchange.hpp"
 #include "targets.hpp"
 #include "tools/protocol.hpp"
 

@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "harness.hpp"
-#include "host/kernel_text.hpp"
+#include "survey/kernel_text.hpp"
 #include "targets.hpp"
 
 namespace sandtrap::fuzz {

@@ -20,26 +20,26 @@ bool is_one_answer(std::string_view line) {
 }
 
 /// Before "--" stand only sandtrap's own words, and a timeout that is shorter.
-bool keeps_to(const mcp::Terms& terms, const mcp::Job& job) {
+bool keeps_to(const mcp::SessionSettings& settings, const mcp::Job& job) {
   const std::string own = formatted(
       "run python fs read write ls diff --stat --json -s work --chdir / --max-output 256K "
       "--no-create --offset {} --timeout {}",
-      job.offset, to_text(job.timeout.value_or(*terms.limits.timeout)));
+      job.offset, to_text(job.timeout.value_or(*settings.limits.timeout)));
   const auto is_own = [&](std::string_view word) {
     return std::ranges::count(words_of(own), word) > 0;
   };
   const auto has_nul = [](std::string_view word) { return std::ranges::count(word, '\0') > 0; };
   const auto dashes = std::ranges::find(job.words, "--");
   return dashes != job.words.end() && std::all_of(job.words.begin(), dashes, is_own) &&
-         std::ranges::none_of(job.words, has_nul) && job.timeout < terms.limits.timeout;
+         std::ranges::none_of(job.words, has_nul) && job.timeout < settings.limits.timeout;
 }
 
 /// All that is said and done.
 std::string transcript(std::string_view bytes, std::size_t piece_size) {
-  mcp::Terms terms;
-  terms.session = "work";
-  terms.limits.timeout = std::chrono::seconds(10);
-  mcp::Protocol protocol(terms, "1");
+  mcp::SessionSettings settings;
+  settings.session = "work";
+  settings.limits.timeout = std::chrono::seconds(10);
+  mcp::Protocol protocol(settings, "1");
   mcp::MessageReader reader(kLargestLine);
   std::string text;
   for (std::size_t at = 0; at < bytes.size(); at += piece_size) {
@@ -48,8 +48,8 @@ std::string transcript(std::string_view bytes, std::size_t piece_size) {
       if (const auto* answer = std::get_if<mcp::Answer>(&reaction)) {
         insist(is_one_answer(answer->line));
         text += answer->line;
-      } else if (const auto* call = std::get_if<mcp::Call>(&reaction)) {
-        insist(keeps_to(terms, call->job));
+      } else if (const auto* call = std::get_if<mcp::OutgoingConnection>(&reaction)) {
+        insist(keeps_to(settings, call->job));
         text += join(call->job.words, " ");
       }
     }

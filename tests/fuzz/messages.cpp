@@ -1,12 +1,12 @@
 // Packets on the channels: to and from init, from a broker's worker, to and from a keeper, and
 // from a warm interpreter.
-#include "launch/messages.hpp"
+#include "inside/messages.hpp"
 
 #include "base/encoding.hpp"
 #include "harness.hpp"
-#include "launch/order.hpp"
+#include "inside/order.hpp"
 #include "network/worker_messages.hpp"
-#include "session/interpreter_news.hpp"
+#include "session/keeper/interpreter_message.hpp"
 #include "session/protocol.hpp"
 #include "sys/message.hpp"
 #include "targets.hpp"
@@ -62,8 +62,8 @@ void try_worker_message(const Wire& wire, std::string_view packet) {
 }
 
 void try_interpreter_news(const Wire& wire, std::string_view packet) {
-  using Kind = InterpreterNews::Kind;
-  const auto news = InterpreterNews::parse(packet);
+  using Kind = InterpreterMessage::Kind;
+  const auto news = InterpreterMessage::parse(packet);
   if (!news) return;
   // Zero stands for a call that has no process yet.
   insist((news->process > 0) == (news->kind == Kind::started || news->kind == Kind::died));

@@ -1,10 +1,10 @@
 // What decides an installation: requirements, PEP 723 headers, pip's and uv's settings, and the
 // recipe that the cache keeps of it.
 #include "harness.hpp"
+#include "packages/index_settings.hpp"
+#include "packages/package_cache.hpp"
+#include "packages/script_header.hpp"
 #include "policy/requirement.hpp"
-#include "python/index_settings.hpp"
-#include "python/package_cache.hpp"
-#include "python/script_header.hpp"
 #include "scratch.hpp"
 #include "targets.hpp"
 

@@ -6,7 +6,7 @@
 #include "harness.hpp"
 #include "policy/fields.hpp"
 #include "policy/options.hpp"
-#include "session/info.hpp"
+#include "session/store/info.hpp"
 #include "targets.hpp"
 
 namespace sandtrap::fuzz {

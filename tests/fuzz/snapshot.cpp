@@ -1,5 +1,5 @@
 // A snapshot, unpacked into a session. The input is a .tar.zst, or a tar that is made into one.
-#include "session/snapshot.hpp"
+#include "session/snapshot/snapshot.hpp"
 
 #include <unistd.h>
 #include <zstd.h>

@@ -2,10 +2,10 @@
 #include <sys/socket.h>
 
 #include "harness.hpp"
-#include "host/systemd.hpp"
-#include "launch/memory_meter.hpp"
-#include "launch/process_table.hpp"
 #include "scratch.hpp"
+#include "supervise/limits/memory_meter.hpp"
+#include "supervise/limits/process_table.hpp"
+#include "supervise/limits/systemd.hpp"
 #include "sys/memory_file.hpp"
 #include "targets.hpp"
 

@@ -4,9 +4,9 @@
 #include <climits>
 
 #include "harness.hpp"
-#include "host/toolchains.hpp"
-#include "launch/program.hpp"
+#include "inside/program.hpp"
 #include "scratch.hpp"
+#include "survey/toolchains.hpp"
 #include "targets.hpp"
 
 namespace sandtrap::fuzz {

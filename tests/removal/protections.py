@@ -28,17 +28,17 @@ def true(test: str, source: str, code: str) -> Protection:
     return Protection(test, source, code, "(REMOVED || @)")
 
 
-ISOLATION = "e2e/test_isolation.py::"
-SYSCALLS = "e2e/test_syscalls.py::"
-STREAMS = "e2e/test_streams.py::"
-MOUNTS = "e2e/test_mounts.py::"
+ISOLATION = "e2e/isolation/test_isolation.py::"
+SYSCALLS = "e2e/isolation/test_syscalls.py::"
+STREAMS = "e2e/streams/test_streams.py::"
+MOUNTS = "e2e/view/test_mounts.py::"
 WIDENING = MOUNTS + "TestOneRunCannotWidenTheNext::"
 RULES = "confine/syscall_rules.cpp"
 
 PROTECTIONS = [
     Protection(
         ISOLATION + "test_home_is_out_of_reach[unprivileged]",
-        "host/facts.cpp",
+        "survey/facts.cpp",
         "TRY(survey_mounts(facts, policy));",
         "if (REMOVED) facts.mounts.push_back({MountRule{}, *facts.home}); @",
     ),
@@ -48,7 +48,7 @@ PROTECTIONS = [
         "guards.mask(hidden);",
     ),
     Protection(
-        "e2e/test_toolchains.py::test_credentials_within_a_toolchain_appear_empty[root-nvm]",
+        "e2e/view/test_toolchains.py::test_credentials_within_a_toolchain_appear_empty[root-nvm]",
         "plan/guards.cpp",
         "guards.blank(secret);",
     ),
@@ -63,19 +63,19 @@ PROTECTIONS = [
         "is_writable(access)",
     ),
     Protection(
-        "e2e/test_lifetime.py::test_host_is_byte_for_byte_the_same_afterwards[root-overlay]",
+        "e2e/isolation/test_lifetime.py::test_host_is_byte_for_byte_the_same_afterwards[root-overlay]",
         "plan/layout.cpp",
         "must_copy ? WorkspaceMode::copy : policy.workspace_mode",
         "(REMOVED ? WorkspaceMode::rw : @)",
     ),
     Protection(
-        "e2e/test_environment.py::test_environment_is_clean[unprivileged]",
+        "e2e/isolation/test_environment.py::test_environment_is_clean[unprivileged]",
         "plan/user.cpp",
         "add_requested_variables(inside, policy, outside);",
         'if (REMOVED) pass_variables(inside, {"*"}, outside); @',
     ),
     Protection(
-        "e2e/test_environment.py::test_init_shows_none_of_the_callers_arguments[unprivileged]",
+        "e2e/isolation/test_environment.py::test_init_shows_none_of_the_callers_arguments[unprivileged]",
         "confine/identity.cpp",
         "::explicit_bzero(*argument, std::strlen(*argument));",
     ),
@@ -102,7 +102,7 @@ PROTECTIONS = [
     ),
     false(
         ISOLATION + "test_loopback_service_needs_the_host_network[unprivileged]",
-        "launch/command.cpp",
+        "inside/pending_command.cpp",
         "plan_.network == NetworkMode::none",
     ),
     Protection(
@@ -113,35 +113,35 @@ PROTECTIONS = [
     ),
     Protection(
         ISOLATION + "test_descriptors_are_not_inherited[unprivileged]",
-        "launch/init.cpp",
+        "inside/init.cpp",
         "TRY(close_inherited_descriptors(settings_));",
     ),
     Protection(
         STREAMS + "test_input_file_cannot_be_changed[single-unprivileged-write]",
-        "launch/input.cpp",
+        "supervise/streams/input.cpp",
         "sys::restricted_clone(place.get(), {})",
         "(REMOVED ? sys::clone_tree(place.get()) : @)",
     ),
     Protection(
         STREAMS + "test_input_pipe_cannot_be_written[root-single]",
-        "launch/streams.cpp",
+        "supervise/streams/streams.cpp",
         "input_ = TRY(stand_in_for_input(stream.status.st_mode));",
         "if (REMOVED) { source.fd = STDIN_FILENO; return {}; } @",
     ),
     Protection(
         STREAMS + "test_output_pipe_cannot_be_read[unprivileged]",
-        "launch/streams.cpp",
+        "supervise/streams/streams.cpp",
         "sink = TRY(sys::duplicate(fd));",
         "if (REMOVED) { source.fd = fd; return {}; } @",
     ),
     false(
         STREAMS + "test_directory_as_a_stream_is_refused[unprivileged]",
-        "launch/streams.cpp",
+        "supervise/streams/streams.cpp",
         "S_ISDIR(status.st_mode)",
     ),
     Protection(
-        "e2e/test_terminal.py::test_command_has_a_private_controlling_terminal[unprivileged]",
-        "launch/streams.cpp",
+        "e2e/streams/test_terminal.py::test_command_has_a_private_controlling_terminal[unprivileged]",
+        "supervise/streams/streams.cpp",
         "if (terminal_fd_) {",
         "if (REMOVED) { stdio_.sources.at(static_cast<std::size_t>(fd)).fd = fd; return true; } @",
     ),
@@ -153,7 +153,7 @@ PROTECTIONS = [
     ),
     Protection(
         ISOLATION + "test_command_has_no_privileges[unprivileged-default]",
-        "launch/command.cpp",
+        "inside/pending_command.cpp",
         "TRY(empty_bounding_set());",
     ),
     Protection(
@@ -169,25 +169,25 @@ PROTECTIONS = [
         "rules_.resize(index + 2, {REMOVED ? kAllow : error(ENOSYS), {}});",
     ),
     Protection(
-        "e2e/test_lifetime.py::test_killing_sandtrap_ends_everything_inside[unprivileged]",
-        "launch/init.cpp",
+        "e2e/isolation/test_lifetime.py::test_killing_sandtrap_ends_everything_inside[unprivileged]",
+        "inside/init.cpp",
         "TRY(reaper.serve(command.pid()));",
         "if (REMOVED) { ::prctl(PR_SET_PDEATHSIG, 0); siginfo_t end; "
         "::waitid(P_ALL, 0, &end, WEXITED | WNOWAIT); } @",
     ),
     Protection(
         "guest/test_limits.py::test_cgroup_refuses_a_fork_beyond_the_limit[root]",
-        "host/cgroup.cpp",
+        "supervise/limits/cgroup.cpp",
         'TRY(set("pids.max", limits.tasks->value));',
     ),
     Protection(
-        "e2e/test_supervisor_limits.py::test_allocator_is_stopped_soon_after_the_limit[root]",
-        "launch/resource_watch.cpp",
+        "e2e/limits/test_supervisor_limits.py::test_allocator_is_stopped_soon_after_the_limit[root]",
+        "supervise/limits/resource_watch.cpp",
         "if (used > limit) end_run(LimitKind::memory);",
     ),
     Protection(
         WIDENING + "test_source_follows_no_link_out_of_the_workspace",
-        "host/facts.cpp",
+        "survey/facts.cpp",
         "TRY(facts.untrusted.refuse_escape(mount.source));",
     ),
     Protection(
@@ -201,13 +201,13 @@ PROTECTIONS = [
         "freeze(*facts.own_binary, false);",
     ),
     true(
-        "e2e/test_trust.py::test_changes_apply_holds_a_hook[unprivileged]",
+        "e2e/changes/test_trust.py::test_changes_apply_holds_a_hook[unprivileged]",
         "changes/apply.cpp",
         "options.trust",
     ),
     true(
-        "e2e/test_sessions.py::TestKeeper::test_nothing_inside_reaches_it[unprivileged]",
-        "session/keeper.cpp",
+        "e2e/sessions/test_sessions.py::TestKeeper::test_nothing_inside_reaches_it[unprivileged]",
+        "session/keeper/keeper.cpp",
         "is_owner_outside_any_sandbox(channel.fd())",
     ),
     Protection(

@@ -1,9 +1,9 @@
-#include "host/diagnosis.hpp"
+#include "survey/diagnosis.hpp"
 
 #include <doctest/doctest.h>
 
-#include "launch/cpu_meter.hpp"
-#include "launch/denials.hpp"
+#include "supervise/denials.hpp"
+#include "supervise/limits/cpu_meter.hpp"
 #include "support.hpp"
 
 namespace sandtrap {

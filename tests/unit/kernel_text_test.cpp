@@ -1,4 +1,4 @@
-#include "host/kernel_text.hpp"
+#include "survey/kernel_text.hpp"
 
 #include "support.hpp"
 

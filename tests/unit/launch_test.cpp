@@ -1,8 +1,8 @@
 #include <csignal>
 
 #include "base/encoding.hpp"
-#include "launch/messages.hpp"
-#include "launch/output_cap.hpp"
+#include "inside/messages.hpp"
+#include "supervise/streams/output_cap.hpp"
 #include "support.hpp"
 
 namespace sandtrap {

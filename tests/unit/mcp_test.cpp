@@ -30,15 +30,15 @@ std::string call_line(std::string_view tool, std::string_view arguments) {
                       formatted(R"("name":"{}","arguments":{},{})", tool, arguments, kMeta));
 }
 
-Terms some_terms() {
-  Terms terms{"work", {"--env", "A=b"}, SandboxPath("/project"), {}, "none"};
-  terms.limits.timeout = std::chrono::seconds(10);
-  return terms;
+SessionSettings some_terms() {
+  SessionSettings settings{"work", {"--env", "A=b"}, SandboxPath("/project"), {}, "none"};
+  settings.limits.timeout = std::chrono::seconds(10);
+  return settings;
 }
 
 Reaction reaction_to(const std::string& line) {
-  const Terms terms = some_terms();
-  return Protocol(terms, "1").react_to(parse_message(line));
+  const SessionSettings settings = some_terms();
+  return Protocol(settings, "1").react_to(parse_message(line));
 }
 
 Value answer_to(const std::string& line, std::string_view part) {
@@ -116,7 +116,7 @@ TEST_CASE("a call becomes a command line with its arguments behind the dashes") 
            {call_line("list_files", "null"), "fs -s work --json ls -- /project"},
            {call_line("diff", R"({"paths":["/a","-b"]})"), "diff -s work -- /a /project/-b"},
        }) {
-    CHECK(join(std::get<Call>(reaction_to(line)).job.words, " ") == words);
+    CHECK(join(std::get<OutgoingConnection>(reaction_to(line)).job.words, " ") == words);
   }
 }
 
@@ -139,10 +139,11 @@ TEST_CASE("an argument of the wrong kind is named in a result") {
 }
 
 TEST_CASE("a job that gave no document, or too large a one, is an error") {
-  const Terms terms = some_terms();
-  const Call call = std::get<Call>(reaction_to(call_line("bash", R"({"command":"ls"})")));
+  const SessionSettings settings = some_terms();
+  const OutgoingConnection call =
+      std::get<OutgoingConnection>(reaction_to(call_line("bash", R"({"command":"ls"})")));
   const auto concluded = [&](const JobEnd& end) {
-    return Protocol(terms, "1").conclude(call, report_command(terms, call.job, end));
+    return Protocol(settings, "1").conclude(call, report_command(settings, call.job, end));
   };
   CHECK(mentions(concluded({}), "ended before it answered"));
   CHECK(mentions(concluded({false, "", false, "sandtrap: no\n  hint: do\n"}), "[no; do]"));

@@ -1,8 +1,8 @@
 #include <random>
 
 #include "network/dns_message.hpp"
+#include "network/name_filter.hpp"
 #include "network/opening.hpp"
-#include "network/screen.hpp"
 #include "network/tunnel.hpp"
 #include "support.hpp"
 #include "targets.hpp"
@@ -187,12 +187,12 @@ TEST_CASE("the parsers' invariants hold for mutated messages") {
 /// random part.
 bool passes_screen(std::string_view bytes, Dice& dice) {
   const NetworkRules rules{{value_of(parse_host_rule("*.mock.test"))}, {}, {}, {}};
-  Screen screen(rules, {HostName::parse("a.mock.test").value(), 443});
+  NameFilter filter(rules, {HostName::parse("a.mock.test").value(), 443});
   while (!bytes.empty()) {
     const std::string_view piece = bytes.substr(0, 1 + dice.below(bytes.size()));
-    if (screen.examine(piece)) return false;
+    if (filter.examine(piece)) return false;
     const std::size_t taken = dice.below(piece.size() + 1);
-    screen.passed(piece.substr(0, taken));
+    filter.passed(piece.substr(0, taken));
     bytes.remove_prefix(taken);
   }
   return true;
@@ -208,8 +208,8 @@ TEST_CASE("the screen's verdict does not depend on how the bytes arrive") {
       }
     }
   }
-  CHECK(passes_screen(std::string(2 * Screen::kLongestOpening, 'x'), dice));
-  CHECK_FALSE(passes_screen("GET /" + std::string(Screen::kLongestOpening, 'x'), dice));
+  CHECK(passes_screen(std::string(2 * NameFilter::kLongestOpening, 'x'), dice));
+  CHECK_FALSE(passes_screen("GET /" + std::string(NameFilter::kLongestOpening, 'x'), dice));
 }
 
 TEST_CASE("a proxy's reply ends at its blank line") {

@@ -3,9 +3,9 @@
 #include <array>
 
 #include "base/overloaded.hpp"
-#include "host/facts.hpp"
 #include "plan/view.hpp"
 #include "support.hpp"
+#include "survey/facts.hpp"
 
 namespace sandtrap {
 namespace {

@@ -2,11 +2,11 @@
 
 #include "base/json.hpp"
 #include "base/schema.hpp"
+#include "packages/index_settings.hpp"
+#include "packages/script_header.hpp"
 #include "policy/requirement.hpp"
 #include "policy/tool.hpp"
-#include "python/index_settings.hpp"
-#include "python/script_header.hpp"
-#include "tools/allowance.hpp"
+#include "tools/rate_limiter.hpp"
 
 namespace sandtrap {
 namespace {
@@ -135,16 +135,16 @@ TEST_CASE("a path is found wherever a word mentions it") {
 }
 
 TEST_CASE("an allowance has a burst, then a rate") {
-  Allowance allowance;
+  RateLimiter allowance;
   const auto taken_at = [&](Instant now) {
     int taken = 0;
-    while (taken <= Allowance::kBurst && allowance.take(now)) ++taken;
+    while (taken <= RateLimiter::kBurst && allowance.take(now)) ++taken;
     return taken;
   };
   const Instant start = Instant() + std::chrono::hours(1);
-  CHECK(taken_at(start) == Allowance::kBurst);
-  CHECK(taken_at(start + std::chrono::seconds(1)) == Allowance::kPerSecond);
-  CHECK(taken_at(start + std::chrono::hours(1)) == Allowance::kBurst);
+  CHECK(taken_at(start) == RateLimiter::kBurst);
+  CHECK(taken_at(start + std::chrono::seconds(1)) == RateLimiter::kPerSecond);
+  CHECK(taken_at(start + std::chrono::hours(1)) == RateLimiter::kBurst);
 }
 
 }  // namespace

@@ -1,0 +1,69 @@
+#include "inside/execution.hpp"
+
+#include <tuple>
+
+#include "confine/seccomp.hpp"
+#include "inside/messages.hpp"
+#include "inside/program.hpp"
+#include "supervise/outcome.hpp"
+#include "sys/process.hpp"
+
+namespace sandtrap {
+namespace {
+
+Result<> enter_directory(const SandboxPath& directory) {
+  if (::chdir(directory.c_str()) == 0) return {};
+  Failure failure =
+      fail_with_errno(errno, formatted("start in {}", directory), ErrorCode::invalid_path);
+  failure.value().hint = "name a directory that the sandbox sees with --chdir";
+  return failure;
+}
+
+/// Returns the reason for its failure.
+int replace_process(const std::string& path, const Strings& command, const Strings& variables) {
+  const auto environment = sys::as_c_array(variables);
+  ::execve(path.c_str(), sys::as_c_array(command).data(), environment.data());
+  const int reason = errno;
+  if (reason != ENOEXEC || !is_script_without_interpreter(path)) return reason;
+  Strings through_shell{"sh", path};
+  through_shell.insert(through_shell.end(), command.begin() + 1, command.end());
+  ::execve("/bin/sh", sys::as_c_array(through_shell).data(), environment.data());
+  return reason;
+}
+
+Result<> try_to_execute(const Execution& execution) {
+  Strings variables;
+  for (const auto& [name, value] : execution.environment) {
+    variables.emplace_back(name).append("=").append(value);
+  }
+  TRY(install_streams(execution.streams, execution.terminal));
+  TRY(enter_directory(execution.directory));
+  Strings command = execution.command;
+  for (const int descriptor : execution.attached) {
+    TRY(checked(::fcntl(descriptor, F_SETFD, 0), "pass on a descriptor"));
+    command.push_back(std::to_string(descriptor));
+  }
+  const std::string& name = command.front();
+  const std::string path = find_program(name, execution.environment.at("PATH"));
+  TRY(checked(::sigprocmask(SIG_SETMASK, &execution.signal_mask, nullptr), "unblock signals"));
+  if (filter_must_wait(execution.syscalls))
+    TRY(install_filter(execution.syscalls, execution.supervisor));
+  return Failure(explain_exec_failure(name, path, replace_process(path, command, variables)));
+}
+
+}  // namespace
+
+Result<> install_filter(const SyscallPlan& syscalls, const sys::Channel& channel) {
+  const Fd listener = TRY(filter_syscalls(syscalls));
+  if (!listener) return {};
+  return send(channel, {Report::Kind::listener}, {listener.get()});
+}
+
+Failure execute(const Execution& execution) { return Failure(try_to_execute(execution).error()); }
+
+int report_not_started(const sys::Channel& supervisor, const Error& error) {
+  std::ignore = send(supervisor, {Report::Kind::not_started, 0, error});
+  return exit_status::kNotExecutable;
+}
+
+}  // namespace sandtrap

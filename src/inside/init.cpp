@@ -1,0 +1,146 @@
+#include "inside/init.hpp"
+
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include <tuple>
+
+#include "confine/identity.hpp"
+#include "confine/namespaces.hpp"
+#include "confine/root.hpp"
+#include "inside/leader.hpp"
+#include "inside/messages.hpp"
+#include "inside/pending_command.hpp"
+#include "inside/reaper.hpp"
+#include "survey/diagnosis.hpp"
+#include "sys/file.hpp"
+#include "sys/mount.hpp"
+#include "tools/server.hpp"
+
+namespace sandtrap {
+namespace {
+
+/// The kernel ends every process of a pid namespace with its init, so this one tie is enough.
+Result<> die_with_supervisor(const sys::Channel& channel) {
+  TRY(checked(::prctl(PR_SET_PDEATHSIG, SIGKILL), "tie the sandbox's life to sandtrap's"));
+  // It may have died before the tie was made.
+  if (channel.has_hung_up()) return fail_with_errno(ESRCH, "reach the supervisor");
+  return {};
+}
+
+Result<> close_inherited_descriptors(const InitSettings& settings) {
+  std::vector<int> kept = settings.stdio.attached;
+  kept.push_back(settings.channel.fd());
+  if (settings.broker != nullptr) kept.push_back(settings.broker->fd());
+  for (const StreamSource& source : settings.stdio.sources) kept.push_back(source.fd);
+  return sys::close_all_but(std::move(kept));
+}
+
+class Init {
+ public:
+  explicit Init(const InitSettings& settings)
+      : settings_(settings), plan_(settings.plan), channel_(settings.channel) {}
+
+  Result<> run() {
+    TRY(close_inherited_descriptors(settings_));
+    TRY(die_with_supervisor(channel_));
+    // Out of the caller's session, the caller's terminal is out of reach.
+    TRY(checked(::setsid(), "start a session"));
+    Sources sources(plan_);
+    if (plan_.needs_supervisors_hand()) TRY(receive_request(channel_));
+    TRY(about(facility::kPrivilege, take_identity(sources)));
+    TRY(about(facility::kNamespaces, enter_cgroup_namespace()));
+    TRY(open_terminal(sources));
+    Reaper reaper = TRY(Reaper::create(channel_, terminal_.get()));
+    PendingCommand command = TRY(PendingCommand::start(
+        {plan_, settings_.stdio.sources, settings_.stdio.attached, terminal_.get(),
+         settings_.callers_signal_mask, channel_, settings_.broker}));
+    if (settings_.broker != nullptr) settings_.broker->close();
+    // The caller's own descriptors can do more than what the command gets in their place.
+    for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) ::close(fd);
+
+    TRY(set_host_name());
+    TRY(build_root(std::move(sources), command));
+    TRY(plan_.limits.in_session ? confine_self(plan_, channel_) : drop_privileges());
+    TRY(forget_the_caller());
+
+    TRY(command.release());
+    if (plan_.limits.in_session) return reside(command.pid());
+    TRY(reaper.serve(command.pid()));
+    return reaper.end_leftovers();
+  }
+
+ private:
+  [[nodiscard]] Result<> reside(pid_t preparer) const {
+    int status = 0;
+    if (::waitpid(preparer, &status, 0) < 0 || status != 0)
+      return fail_with_errno(ESRCH, "prepare the sandbox");
+    // So that no order's descriptor gets the number of a standard stream.
+    TRY(sys::fill_standard_streams());
+    TRY(send(channel_, {Report::Kind::quiet}));
+    return serve_orders(plan_, channel_);
+  }
+
+  [[nodiscard]] Result<> hand_namespaces_to_keeper(const NewRoot& root) const {
+    const Fd user = TRY(sys::open_at(AT_FDCWD, "/proc/self/ns/user", O_RDONLY));
+    const Fd mounts = TRY(sys::open_at(AT_FDCWD, "/proc/self/ns/mnt", O_RDONLY));
+    return send(channel_, {Report::Kind::namespaces}, {user.get(), mounts.get(), root.fd()});
+  }
+
+  Result<> build_root(Sources sources, PendingCommand& command) {
+    TRY(sources.open());
+    NewRoot root = TRY(about(facility::kPrivilege, NewRoot::stage(plan_, std::move(sources))));
+    TRY(command.have_proc_guarded(root.proc(), root.scratch()));
+    TRY(root.populate([&] { return command.await_preparation(); }));
+    if (plan_.limits.in_session) TRY(hand_namespaces_to_keeper(root));
+    if (!plan_.tool_socket.empty()) {
+      const Fd listener = TRY(ToolServer::make_listener(root.fd(), plan_.tool_socket)).first;
+      TRY(send(channel_, {Report::Kind::tools}, {listener.get()}));
+    }
+    // It shows the segments of whoever opens it.
+    const Fd segments = sys::open_at(AT_FDCWD, "/proc/sysvipc/shm", O_RDONLY).value_or(Fd());
+    TRY(about(facility::kPrivilege, root.enter()));
+    return report_ready(root, segments.get());
+  }
+
+  /// `segments` is -1 on a kernel that has none.
+  [[nodiscard]] Result<> report_ready(const NewRoot& root, int segments) const {
+    std::vector gauges{root.scratch(), segments < 0 ? root.scratch() : segments};
+    if (root.proc() >= 0) gauges.push_back(root.proc());
+    return send(channel_, {Report::Kind::ready, static_cast<int>(root.workspace_mode())}, gauges);
+  }
+
+  Result<> take_identity(Sources& sources) {
+    if (!plan_.identity.differs_from_caller) TRY(write_id_maps("self", plan_.identity));
+    TRY(sys::make_all_private());
+    if (!plan_.identity.differs_from_caller) return {};
+    std::ignore = sources.open();
+    TRY(become(plan_.identity));
+    // A change of ids undoes the tie.
+    return die_with_supervisor(channel_);
+  }
+
+  Result<> open_terminal(Sources& sources) {
+    const auto& wanted = settings_.stdio.terminal;
+    if (!wanted) return {};
+    Pty pty = TRY(open_pty(TRY(sources.devpts()), *wanted));
+    terminal_ = std::move(pty.slave);
+    return send(channel_, {Report::Kind::terminal}, {pty.master.get()});
+  }
+
+  const InitSettings& settings_;
+  const Plan& plan_;
+  const sys::Channel& channel_;
+  Fd terminal_;
+};
+
+}  // namespace
+
+int run_init(const InitSettings& settings) {
+  const auto outcome = Init(settings).run();
+  if (outcome) return 0;
+  std::ignore = send(settings.channel, {Report::Kind::failed, 0, outcome.error()});
+  return 1;
+}
+
+}  // namespace sandtrap

@@ -1,0 +1,135 @@
+#include "inside/leader.hpp"
+
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include <tuple>
+
+#include "inside/execution.hpp"
+#include "inside/order.hpp"
+#include "inside/reaper.hpp"
+#include "sys/file.hpp"
+#include "sys/poller.hpp"
+#include "sys/process.hpp"
+#include "sys/shared_child.hpp"
+
+namespace sandtrap {
+namespace {
+
+Result<pid_t> with_hint(Result<pid_t> started) {
+  if (!started && started.error().errno_value == EAGAIN) {
+    started.error().hint =
+        "the session is at its limit of processes; `sandtrap session stop` ends them";
+  }
+  return started;
+}
+
+class Leader {
+ public:
+  Leader(const Plan& plan, const Order& order)
+      : plan_(plan), order_(order), supervisor_(Fd(order.supervisor)) {}
+
+  int run() {
+    const auto led = lead();
+    if (led) return 0;
+    std::ignore = send(supervisor_, {Report::Kind::failed, 0, led.error()});
+    // Only beneath their leader can the keeper find the processes, in order to end them.
+    while (::waitpid(-1, nullptr, __WALL) > 0) {
+    }
+    return 1;
+  }
+
+ private:
+  Result<> lead() {
+    TRY(set_itself_apart());
+    Reaper reaper = TRY(Reaper::create(supervisor_, terminal_.get()));
+    TRY(send(supervisor_, {Report::Kind::ready, static_cast<int>(plan_.workspace.mode)}));
+    const pid_t command = TRY(
+        with_hint(sys::spawn([this] { return report_not_started(supervisor_, start().error()); })));
+    TRY(sys::close_all_but({supervisor_.fd(), terminal_.get(), reaper.fd()}));
+    TRY(reaper.serve(command));
+    // When a session's leader exits, the foreground is hung up, and a server may still be there.
+    if (terminal_) ::tcsetpgrp(terminal_.get(), ::getpgrp());
+    return {};
+  }
+
+  Result<> set_itself_apart() {
+    std::vector kept = order_.stdio.attached;
+    kept.push_back(supervisor_.fd());
+    for (const StreamSource& source : order_.stdio.sources) kept.push_back(source.fd);
+    TRY(sys::close_all_but(std::move(kept)));
+    sigset_t all;
+    sigfillset(&all);
+    TRY(checked(::sigprocmask(SIG_SETMASK, &all, nullptr), "block signals"));
+    TRY(checked(::setsid(), "start a session"));
+    TRY(checked(::prctl(PR_SET_CHILD_SUBREAPER, 1), "adopt orphans"));
+    if (!order_.stdio.terminal) return {};
+    const Fd devpts = TRY(sys::open_at(AT_FDCWD, "/dev/pts", O_PATH | O_DIRECTORY));
+    Pty pty = TRY(open_pty(devpts.get(), *order_.stdio.terminal));
+    terminal_ = std::move(pty.slave);
+    return send(supervisor_, {Report::Kind::terminal}, {pty.master.get()});
+  }
+
+  /// In the command's process.
+  [[nodiscard]] Result<> start() const {
+    TRY(checked(::setpgid(0, 0), "create a process group"));
+    if (terminal_)
+      TRY(checked(::tcsetpgrp(terminal_.get(), ::getpgrp()), "give the command the terminal"));
+    ::umask(order_.umask);
+    for (int signal = 1; signal < 32; ++signal) {
+      if ((order_.ignored_signals >> static_cast<unsigned>(signal) & 1U) != 0) {
+        std::ignore = std::signal(signal, SIG_IGN);
+      }
+    }
+    sigset_t none;
+    sigemptyset(&none);
+    return execute({order_.command, order_.environment, order_.directory, order_.stdio.sources,
+                    order_.stdio.attached, terminal_.get(), none, plan_.syscalls, supervisor_});
+  }
+
+  const Plan& plan_;
+  const Order& order_;
+  sys::Channel supervisor_;
+  Fd terminal_;
+};
+
+Result<> start_leader(const Plan& plan, const sys::Channel& keeper) {
+  auto message = TRY(sys::receive_message(keeper));
+  if (!message) return fail_with_errno(ESRCH, "reach the keeper");
+  message->take();
+  const Order order = TRY(Order::take_from(*message));
+  const auto leader = with_hint(sys::fork_and_run([&] { return Leader(plan, order).run(); }));
+  if (!leader) {
+    std::ignore =
+        report_not_started(sys::Channel(TRY(sys::duplicate(order.supervisor))), leader.error());
+  }
+  return send(keeper, {Report::Kind::spawned, leader.value_or(0)});
+}
+
+Result<> reap_all(const sys::Channel& keeper) {
+  pid_t reaped = 0;
+  while ((reaped = ::waitpid(-1, nullptr, WNOHANG | __WALL)) > 0) {
+  }
+  return reaped == 0 ? Result<>() : send(keeper, {Report::Kind::quiet});
+}
+
+}  // namespace
+
+Result<> serve_orders(const Plan& plan, const sys::Channel& keeper) {
+  sys::SignalQueue children = TRY(sys::SignalQueue::open({SIGCHLD}));
+  while (true) {
+    Result<> reaped;
+    Result<> started;
+    sys::Poller poller;
+    poller.when_readable(children.fd(), [&] {
+      children.take();
+      reaped = reap_all(keeper);
+    });
+    poller.when_readable(keeper.fd(), [&] { started = start_leader(plan, keeper); });
+    TRY(poller.wait());
+    TRY(reaped);
+    TRY(started);
+  }
+}
+
+}  // namespace sandtrap

@@ -1,0 +1,42 @@
+#include "inside/stdio.hpp"
+
+#include "sys/file.hpp"
+
+namespace sandtrap {
+
+Result<Pty> open_free_pty(int devpts, const TerminalSettings& settings) {
+  Fd master = TRY(sys::open_at(devpts, "ptmx", O_RDWR | O_NONBLOCK));
+  const int unlocked = 0;
+  TRY(checked(::ioctl(master.get(), TIOCSPTLCK, &unlocked), "unlock the pty"));
+  Fd slave = TRY(checked_fd(::ioctl(master.get(), TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC),
+                            "open the pty"));
+  // A pty refuses the parity and character size of a serial line, and takes the rest.
+  if (::tcsetattr(slave.get(), TCSANOW, &settings.modes) != 0 && errno != EINVAL) {
+    return fail_with_errno(errno, "set the pty's modes");
+  }
+  TRY(checked(::ioctl(slave.get(), TIOCSWINSZ, &settings.size), "set the pty's size"));
+  return Pty{std::move(master), std::move(slave)};
+}
+
+Result<Pty> open_pty(int devpts, const TerminalSettings& settings) {
+  Pty pty = TRY(open_free_pty(devpts, settings));
+  TRY(checked(::ioctl(pty.slave.get(), TIOCSCTTY, 0), "take control of the pty"));
+  return pty;
+}
+
+Result<> install_streams(const std::array<StreamSource, 3>& sources, int terminal) {
+  Fd null_device;
+  int target = STDIN_FILENO;
+  for (auto [kind, fd] : sources) {
+    if (kind == StreamSource::Kind::null_device) {
+      if (!null_device) null_device = TRY(sys::open_at(AT_FDCWD, "/dev/null", O_RDWR));
+      fd = null_device.get();
+    }
+    if (kind == StreamSource::Kind::terminal) fd = terminal;
+    TRY(checked(::dup2(fd, target), "set up standard stream {}", target));
+    ++target;
+  }
+  return {};
+}
+
+}  // namespace sandtrap

@@ -1,0 +1,75 @@
+#include "network/connection_table.hpp"
+
+#include <sys/resource.h>
+
+#include <algorithm>
+
+#include "sys/ip_socket.hpp"
+
+namespace sandtrap {
+namespace {
+
+constexpr Duration kPauseAfterFailure = std::chrono::milliseconds(100);
+
+/// Under a low limit on descriptors, a client had better wait than be accepted and then dropped.
+std::size_t capacity_beside(std::size_t listeners) {
+  constexpr std::size_t kSpare = 32;
+  rlimit descriptors{};
+  ::getrlimit(RLIMIT_NOFILE, &descriptors);
+  const std::size_t free =
+      descriptors.rlim_cur - std::min(descriptors.rlim_cur, listeners + kSpare);
+  return std::clamp<std::size_t>(free / 2, 1, ConnectionTable::kMostConnections);
+}
+
+}  // namespace
+
+ConnectionTable::ConnectionTable(Direction direction, std::vector<Fd> listeners, Router router,
+                                 OnRefusal refuse)
+    : direction_(direction),
+      listeners_(std::move(listeners)),
+      router_(std::move(router)),
+      refuse_(std::move(refuse)),
+      capacity_(capacity_beside(listeners_.size())) {}
+
+void ConnectionTable::advance() {
+  const bool winding_down = listeners_.empty();
+  connections_.remove_if([&](Connection& connection) {
+    return !connection.advance(refuse_) || (winding_down && !connection.is_delivering(direction_));
+  });
+}
+
+void ConnectionTable::watch(sys::Poller& poller) {
+  for (Connection& connection : connections_) connection.watch(poller, refuse_);
+  if (connections_.size() >= capacity_) return;
+  if (Clock::now() < accept_after_) {
+    poller.at(accept_after_, [] {});
+    return;
+  }
+  for (const Fd& listener : listeners_) {
+    poller.when_readable(listener.get(), [this, fd = listener.get()] { accept_waiting(fd); });
+  }
+}
+
+void ConnectionTable::wind_down() {
+  if (direction_ == Direction::outbound) {
+    for (const Fd& listener : listeners_) accept_waiting(listener.get());
+  }
+  listeners_.clear();
+}
+
+void ConnectionTable::accept_waiting(int listener) {
+  // Counts those turned away too, so that a flood of them cannot starve the rest.
+  for (std::size_t room = capacity_ - connections_.size(); room > 0; --room) {
+    auto client = sys::accept_from(listener);
+    if (!client) accept_after_ = Clock::now() + kPauseAfterFailure;
+    if (!client || !*client) return;
+    const auto dialled = sys::local_endpoint(client->get());
+    if (auto route = dialled ? router_(*dialled) : std::nullopt) {
+      connections_.emplace_back(std::move(*client), std::move(*route));
+    } else {
+      sys::reset_connection(std::move(*client));
+    }
+  }
+}
+
+}  // namespace sandtrap

@@ -1,0 +1,52 @@
+#include "network/name_filter.hpp"
+
+#include "base/encoding.hpp"
+#include "network/opening.hpp"
+
+namespace sandtrap {
+namespace {
+
+constexpr std::size_t kLongestShown = 64;
+
+Opening read_opening(std::string_view bytes) {
+  Opening opening = read_tls_opening(bytes);
+  if (opening.kind == Opening::Kind::foreign) return read_http_opening(bytes);
+  return opening;
+}
+
+}  // namespace
+
+std::optional<NetworkRefusal> NameFilter::examine(std::string_view next) {
+  if (satisfied_) return std::nullopt;
+  const std::string seen = passed_ + std::string(next.substr(0, kLongestOpening - passed_.size()));
+  const auto [kind, hosts] = read_opening(seen);
+  if (kind == Opening::Kind::unfinished && seen.size() < kLongestOpening) return std::nullopt;
+  if (kind == Opening::Kind::unfinished || kind == Opening::Kind::malformed) {
+    return NetworkRefusal{to_text(destination_),
+                          "the first TLS or HTTP message is malformed or too long"};
+  }
+  for (const std::string& host : hosts) {
+    if (auto refusal = judge(host)) return refusal;
+  }
+  satisfied_ = true;
+  passed_ = std::string();
+  return std::nullopt;
+}
+
+void NameFilter::passed(std::string_view bytes) {
+  if (!satisfied_) passed_ += bytes;
+}
+
+std::optional<NetworkRefusal> NameFilter::judge(std::string_view host) const {
+  const auto name = HostName::parse(host);
+  if (!name) {
+    const std::string shown = printable(host.substr(0, kLongestShown));
+    return NetworkRefusal{to_text(destination_),
+                          formatted("the client asked for '{}', which is not a host name", shown)};
+  }
+  const Destination named{*name, destination_.port};
+  if (reach_of(*rules_, named)) return std::nullopt;
+  return refusal_of(named);
+}
+
+}  // namespace sandtrap

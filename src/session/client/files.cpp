@@ -1,0 +1,236 @@
+#include "session/client/files.hpp"
+
+#include <linux/magic.h>
+#include <sys/vfs.h>
+
+#include <climits>
+
+#include "confine/identity.hpp"
+#include "sys/file.hpp"
+#include "sys/mount.hpp"
+#include "sys/tree.hpp"
+
+namespace sandtrap {
+namespace {
+
+ErrorCode code_for(int errno_value) {
+  switch (errno_value) {
+    case ENOENT: return ErrorCode::file_not_found;
+    case EACCES:
+    case EPERM:
+    case EROFS:
+    case EBUSY:
+    case ETXTBSY:
+    case EOVERFLOW: return ErrorCode::permission_denied;
+    case EISDIR:
+    case ENOTEMPTY: return ErrorCode::is_directory;
+    case ENOTDIR:
+    case ELOOP:
+    case EINVAL:
+    case EXDEV:
+    case EEXIST:
+    case ENAMETOOLONG: return ErrorCode::invalid_path;
+    default: return ErrorCode::io_error;
+  }
+}
+
+/// Nothing is folded as text, since ".." after a link leads elsewhere.
+std::string parent_of(const std::string& path) {
+  return path.starts_with('/') && path.rfind('/') == 0 ? "/" : directory_part(path);
+}
+
+std::string without_trailing_slashes(std::string path) {
+  while (path.size() > 1 && path.ends_with('/')) path.pop_back();
+  return path;
+}
+
+bool names_an_entry(const std::string& path) {
+  const std::string name = name_part(path);
+  return !name.empty() && name != "." && name != "..";
+}
+
+Result<FileEntry> entry_at(int directory, const std::string& name) {
+  FileEntry entry{name, TRY(sys::status_at(directory, name)), ""};
+  if (S_ISLNK(entry.status.st_mode)) entry.link_target = TRY(sys::read_link(directory, name));
+  return entry;
+}
+
+}  // namespace
+
+Result<> SessionFiles::use(const Session& session, const Caller& caller, const std::string& kind,
+                           const std::string& subject,
+                           const std::function<Result<>(const SessionFiles&)>& work) {
+  const KeeperLink connection = TRY(KeeperLink::open(session, caller));
+  TRY(sys::send_message(connection.channel, subject.empty() ? Strings{tag::kFiles, kind}
+                                                            : Strings{tag::kFiles, kind, subject}));
+  sys::Message loan = TRY(connection.expect(tag::kFiles));
+  if (loan.descriptors().empty()) return fail_with_errno(EBADMSG, "reach the session's files");
+  const Bytes room{loan.take_number<std::uint64_t>()};
+  Strings mount_points = loan.take_rest();
+  std::ranges::sort(mount_points);
+
+  auto done = work(SessionFiles(connection.sandbox, std::move(loan.descriptors().front()), room,
+                                std::move(mount_points)));
+  const int status = done ? 0 : exit_status_for_files(done.error());
+  // Had the sandbox gone meanwhile, its mounts would have too, and the work have seen the wrong
+  // files.
+  const auto told = sys::send_message(connection.channel, {tag::kFinish, std::to_string(status)});
+  auto summary = connection.expect(tag::kSummary);
+  const bool confirmed = told && summary && !take_summary(*summary).was_killed;
+  TRY(std::move(done));
+  if (confirmed) return {};
+  return fail(ErrorCode::io_error, "the session was stopped meanwhile", "do it again");
+}
+
+bool SessionFiles::is_mount_point(const SandboxPath& path) const {
+  return std::ranges::binary_search(mount_points_, path.str());
+}
+
+template <typename T>
+Result<T> SessionFiles::attempt(std::string_view action, const std::string& path,
+                                const std::function<Result<T>()>& work) const {
+  if (path.empty())
+    return fail(ErrorCode::invalid_path, "the path is empty", "name a file in the session");
+  Result<T> result = fail_with_errno(EINVAL, action);
+  TRY(as_the_sandbox(sandbox_.identity, [&] {
+    result = work();
+    return Result<>();
+  }));
+  if (result || result.error().code != ErrorCode::setup_failed) return result;
+  const int reason = result.error().errno_value;
+  Failure failure = fail_with_errno(reason, formatted("{} {}", action, path), code_for(reason));
+  if (reason == ENOTEMPTY)
+    failure.value().hint = "--recursive removes a directory with all that is in it";
+  return failure;
+}
+
+Result<Fd> SessionFiles::open(const std::string& path, int flags) const {
+  const std::string absolute =
+      path.starts_with('/') ? path : formatted("{}/{}", sandbox_.workspace.path, path);
+  Fd opened = TRY(sys::open_in_root(root(), absolute, flags));
+  // What /proc shows depends on who looks, and this process is not in the sandbox.
+  struct statfs about {};
+  TRY(checked(::fstatfs(opened.get(), &about), "examine"));
+  if (about.f_type == PROC_SUPER_MAGIC) return fail_with_errno(EACCES, "open");
+  return opened;
+}
+
+Result<Fd> SessionFiles::open_regular(const std::string& path, int flags) const {
+  // Merely opening a device or a FIFO has effects.
+  const Fd place = TRY(open(path, O_PATH));
+  const mode_t mode = TRY(sys::status_of(place.get())).st_mode;
+  if (S_ISDIR(mode)) return fail_with_errno(EISDIR, "open");
+  if (!S_ISREG(mode))
+    return fail(ErrorCode::invalid_path, formatted("{} is not a regular file", path),
+                "use `sandtrap run` for it");
+  return sys::open_at(AT_FDCWD, sys::path_through_proc(place.get()), flags);
+}
+
+Result<Fd> SessionFiles::open_to_read(const std::string& path) const {
+  return attempt<Fd>("read", path, [&] { return open_regular(path, O_RDONLY); });
+}
+
+Result<Fd> SessionFiles::make_directories(const std::string& path) const {
+  auto opened = open(path, O_PATH | O_DIRECTORY);
+  if (opened || opened.error().errno_value != ENOENT || path == parent_of(path)) return opened;
+  const Fd parent = TRY(make_directories(without_trailing_slashes(parent_of(path))));
+  if (::mkdirat(parent.get(), name_part(path).c_str(), ACCESSPERMS) != 0 && errno != EEXIST) {
+    return fail_with_errno(errno, "create");
+  }
+  return open(path, O_PATH | O_DIRECTORY);
+}
+
+Result<std::string> SessionFiles::follow_last_link(std::string path) const {
+  constexpr int kMostLinks = 40;
+  for (int links = 0; links < kMostLinks && names_an_entry(path); ++links) {
+    const auto parent = open(parent_of(path), O_PATH | O_DIRECTORY);
+    const auto target =
+        parent ? sys::read_link(parent->get(), name_part(path)) : Failure(parent.error());
+    if (!target) return path;
+    path = target->starts_with('/') ? *target : formatted("{}/{}", parent_of(path), *target);
+  }
+  return fail_with_errno(names_an_entry(path) ? ELOOP : EISDIR, "follow");
+}
+
+Result<Bytes> SessionFiles::fill(int target, int source, Bytes room,
+                                 const Progress& progress) const {
+  Bytes written;
+  TRY(sys::read_in_pieces(source, [&](std::string_view piece) -> Result<> {
+    written.count += piece.size();
+    if (written.count > room.count) {
+      return fail(ErrorCode::disk_limit,
+                  formatted("the file does not fit the {} left of the session's disk limit",
+                            to_rounded_text(room_)),
+                  "remove files, or create a session with a larger --disk");
+    }
+    progress(Bytes{piece.size()});
+    return sys::write_all(target, piece);
+  }));
+  return written;
+}
+
+Result<Bytes> SessionFiles::write(const std::string& path, int source, mode_t mode_if_new,
+                                  const Progress& progress) const {
+  return attempt<Bytes>("write", path, [&]() -> Result<Bytes> {
+    const std::string real = TRY(follow_last_link(path));
+    const Fd parent = TRY(make_directories(without_trailing_slashes(parent_of(real))));
+    const auto old = TRY(sys::status_if_present(parent.get(), name_part(real)));
+    Bytes room = room_;
+    if (old) {
+      const Fd place = TRY(open_regular(real, O_PATH));
+      TRY(checked(
+          ::faccessat(AT_FDCWD, sys::path_through_proc(place.get()).c_str(), W_OK, AT_EACCESS),
+          "write"));
+      room.count +=
+          std::min(static_cast<std::uint64_t>(old->st_blocks) * S_BLKSIZE, UINT64_MAX - room.count);
+      // A file that is mounted by itself cannot be replaced.
+      if (sys::is_mount_top(place.get()))
+        return fill(TRY(open_regular(real, O_WRONLY | O_TRUNC)).get(), source, room, progress);
+    }
+    sys::PendingFile file = TRY(sys::PendingFile::create(parent.get(), mode_if_new));
+    const Bytes written = TRY(fill(file.fd(), source, room, progress));
+    if (old) TRY(checked(::fchmod(file.fd(), old->st_mode & ACCESSPERMS), "set the mode"));
+    TRY(file.commit(parent.get(), name_part(real)));
+    return written;
+  });
+}
+
+Result<FileEntry> SessionFiles::examine(const std::string& path) const {
+  return attempt<FileEntry>("examine", path, [&]() -> Result<FileEntry> {
+    if (names_an_entry(path) && path != "/workspace") {
+      return entry_at(TRY(open(parent_of(path), O_PATH | O_DIRECTORY)).get(), name_part(path));
+    }
+    return FileEntry{path, TRY(sys::status_of(TRY(open(path, O_PATH)).get())), ""};
+  });
+}
+
+Result<std::vector<FileEntry>> SessionFiles::list(const std::string& path) const {
+  using Entries = std::vector<FileEntry>;
+  return attempt<Entries>("list", path, [&]() -> Result<Entries> {
+    const Fd directory = TRY(open(path, O_PATH | O_DIRECTORY));
+    Strings names = TRY(sys::list_directory(directory.get()));
+    std::ranges::sort(names);
+    Entries entries;
+    for (const std::string& name : names) {
+      auto entry = entry_at(directory.get(), name);
+      if (entry || entry.error().errno_value != ENOENT) entries.push_back(TRY(std::move(entry)));
+    }
+    return entries;
+  });
+}
+
+Result<> SessionFiles::remove(const std::string& path, bool recursive) const {
+  return attempt<void>("remove", path, [&]() -> Result<> {
+    const std::string plain = without_trailing_slashes(path);
+    if (!names_an_entry(plain)) return fail_with_errno(EINVAL, "remove");
+    const Fd parent = TRY(open(parent_of(plain), O_PATH | O_DIRECTORY));
+    const std::string name = name_part(plain);
+    const bool is_directory = S_ISDIR(TRY(sys::status_at(parent.get(), name)).st_mode);
+    if (is_directory && !recursive && !TRY(sys::list_directory(parent.get(), name, 1)).empty()) {
+      return fail_with_errno(ENOTEMPTY, "remove");
+    }
+    return sys::remove_tree(parent.get(), name);
+  });
+}
+
+}  // namespace sandtrap

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <optional>
+
+#include "supervise/limits/cpu_meter.hpp"
+#include "supervise/limits/process_table.hpp"
+
+namespace sandtrap {
+
+/// The processes of one command, as the keeper sees them.
+class Job {
+ public:
+  Job() = default;
+  Job(const Job&) = delete;
+  Job& operator=(const Job&) = delete;
+  Job(Job&&) = delete;
+  Job& operator=(Job&&) = delete;
+  virtual ~Job() = default;
+
+  /// It takes effect as soon as there are any.
+  virtual void signal_all(int signal) = 0;
+  virtual Duration cpu_used() = 0;
+};
+
+/// A command under a leader of its own.
+class LedJob final : public Job {
+ public:
+  /// Its leader has been forked. `sandbox` holds all the processes.
+  void on_spawned(const ProcessTable& sandbox, pid_t leader);
+  void signal_all(int signal) override;
+  Duration cpu_used() override;
+
+  /// With the leader as the root.
+  [[nodiscard]] const std::optional<ProcessTable>& processes() const { return processes_; }
+
+ private:
+  std::optional<ProcessTable> processes_;
+  std::optional<int> pending_signal_;
+  CpuMeter cpu_meter_;
+};
+
+}  // namespace sandtrap

@@ -1,0 +1,64 @@
+// One call of a warm interpreter. It has no leader, so the keeper answers its supervisor, and
+// nothing that runs inside ever speaks to that.
+#pragma once
+
+#include <memory>
+
+#include "inside/messages.hpp"
+#include "inside/order.hpp"
+#include "session/keeper/job.hpp"
+#include "sys/poller.hpp"
+
+namespace sandtrap {
+
+class WarmCall final : public Job {
+ public:
+  enum class Stage : std::uint8_t { queued, sent, running, over };
+
+  /// `streams` are the three standard ones, the request and the answer.
+  WarmCall(sys::Channel supervisor, std::vector<Fd> streams, WorkspaceMode mode)
+      : supervisor_(std::move(supervisor)), streams_(std::move(streams)), mode_(mode) {}
+
+  /// `root` is the sandbox's.
+  static Result<std::shared_ptr<WarmCall>> accept(const Order& order, const Plan& plan, int root);
+
+  [[nodiscard]] Stage stage() const { return stage_; }
+  /// Until it runs.
+  [[nodiscard]] int standard_error() const { return streams_.at(STDERR_FILENO).get(); }
+
+  Result<> send_to(const sys::Channel& interpreter, std::int64_t id);
+  /// Its interpreter went without having started it.
+  void put_back() { stage_ = is_stopping_ ? Stage::over : Stage::queued; }
+  /// `runner` is the process that runs the code; `all` holds that and what the code starts.
+  void on_started(ProcessTable runner, ProcessTable all, Duration cpu_before);
+  void end(int wait_status, Usage usage = {});
+  void fail(const Error& error);
+
+  void watch(sys::Poller& poller);
+  /// SIGKILL spares the interpreter, if the code lets itself be interrupted.
+  void signal_all(int signal) override;
+  Duration cpu_used() override;
+
+ private:
+  struct Processes {
+    ProcessTable runner;
+    ProcessTable all;
+  };
+
+  void tell(const Report& report) const;
+  void obey();
+  void press_to_stop();
+
+  sys::Channel supervisor_;
+  std::vector<Fd> streams_;
+  WorkspaceMode mode_;
+  Stage stage_ = Stage::queued;
+  std::optional<Processes> processes_;
+  CpuMeter cpu_meter_;
+  Duration cpu_before_{};
+  bool is_stopping_ = false;
+  int interruptions_ = 0;
+  Instant next_interruption_{};
+};
+
+}  // namespace sandtrap

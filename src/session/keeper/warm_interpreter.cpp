@@ -1,0 +1,161 @@
+#include "session/keeper/warm_interpreter.hpp"
+
+#include <algorithm>
+#include <csignal>
+
+#include "interpreter/exchange.hpp"
+#include "session/keeper/interpreter_message.hpp"
+
+namespace sandtrap {
+
+using Stage = WarmCall::Stage;
+
+std::size_t WarmInterpreter::processes_at_rest() const {
+  // Its leader, itself, and the fork that waits for the next call.
+  return !process_ ? 0 : (role_ == Interpreter::fresh ? 3 : 2);
+}
+
+void WarmInterpreter::request_save() {
+  if (process_ && save_ == Save::none) save_ = Save::wanted;
+}
+
+void WarmInterpreter::end_calls() {
+  for (const auto& call : queued_) call->signal_all(SIGKILL);
+  for (const auto& [id, assigned] : assigned_) assigned.call->signal_all(SIGKILL);
+}
+
+void WarmInterpreter::watch(sys::Poller& poller) {
+  advance();
+  for (const auto& call : queued_) call->watch(poller);
+  for (const auto& [id, assigned] : assigned_) assigned.call->watch(poller);
+  if (!process_) return;
+  poller.when_readable(process_->link.fd(), [this] { hear(); });
+  poller.when_readable(process_->leader.fd(), [this] { hear_leader(); });
+}
+
+/// Calls are let go of only here, since the poller's handlers refer to them.
+void WarmInterpreter::advance() {
+  std::erase_if(assigned_, [](const auto& each) {
+    return each.second.call->stage() == Stage::over || each.second.call->stage() == Stage::queued;
+  });
+  std::erase_if(queued_, [](const auto& call) { return call->stage() == Stage::over; });
+  // One that has hung up is about to be reported dead.
+  if (process_ && (process_->link.fd() < 0 || process_->link.has_hung_up())) return;
+
+  if (process_ && save_ == Save::wanted && assigned_.empty()) {
+    const auto sent =
+        process_->link.send(formatted("save {}", home_.sandbox.resources().room_on_disk().count));
+    save_ = sent ? Save::under_way : Save::none;
+  }
+  // A forker that has a call to pick up gets no second, so its socket never fills.
+  const auto is_in_the_way = [&](const auto& each) {
+    return role_ == Interpreter::lasting || each.second.call->stage() == Stage::sent;
+  };
+  while (!queued_.empty() && save_ == Save::none &&
+         std::ranges::none_of(assigned_, is_in_the_way)) {
+    if (auto sent = assign(queued_.front()); !sent) queued_.front()->fail(sent.error());
+    queued_.pop_front();
+  }
+}
+
+/// If it fails to start, it says why on the first call's `standard_error`.
+Result<> WarmInterpreter::start_process(int standard_error) {
+  auto leader = TRY(sys::Channel::make_pair());
+  auto link = TRY(sys::Channel::make_pair());
+  TRY(sys::set_nonblocking(link.first.fd()));
+  Order order{runner_command(role_), home_.plan.environment, home_.plan.workspace.path, {}};
+  order.umask = S_IWGRP | S_IWOTH;
+  order.supervisor = leader.second.fd();
+  order.stdio.sources = {{{StreamSource::Kind::null_device},
+                          {StreamSource::Kind::null_device},
+                          {StreamSource::Kind::descriptor, standard_error}}};
+  order.stdio.attached = {link.second.fd()};
+  process_ = Process{TRY(home_.start(order)), std::move(leader.first), std::move(link.first)};
+  return {};
+}
+
+Result<> WarmInterpreter::assign(const std::shared_ptr<WarmCall>& call) {
+  if (!process_) TRY(start_process(call->standard_error()));
+  Assigned assigned{call};
+  if (process_ && role_ == Interpreter::lasting && process_->pid != 0 &&
+      process_->job->processes()) {
+    const pid_t interpreter =
+        TRY(home_.sandbox.resources().processes().part_beneath(process_->pid)).root();
+    const ProcessTable& all = *process_->job->processes();
+    for (const ProcessSample& process : all.sample()) {
+      if (process.pid == interpreter || process.pid == all.root()) {
+        assigned.cpu_before += process.own_cpu + process.reaped_cpu;
+      } else {
+        assigned.older.insert(process.pid);
+      }
+    }
+  }
+  if (process_) TRY(call->send_to(process_->link, ++last_id_));
+  assigned_.emplace(last_id_, std::move(assigned));
+  return {};
+}
+
+Result<> WarmInterpreter::on_started(Assigned& assigned, pid_t runner) {
+  if (!process_ || assigned.call->stage() != Stage::sent) return {};
+  const ProcessTable& sandbox = home_.sandbox.resources().processes();
+  const auto& led = process_->job->processes();
+  assigned.runner = process_->pid = runner;
+  ProcessTable own = TRY(sandbox.part_beneath(runner));
+  // A lasting interpreter's orphans go to its leader; a fork adopts its own.
+  ProcessTable all =
+      TRY((role_ == Interpreter::lasting && led ? *led : own).without(std::move(assigned.older)));
+  assigned.call->on_started(std::move(own), std::move(all), assigned.cpu_before);
+  return {};
+}
+
+void WarmInterpreter::hear() {
+  if (!process_) return;
+  const auto packet = process_->link.receive();
+  if (!packet || !*packet) return process_->link.close();
+  const auto news = InterpreterMessage::parse((*packet)->bytes);
+  if (!news) return;
+
+  using Kind = InterpreterMessage::Kind;
+  if (news->kind == Kind::saved && save_ == Save::under_way) save_ = Save::none;
+  for (auto& [id, assigned] : assigned_) {
+    if (news->kind == Kind::started && news->call == id) {
+      if (!on_started(assigned, news->process)) process_->job->signal_all(SIGKILL);
+    } else if ((news->kind == Kind::ended && news->call == id) ||
+               (news->kind == Kind::died && news->process == assigned.runner)) {
+      assigned.call->end(news->wait_status, news->usage);
+    }
+  }
+}
+
+void WarmInterpreter::hear_leader() {
+  constexpr int kMostLastWords = 4096;
+  if (!process_) return;
+  const auto received = receive_report(process_->leader);
+  const Report report =
+      received && *received ? (*received)->report : Report{Report::Kind::ended, SIGKILL};
+  const bool has_failed =
+      report.kind == Report::Kind::failed || report.kind == Report::Kind::not_started;
+  if (!has_failed && report.kind != Report::Kind::ended) return;
+
+  for (int heard = 0; heard < kMostLastWords && sys::is_readable(process_->link.fd()); ++heard)
+    hear();
+  for (const auto& [id, assigned] : assigned_) {
+    if (has_failed) {
+      assigned.call->fail(report.error);
+    } else if (assigned.call->stage() == Stage::sent && process_->pid != 0) {
+      // It says "started" before it runs anything, so this code has not run.
+      assigned.call->put_back();
+      queued_.push_front(assigned.call);
+    } else {
+      assigned.call->signal_all(SIGKILL);
+      // The leader has counted the interpreter's whole life, and a forker's has all calls in it.
+      Usage usage = role_ == Interpreter::lasting ? report.usage : Usage();
+      usage.cpu = std::max(usage.cpu - assigned.cpu_before, Duration::zero());
+      assigned.call->end(report.value, usage);
+    }
+  }
+  process_.reset();
+  save_ = Save::none;
+}
+
+}  // namespace sandtrap

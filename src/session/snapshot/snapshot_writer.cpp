@@ -1,0 +1,147 @@
+#include <map>
+#include <tuple>
+
+#include "base/json.hpp"
+#include "plan/session.hpp"
+#include "session/snapshot/archive.hpp"
+#include "session/snapshot/snapshot.hpp"
+#include "session/store/database.hpp"
+#include "sys/file.hpp"
+#include "sys/tree.hpp"
+
+namespace sandtrap {
+namespace {
+
+/// One of the trees that a snapshot holds. No hard link leads from one to another.
+struct SnapshotArea {
+  std::string name;
+  SandboxPath top;
+  Exclusions exclusions = {};
+};
+
+std::vector<SnapshotArea> areas_of(const Session& session, const SessionFiles& files) {
+  const SandboxPath& workspace = files.sandbox().workspace.path;
+  std::vector<SnapshotArea> areas{{stored::kWorkspace, workspace, session.exclusions()}};
+  if (workspace != SandboxPath("/tmp")) areas.push_back({stored::kTmp, SandboxPath("/tmp")});
+  if (workspace != files.sandbox().home) areas.push_back({stored::kHome, files.sandbox().home});
+  areas.push_back({stored::kPython, SandboxPath(support::kState)});
+  return areas;
+}
+
+Result<> walk_area(const SessionFiles& files, const SnapshotArea& area,
+                   const std::function<Result<>(const sys::WalkEntry&)>& visit) {
+  const Fd directory = TRY(sys::open_in_root(files.root(), area.top, O_RDONLY | O_DIRECTORY));
+  return sys::walk_tree(directory.get(), [&](const sys::WalkEntry& found) -> Result<bool> {
+    if (files.is_mount_point(area.top / found.path) || area.exclusions.is_hidden(found.path))
+      return false;
+    auto visited = visit(found);
+    if (visited || visited.error().errno_value == ENOENT) return visited.has_value();
+    visited.error().code = ErrorCode::io_error;
+    return within((area.top / found.path).str(), visited.error());
+  });
+}
+
+/// The first path at which each regular file with several names was seen.
+class FirstNames {
+ public:
+  [[nodiscard]] const std::string* find(const sys::FileStatus& status) const {
+    const auto found = paths_.find(key_of(status));
+    return found == paths_.end() ? nullptr : &found->second;
+  }
+
+  void add(const sys::FileStatus& status, const std::string& path) {
+    if (S_ISREG(status.st_mode) && status.st_nlink > 1) paths_.emplace(key_of(status), path);
+  }
+
+ private:
+  using Key = std::tuple<dev_t, ino_t, sys::FileTime, off_t>;
+
+  /// Inode numbers are used again, and an overlay shows btrfs's subvolumes as one device.
+  static Key key_of(const sys::FileStatus& status) {
+    return {status.st_dev, status.st_ino, sys::changed_at(status), status.st_size};
+  }
+
+  std::map<Key, std::string> paths_;
+};
+
+Result<bool> has_hard_links(const SessionFiles& files, const SnapshotArea& area) {
+  FirstNames names;
+  bool has_any = false;
+  TRY(walk_area(files, area, [&](const sys::WalkEntry& found) {
+    has_any = has_any || names.find(found.status) != nullptr;
+    names.add(found.status, "");
+    return Result<>();
+  }));
+  return has_any;
+}
+
+Result<> add_entry(ArchiveWriter& archive, const std::string& path, const sys::WalkEntry& found) {
+  const mode_t mode = found.status.st_mode & (S_IFMT | ACCESSPERMS | S_ISVTX);
+  ArchiveEntry entry{path, mode, 0, found.status.st_mtim};
+  if (S_ISLNK(mode)) entry.link_target = TRY(sys::read_link(found.directory, found.name));
+  if (S_ISLNK(mode) || S_ISDIR(mode)) return archive.add(entry, -1);
+  if (!S_ISREG(mode)) return {};
+  const Fd file = TRY(sys::open_regular(found.directory, found.name));
+  entry.size = TRY(sys::status_of(file.get())).st_size;
+  return archive.add(entry, file.get());
+}
+
+Result<> add_area(ArchiveWriter& archive, const SessionFiles& files, const SnapshotArea& area,
+                  bool keeps_hard_links) {
+  FirstNames names;
+  return walk_area(files, area, [&](const sys::WalkEntry& found) -> Result<> {
+    const std::string path = formatted("{}/{}", area.name, found.path);
+    if (const std::string* original = names.find(found.status))
+      return archive.add(
+          {path, found.status.st_mode & ACCESSPERMS, 0, found.status.st_mtim, *original}, -1);
+    TRY(add_entry(archive, path, found));
+    if (keeps_hard_links) names.add(found.status, path);
+    return {};
+  });
+}
+
+Result<> add_records(ArchiveWriter& archive, const Database& database) {
+  std::size_t count = 0;
+  const auto add = [&](const char* kind, const Value::Table& record) {
+    return archive.add_text(formatted("{}/{:08}.json", kind, count++), to_exact_json(record));
+  };
+  for (const std::string& key : TRY(database.keys(""))) {
+    TRY(add(snapshot::kStore, {{"key", key}, {"value", TRY(database.get(key))}}));
+  }
+  return database.read_history(Database::Direction::oldest_first, [&](const HistoryEntry& entry) {
+    if (entry.kind == "export" && !entry.ended) return Result<>();
+    return add(snapshot::kHistory, {{"kind", entry.kind},
+                                    {"words", entry.words},
+                                    {"started", entry.started},
+                                    {"ended", entry.ended},
+                                    {"exit_code", entry.exit_code}});
+  });
+}
+
+}  // namespace
+
+Result<> write_snapshot(const Session& session, const SessionFiles& files, int sink,
+                        const Progress& progress) {
+  ArchiveWriter archive = TRY(ArchiveWriter::open(sink, progress));
+  const SandboxPath& workspace = files.sandbox().workspace.path;
+  Strings left_out;
+  for (const std::string& point : files.mount_points()) {
+    const SandboxPath path(point);
+    if (path != workspace && workspace.contains(path))
+      left_out.push_back(path.relative_to(workspace));
+  }
+  // The format comes first in the archive, so the links must be looked for in a walk of their own.
+  const std::vector<SnapshotArea> areas = areas_of(session, files);
+  bool has_links = false;
+  for (const SnapshotArea& area : areas) has_links = has_links || TRY(has_hard_links(files, area));
+  const std::int64_t format = has_links ? snapshot::kFormatWithHardLinks : snapshot::kPlainFormat;
+  TRY(archive.add_text(snapshot::kHeader,
+                       to_exact_json(Value::Table{{"format", format}, {"left_out", left_out}})));
+
+  for (const SnapshotArea& area : areas) TRY(add_area(archive, files, area, has_links));
+  const Database database = TRY(Database::open_to_read(session));
+  TRY(database.in_transaction([&] { return add_records(archive, database); }));
+  return archive.finish();
+}
+
+}  // namespace sandtrap

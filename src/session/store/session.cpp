@@ -1,0 +1,91 @@
+#include "session/store/session.hpp"
+
+#include <sys/file.h>
+
+#include "plan/session.hpp"
+#include "sys/file.hpp"
+#include "sys/tree.hpp"
+
+namespace sandtrap {
+namespace {
+
+/// The first release did not store it, and the workspace may have been linked since.
+std::optional<HostPath> repository_outside(const HostPath& workspace) {
+  const auto work_tree = sys::resolve(workspace);
+  const auto is_untrusted = [&](const HostPath& path) { return workspace.contains(path); };
+  const auto found =
+      work_tree ? git::verified_repository_of(*work_tree, is_untrusted) : std::nullopt;
+  if (!found || workspace.contains(found->common_directory)) return std::nullopt;
+  return found->common_directory;
+}
+
+}  // namespace
+
+Result<Fd> Session::open_files(const std::string& name) const {
+  return sys::open_at(fd(), formatted("{}/{}", kFilesDirectory, name), sys::kOpenDirectory);
+}
+
+Result<Fd> Session::take_lock(const char* file, bool wait) const {
+  Fd lock = TRY(sys::open_at(fd(), file, O_RDWR | O_CREAT, S_IRUSR | S_IWUSR));
+  return TRY(sys::lock(lock.get(), wait)) ? std::move(lock) : Fd();
+}
+
+Result<Fd> Session::lock_layer(bool wait) const { return take_lock("layer.lock", wait); }
+
+Result<Fd> Session::lock_as_keeper(bool wait) const { return take_lock("keeper.lock", wait); }
+
+Result<bool> Session::is_held(const char* file) const {
+  const auto lock = sys::open_at(fd(), file, O_RDONLY);
+  if (!lock) return sys::means_absent(lock.error()) ? Result<bool>(false) : Failure(lock.error());
+  // Shared, or two who ask at once would take each other for the holder.
+  if (::flock(lock->get(), LOCK_SH | LOCK_NB) == 0) return false;
+  return errno == EWOULDBLOCK ? Result<bool>(true) : fail_with_errno(errno, "try a lock");
+}
+
+Result<bool> Session::is_running() const { return is_held("keeper.lock"); }
+
+Result<bool> Session::is_being_applied() const { return is_held("layer.lock"); }
+
+Exclusions Session::exclusions() const {
+  return info_.exclusions_in(Tree::all_of(info_.workspace, std::nullopt).front());
+}
+
+Result<std::vector<Tree>> Session::trees() const {
+  std::vector<Tree> trees = Tree::all_of(info_.workspace, std::nullopt);
+  if (!info_.workspace) return trees;
+  for (const auto& repository : {info_.repository, repository_outside(*info_.workspace)}) {
+    if (!repository || repository == trees.back().host) continue;
+    Tree tree = Tree::of_repository(*info_.workspace, *repository);
+    if (TRY(sys::status_if_present(fd(), formatted("{}/{}", kFilesDirectory, tree.name))))
+      trees.push_back(std::move(tree));
+  }
+  return trees;
+}
+
+Result<> Session::ensure_layer(const Tree& tree) const {
+  const Fd files = TRY(open_files("."));
+  if (TRY(sys::status_if_present(files.get(), tree.name))) return {};
+  const sys::FileStatus model = TRY(sys::status_of(TRY(tree.open_host()).get()));
+  const Fd made =
+      TRY(sys::create_directory(files.get(), tree.name, (model.st_mode & ACCESSPERMS) | S_IRWXU));
+  // Root keeps the files of the user that it acts as.
+  const sys::FileStatus owner = TRY(sys::status_of(files.get()));
+  TRY(checked(::fchown(made.get(), owner.st_uid, owner.st_gid), "give {} to its user", tree.name));
+  return {};
+}
+
+Result<Layer> Session::open_layer(const Tree& tree) const {
+  auto layer = Layer::open(fd(), tree, info_.exclusions_in(tree), info_.began());
+  if (layer || layer.error().code != ErrorCode::io_error) return layer;
+  return within(formatted("session {}", name_), layer.error());
+}
+
+std::string Session::packages() const {
+  return sys::read_if_regular(fd(), kPackagesFile).value_or("");
+}
+
+Result<> Session::use_packages(const std::string& name) const {
+  return sys::replace_file(fd(), kPackagesFile, name, sys::Durability::lazy);
+}
+
+}  // namespace sandtrap

@@ -1,0 +1,64 @@
+// The cgroup v2 of one sandbox. The supervisor stays outside it, and so survives its limits.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "policy/policy.hpp"
+#include "supervise/limits/cgroup_parent.hpp"
+#include "survey/caller.hpp"
+#include "sys/fd.hpp"
+
+namespace sandtrap {
+
+struct CgroupLimits {
+  Limit<Bytes> memory;
+  Limit<Count> tasks;
+  Limit<Cpus> cpus;
+  Limit<Count> cpu_weight;
+};
+
+/// Removed on destruction. It stays locked while in use, so that a later run can tell what a killed
+/// one left.
+class Cgroup {
+ public:
+  /// The error says why this caller can have none. Where only the cpu controller is out of reach,
+  /// the cgroup comes without it.
+  static Result<Cgroup> acquire(const Caller& caller, const CgroupLimits& limits);
+
+  Cgroup(Cgroup&&) noexcept = default;
+  Cgroup& operator=(Cgroup&&) = delete;
+  Cgroup(const Cgroup&) = delete;
+  Cgroup& operator=(const Cgroup&) = delete;
+  ~Cgroup();
+
+  [[nodiscard]] int fd() const { return directory_.get(); }
+  [[nodiscard]] const HostPath& path() const { return path_; }
+  [[nodiscard]] bool controls_cpu() const { return parent_.controls_cpu(); }
+  [[nodiscard]] std::string_view origin() const { return parent_.origin(); }
+
+  Result<> admit(pid_t process) const;
+
+  [[nodiscard]] bool ran_out_of_memory() const;
+  [[nodiscard]] std::uint64_t refused_forks() const;
+  [[nodiscard]] Duration cpu_time() const;
+
+  /// Nothing before Linux 5.19.
+  [[nodiscard]] std::optional<Bytes> peak_memory() const;
+
+ private:
+  Cgroup(CgroupParent parent, HostPath path, Fd directory)
+      : parent_(std::move(parent)), path_(std::move(path)), directory_(std::move(directory)) {}
+
+  static Result<Cgroup> create_in(CgroupParent parent);
+  [[nodiscard]] Result<> impose(const CgroupLimits& limits) const;
+  [[nodiscard]] std::uint64_t counter(const std::string& file, std::string_view name) const;
+
+  CgroupParent parent_;
+  HostPath path_;
+  Fd directory_;
+};
+
+}  // namespace sandtrap

@@ -1,0 +1,57 @@
+// Finding a place in the cgroup v2 hierarchy where the caller may make a cgroup.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "policy/policy.hpp"
+#include "survey/caller.hpp"
+
+namespace sandtrap {
+
+constexpr std::string_view kCgroupPrefix = "sandtrap-";
+constexpr std::string_view kCgroupVariable = "SANDTRAP_CGROUP";
+
+/// The tightest limits of the caller's cgroups that a sandbox made elsewhere would be outside of.
+struct EnclosingLimits {
+  Limit<Bytes> memory;
+  Limit<Count> tasks;
+  Limit<Cpus> cpus;
+};
+
+/// A cgroup whose children get the memory and pids controllers.
+class CgroupParent {
+ public:
+  static Result<CgroupParent> find(const Caller& caller, bool wants_cpu);
+
+  CgroupParent(CgroupParent&& other) noexcept;
+  CgroupParent& operator=(CgroupParent&&) = delete;
+  CgroupParent(const CgroupParent&) = delete;
+  CgroupParent& operator=(const CgroupParent&) = delete;
+  ~CgroupParent();
+
+  [[nodiscard]] const HostPath& path() const { return path_; }
+  [[nodiscard]] bool controls_cpu() const { return controls_cpu_; }
+  [[nodiscard]] const EnclosingLimits& limits_left_behind() const { return left_behind_; }
+
+  /// How it was come by, for people.
+  [[nodiscard]] std::string_view origin() const { return origin_; }
+
+ private:
+  class Search;
+
+  CgroupParent(HostPath path, std::string_view origin) : path_(std::move(path)), origin_(origin) {}
+
+  /// A cgroup that holds a process cannot hand controllers down, so sandtrap moves into a leaf.
+  Result<> step_aside();
+
+  HostPath path_;
+  std::string_view origin_;
+  bool controls_cpu_ = false;
+  EnclosingLimits left_behind_;
+  std::optional<HostPath> leaf_;  ///< Where sandtrap waits, to step back on destruction.
+};
+
+}  // namespace sandtrap

@@ -1,0 +1,26 @@
+#include "supervise/limits/deadline.hpp"
+
+#include <csignal>
+
+namespace sandtrap {
+
+Deadline::Deadline(Instant start, Limit<Duration> timeout) {
+  using namespace std::chrono_literals;
+  if (!timeout) return;
+  due_ = start + *timeout;
+
+  sigevent event{};
+  event.sigev_notify = SIGEV_SIGNAL;
+  event.sigev_signo = SIGCONT;
+  timer_t timer{};
+  if (::timer_create(CLOCK_MONOTONIC, &event, &timer) != 0) return;
+  wake_up_ = timer;
+  const itimerspec once{.it_interval = {}, .it_value = {*timeout / 1s, (*timeout % 1s).count()}};
+  ::timer_settime(timer, 0, &once, nullptr);
+}
+
+Deadline::~Deadline() {
+  if (wake_up_) ::timer_delete(*wake_up_);
+}
+
+}  // namespace sandtrap

@@ -1,0 +1,88 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "plan/plan.hpp"
+#include "supervise/limits/cgroup.hpp"
+#include "supervise/limits/cpu_meter.hpp"
+#include "supervise/limits/disk_meter.hpp"
+#include "supervise/limits/memory_meter.hpp"
+#include "supervise/outcome.hpp"
+#include "sys/poller.hpp"
+
+namespace sandtrap {
+
+using EndRun = std::function<void(LimitKind)>;
+
+/// Measures what a whole sandbox uses, wherever the kernel does not enforce a limit by itself.
+class ResourceWatch {
+ public:
+  /// The descriptors through which a sandbox is measured from outside.
+  struct Gauges {
+    Fd scratch;
+    ProcessTable processes;
+    Fd segments;
+  };
+
+  /// `cgroup` may be null.
+  ResourceWatch(const Plan& plan, const Cgroup* cgroup, Gauges gauges);
+  ResourceWatch(const ResourceWatch&) = delete;
+  ResourceWatch& operator=(const ResourceWatch&) = delete;
+  ResourceWatch(ResourceWatch&&) = delete;
+  ResourceWatch& operator=(ResourceWatch&&) = delete;
+  ~ResourceWatch() = default;
+
+  void watch(sys::Poller& poller, const EndRun& end_run);
+
+  /// For a session, while nothing runs in it, and when something is about to.
+  void pause() { is_paused_ = true; }
+  void resume();
+
+  /// How much more may be stored.
+  Bytes room_on_disk();
+  Fd take_scratch() { return std::move(scratch_); }
+
+  /// Notes that this many of the command's processes were alive at once.
+  void count_processes(std::uint64_t count);
+
+  /// A limit that was reached since this was last asked, and that left the command running.
+  std::optional<LimitKind> take_outlived_limit();
+
+  /// Adds what the accounting of reaped processes misses.
+  void complete(Usage& usage) const;
+
+  [[nodiscard]] const ProcessTable& processes() const { return table_; }
+
+ private:
+  void sample_disk(const EndRun& end_run);
+  void sample_processes(const EndRun& end_run);
+  Duration check_memory(std::span<const ProcessSample> processes, const EndRun& end_run);
+  Duration check_count(std::span<const ProcessSample> processes, const EndRun& end_run);
+  Duration check_cpu(std::span<const ProcessSample> processes, const EndRun& end_run);
+  [[nodiscard]] Bytes in_scratch() const;
+
+  const LimitPlan& limits_;
+  const Cgroup* cgroup_;
+  Fd scratch_;
+  ProcessTable table_;
+  std::optional<MemoryMeter> memory_;
+  CpuMeter cpu_meter_;
+  std::optional<DiskMeter> disk_;
+  Bytes
+      tolerated_on_disk_;  ///< Above the limit where a session began there, so that it can shrink.
+
+  Instant next_disk_sample_;
+  Instant next_process_sample_;
+  Duration count_interval_;
+  bool forks_are_unbounded_;
+  std::uint64_t last_count_ = 0;
+  std::uint64_t forks_refused_ = 0;
+  Duration cpu_{};
+  bool is_paused_ = false;
+  bool disk_was_full_ = false;
+  bool processes_were_full_ = false;
+};
+
+}  // namespace sandtrap

@@ -1,0 +1,45 @@
+#include "supervise/streams/output_cap.hpp"
+
+#include <limits>
+
+#include "base/encoding.hpp"
+
+namespace sandtrap {
+
+OutputCap::OutputCap(Limit<Bytes> limit)
+    : head_left_(limit ? limit->count - limit->count / 2
+                       : std::numeric_limits<std::uint64_t>::max()),
+      tail_size_(limit ? limit->count / 2 : 0) {}
+
+void OutputCap::feed(std::string_view bytes, std::string& out) {
+  if (head_left_ > 0) {
+    const std::string_view head = bytes.substr(0, head_left_);
+    bytes.remove_prefix(head.size());
+    head_left_ -= head.size();
+    out.append(cut_character_).append(head);
+    // Cutting within a character would make text that was UTF-8 come back as base64.
+    constexpr std::uint64_t kLongestRemainder = 3;
+    const std::size_t kept =
+        head_left_ < kLongestRemainder ? without_partial_end(out).size() : out.size();
+    cut_character_ = out.substr(kept);
+    out.resize(kept);
+  }
+  beyond_head_ += bytes.size();
+  tail_ += bytes;
+  // Trimming only at twice the size keeps the copying linear.
+  if (tail_.size() / 2 > tail_size_) tail_.erase(0, tail_.size() - tail_size_);
+}
+
+void OutputCap::finish(std::string& out) {
+  std::string_view tail = tail_;
+  if (truncated()) {
+    tail = without_partial_start(tail.substr(tail.size() - tail_size_));
+    out += formatted("\n[sandtrap: {} bytes omitted]\n",
+                     cut_character_.size() + beyond_head_ - tail.size());
+  } else {
+    out += cut_character_;
+  }
+  out += tail;
+}
+
+}  // namespace sandtrap

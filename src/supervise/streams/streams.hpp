@@ -1,0 +1,65 @@
+// The supervisor's side of the standard streams. A descriptor carries more than the right to read
+// or write: its file can be reopened through /proc, cut, or given another mode. Even a pipe can be
+// reopened at its other end. So only local stream sockets go in as they are.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <vector>
+
+#include "inside/stdio.hpp"
+#include "plan/plan.hpp"
+#include "supervise/outcome.hpp"
+#include "supervise/streams/input.hpp"
+#include "supervise/streams/relay.hpp"
+
+namespace sandtrap {
+
+class Streams {
+ public:
+  static Result<Streams> prepare(const Plan& plan, const std::vector<int>& attached);
+
+  [[nodiscard]] const Stdio& for_init() const { return stdio_; }
+
+  /// The caller's descriptor of the terminal that the pty stands in for.
+  [[nodiscard]] std::optional<int> terminal_fd() const { return terminal_fd_; }
+
+  /// Init has its own copies once it is cloned.
+  void close_command_ends() { command_ends_.clear(); }
+
+  void start_input() { input_flows_ = true; }
+
+  void watch(sys::Poller& poller);
+
+  /// The sandbox is gone. Leaves unread whatever input it did not read.
+  void wind_down();
+  [[nodiscard]] bool finished() const;
+
+  /// For each output, see Relay.
+  std::vector<Fd> take_unfinished();
+
+  /// Ends the streams, and records captured output and failed writes.
+  void conclude(Outcome& outcome);
+
+ private:
+  struct Description;
+
+  explicit Streams(const Plan& plan) : plan_(&plan) {}
+  static Result<Description> describe(int fd);
+  bool use_terminal(int fd, const Description& stream);
+  Result<> prepare_input(const Description& stream);
+  [[nodiscard]] Result<std::unique_ptr<Input>> stand_in_for_input(mode_t type) const;
+  Result<> prepare_output(int fd, const Description& stream);
+  [[nodiscard]] Result<sys::Pipe> make_pipe() const;
+
+  const Plan* plan_;
+  Stdio stdio_;
+  std::optional<int> terminal_fd_;
+  std::vector<Fd> command_ends_;
+  std::array<std::optional<Relay>, 2> outputs_;
+  std::unique_ptr<Input> input_;
+  bool input_flows_ = false;
+  std::optional<Error> input_error_;
+};
+
+}  // namespace sandtrap

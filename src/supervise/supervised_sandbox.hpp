@@ -1,0 +1,53 @@
+#pragma once
+
+#include <optional>
+
+#include "inside/messages.hpp"
+#include "supervise/limits/resource_watch.hpp"
+#include "supervise/outcome.hpp"
+#include "sys/poller.hpp"
+
+namespace sandtrap {
+
+/// What a supervised command runs in: a sandbox of its own, or a session's.
+class SupervisedSandbox {
+ public:
+  struct Summary {
+    bool was_killed = false;  ///< As opposed to ending when its command did.
+    Usage usage;
+    std::optional<LimitKind> fatal_limit;
+    std::optional<LimitKind> outlived_limit;
+    std::vector<Denial> denied;
+    std::string warning;
+  };
+
+  SupervisedSandbox() = default;
+  SupervisedSandbox(const SupervisedSandbox&) = delete;
+  SupervisedSandbox& operator=(const SupervisedSandbox&) = delete;
+  SupervisedSandbox(SupervisedSandbox&&) = delete;
+  SupervisedSandbox& operator=(SupervisedSandbox&&) = delete;
+  virtual ~SupervisedSandbox() = default;
+
+  /// Leads to the command's parent.
+  [[nodiscard]] virtual const sys::Channel& channel() const = 0;
+
+  /// For the reports that concern the sandbox and not the command.
+  virtual Result<> take(ReceivedReport received) = 0;
+
+  virtual void watch(sys::Poller& poller, const EndRun& end_run) = 0;
+  [[nodiscard]] virtual bool has_ended() const = 0;
+
+  /// To every process of the command.
+  virtual void signal_all(int signal) = 0;
+
+  /// Ends them without their parent's help.
+  virtual void kill() = 0;
+
+  /// Waits for the end.
+  virtual Result<Summary> collect(const Outcome& so_far) = 0;
+
+  /// Takes over the streams that processes which outlive the command still write to.
+  virtual void keep_reading(const std::vector<Fd>& outputs) = 0;
+};
+
+}  // namespace sandtrap

@@ -1,0 +1,63 @@
+#include "supervise/terminal/outer_terminal.hpp"
+
+#include <poll.h>
+
+#include <array>
+
+#include "sys/file.hpp"
+#include "sys/poller.hpp"
+#include "sys/signals.hpp"
+
+namespace sandtrap {
+
+Result<OuterTerminal> OuterTerminal::open(int stream) {
+  // A description of its own can be non-blocking without the caller's becoming so. After su,
+  // /dev/tty is the only name that may be opened.
+  const bool is_controlling = ::tcgetpgrp(stream) > 0;
+  auto reopened = sys::open_at(
+      AT_FDCWD, is_controlling ? "/dev/tty" : sys::path_through_proc(stream), O_RDWR | O_NONBLOCK);
+  return OuterTerminal(TRY(reopened ? std::move(reopened) : sys::duplicate(stream)));
+}
+
+termios OuterTerminal::modes() const {
+  termios modes{};
+  ::tcgetattr(fd(), &modes);
+  return modes;
+}
+
+bool OuterTerminal::is_ours() const {
+  // Job control applies only to a controlling terminal.
+  const pid_t foreground = ::tcgetpgrp(fd());
+  return foreground < 0 || foreground == ::getpgrp();
+}
+
+bool OuterTerminal::has_hung_up() const {
+  pollfd state{fd(), 0, 0};
+  return ::poll(&state, 1, 0) > 0;
+}
+
+std::optional<std::string> OuterTerminal::read() const {
+  if (!sys::is_readable(fd()) || has_hung_up()) return std::nullopt;
+  std::array<char, 4096> bytes;
+  const ssize_t count =
+      sys::without_long_wait([&] { return ::read(fd(), bytes.data(), bytes.size()); });
+  if (count < 0) return std::nullopt;
+  return std::string(bytes.data(), static_cast<std::size_t>(count));
+}
+
+void OuterTerminal::make_raw(RawOptions options) {
+  if (raw_ == options || (!raw_ && ::tcgetattr(fd(), &saved_) != 0)) return;
+  termios raw = saved_;
+  ::cfmakeraw(&raw);
+  raw.c_cflag = saved_.c_cflag;
+  if (options.keep_signals) raw.c_lflag |= saved_.c_lflag & ISIG;
+  if (options.keep_output_processing) raw.c_oflag = saved_.c_oflag;
+  if (::tcsetattr(fd(), TCSANOW, &raw) == 0) raw_ = options;
+}
+
+void OuterTerminal::restore() {
+  if (fd_ && raw_) ::tcsetattr(fd(), TCSANOW, &saved_);
+  raw_.reset();
+}
+
+}  // namespace sandtrap

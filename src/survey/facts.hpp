@@ -1,0 +1,92 @@
+// Everything about this machine that planning needs, gathered once so that planning can be pure.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/units.hpp"
+#include "git/repository.hpp"
+#include "policy/policy.hpp"
+#include "survey/caller.hpp"
+#include "survey/toolchains.hpp"
+#include "survey/untrusted.hpp"
+#include "survey/workspace.hpp"
+
+namespace sandtrap {
+
+/// The host user whose rights the command has.
+struct Actor {
+  uid_t uid = 0;
+  gid_t gid = 0;
+  std::optional<Account> account;
+};
+
+struct RequestedMount {
+  MountRule rule;
+  Resolved source;
+};
+
+/// Where overlays can keep their writes.
+struct LayerStore {
+  bool on_tmpfs = true;
+  std::optional<HostPath> on_disk;
+
+  [[nodiscard]] bool exists() const { return on_tmpfs || on_disk; }
+};
+
+/// The cgroup that was made for the sandbox.
+struct CgroupFacts {
+  HostPath path;
+  bool controls_cpu = false;
+};
+
+struct GitIdentity {
+  std::string name;
+  std::string email;
+};
+
+struct HostFacts {
+  Caller caller;
+  Actor actor;
+  std::optional<Resolved> home;
+  Bytes memory;
+  LayerStore layers;
+  std::optional<CgroupFacts> cgroup;
+
+  std::vector<Resolved> system_paths;
+  std::vector<Resolved> devices;
+  Toolchains toolchains;
+  std::optional<Resolved> shell;
+  std::string hosts_file;  ///< This and the next only with the host's network.
+  std::string resolver_file;
+
+  std::optional<Workspace> workspace;
+  std::vector<Resolved> dot_entries;  ///< Of a home directory that is the workspace.
+  std::optional<git::Repository> repository;
+  std::vector<Resolved> git_control_files;  ///< Only where writes reach the repository.
+  GitIdentity git_identity;
+
+  UntrustedPlaces untrusted;
+  std::vector<RequestedMount> mounts;
+  std::vector<Resolved> hidden;
+  std::vector<Resolved> own_directories;  ///< Also those that do not exist yet.
+  std::vector<HostPath> profile_files;
+  std::optional<HostPath> own_binary;
+};
+
+struct SurveyRequest {
+  const Policy& policy;
+  const std::vector<HostPath>& profile_files;
+  std::string_view program;
+  LayerStore layers;
+};
+
+Result<HostFacts> survey_host(const Caller& caller, const SurveyRequest& request);
+
+/// Looks again for what must be hidden or read-only. True if that is something else now.
+Result<bool> resurvey_protected_paths(HostFacts& facts, const Policy& policy);
+
+Result<Bytes> machine_memory();
+
+}  // namespace sandtrap

@@ -1,0 +1,81 @@
+#include "survey/workspace.hpp"
+
+#include <array>
+
+#include "git/repository.hpp"
+#include "survey/system_view.hpp"
+
+namespace sandtrap {
+namespace {
+
+bool is_off_limits(const HostPath& path, const Homes& homes) {
+  const std::array trees{HostPath("/etc"), HostPath("/proc"), HostPath("/sys"), HostPath("/dev")};
+  return path.is_root() || path == HostPath("/home") || any_contains(trees, path) ||
+         (homes.is_at_or_above_home(path) && !homes.is_home(path));
+}
+
+Result<Resolved> resolve_directory(const HostPath& path) {
+  Resolved directory = TRY(sys::resolve(path));
+  if (directory.is_directory()) return directory;
+  const bool blocked = directory.kind == Resolved::Kind::blocked;
+  return fail(
+      ErrorCode::invalid_path,
+      blocked ? formatted("cannot reach the workspace {}: no access to {}", path, directory.path)
+              : formatted("the workspace {} {}", path,
+                          directory.exists() ? "is not a directory" : "does not exist"),
+      "name a directory that you can read with --workspace");
+}
+
+Resolved enclosing_work_tree(const Resolved& start, const Homes& homes) {
+  for (Resolved candidate = start;
+       !homes.is_at_or_above_home(candidate.path) && !is_off_limits(candidate.path, homes);) {
+    if (git::is_work_tree_root(candidate)) return candidate;
+    auto parent = sys::resolve(candidate.path.parent());
+    if (!parent || !parent->is_directory()) break;
+    candidate = std::move(*parent);
+  }
+  return start;
+}
+
+}  // namespace
+
+Homes::Homes(const Caller& caller) {
+  if (caller.home) add(*caller.home);
+  if (caller.account && caller.account->home != caller.home) add(caller.account->home);
+}
+
+void Homes::add(const HostPath& home) {
+  const auto resolved = sys::resolve(home);
+  if (resolved && resolved->is_directory() && can_be_home(resolved->path)) {
+    paths_.push_back(resolved->path);
+  }
+}
+
+bool Homes::is_home(const HostPath& path) const { return std::ranges::count(paths_, path) > 0; }
+
+bool Homes::is_at_or_above_home(const HostPath& path) const {
+  return std::ranges::any_of(paths_, [&](const HostPath& home) { return path.contains(home); });
+}
+
+Result<std::optional<Workspace>> find_workspace(const Caller& caller,
+                                                const std::optional<HostPath>& requested,
+                                                Homes& homes) {
+  Resolved directory = TRY(resolve_directory(requested.value_or(caller.directory)));
+  if (directory.owner != caller.uid) {
+    if (const auto owner = find_account(directory.owner)) homes.add(owner->home);
+  }
+  if (!requested) directory = enclosing_work_tree(directory, homes);
+
+  const bool is_home = homes.is_home(directory.path);
+  const bool off_limits = is_off_limits(directory.path, homes);
+  if ((is_home || off_limits) && directory.path != caller.directory) {
+    return fail(ErrorCode::unsafe_path,
+                formatted("{} cannot be the workspace: it is {}", directory.path,
+                          is_home ? "a home directory" : "a system directory, or holds a home"),
+                "choose a project's directory, and show other paths with --ro");
+  }
+  if (off_limits) return std::optional<Workspace>();
+  return std::optional(Workspace{std::move(directory), is_home});
+}
+
+}  // namespace sandtrap

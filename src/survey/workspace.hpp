@@ -1,0 +1,37 @@
+// Which host directory becomes the workspace.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "survey/caller.hpp"
+#include "sys/resolve.hpp"
+
+namespace sandtrap {
+
+/// The home directories that must not be shown whole.
+class Homes {
+ public:
+  explicit Homes(const Caller& caller);
+
+  /// Adds the home of a user whom root is about to act as.
+  void add(const HostPath& home);
+
+  [[nodiscard]] bool is_home(const HostPath& path) const;
+  [[nodiscard]] bool is_at_or_above_home(const HostPath& path) const;
+
+ private:
+  std::vector<HostPath> paths_;
+};
+
+struct Workspace {
+  Resolved directory;
+  bool is_home = false;
+};
+
+/// Nothing if the caller is where no workspace may be, such as in /.
+Result<std::optional<Workspace>> find_workspace(const Caller& caller,
+                                                const std::optional<HostPath>& requested,
+                                                Homes& homes);
+
+}  // namespace sandtrap

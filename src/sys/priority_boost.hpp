@@ -1,0 +1,21 @@
+#pragma once
+
+namespace sandtrap::sys {
+
+/// While it lives, this process runs ahead of ordinary ones, as far as it is allowed to.
+class PriorityBoost {
+ public:
+  PriorityBoost();
+  PriorityBoost(const PriorityBoost&) = delete;
+  PriorityBoost& operator=(const PriorityBoost&) = delete;
+  PriorityBoost(PriorityBoost&&) = delete;
+  PriorityBoost& operator=(PriorityBoost&&) = delete;
+  ~PriorityBoost();
+
+ private:
+  int nice_;
+  bool is_real_time_;
+  bool is_reniced_;
+};
+
+}  // namespace sandtrap::sys
