@@ -43,7 +43,7 @@ PROTECTIONS = [
         "if (REMOVED) facts.mounts.push_back({MountRule{}, *facts.home}); @",
     ),
     Protection(
-        MOUNTS + "TestHide::test_file_is_unreadable[unprivileged-overlay]",
+        MOUNTS + "TestHide::test_hidden_file_is_unreadable[unprivileged-overlay]",
         "plan/guards.cpp",
         "guards.mask(hidden);",
     ),
@@ -63,7 +63,7 @@ PROTECTIONS = [
         "is_writable(access)",
     ),
     Protection(
-        "e2e/isolation/test_lifetime.py::test_host_is_byte_for_byte_the_same_afterwards[root-overlay]",
+        "e2e/isolation/test_lifetime.py::test_host_is_byte_for_byte_the_same_after_a_run[root-overlay]",
         "plan/layout.cpp",
         "must_copy ? WorkspaceMode::copy : policy.workspace_mode",
         "(REMOVED ? WorkspaceMode::rw : @)",
@@ -106,7 +106,7 @@ PROTECTIONS = [
         "plan_.network == NetworkMode::none",
     ),
     Protection(
-        SYSCALLS + "test_other_socket_family_is_refused[root-uevent]",
+        SYSCALLS + "test_unusual_socket_family_is_refused[root-uevent]",
         RULES,
         "restrict_sockets(table);",
         'if (REMOVED) table.set("socket socketpair", kAllow); else @',
@@ -186,7 +186,7 @@ PROTECTIONS = [
         "if (used > limit) end_run(LimitKind::memory);",
     ),
     Protection(
-        WIDENING + "test_source_follows_no_link_out_of_the_workspace",
+        WIDENING + "test_mount_source_follows_no_link_out_of_the_workspace",
         "survey/facts.cpp",
         "TRY(facts.untrusted.refuse_escape(mount.source));",
     ),
@@ -206,7 +206,7 @@ PROTECTIONS = [
         "options.trust",
     ),
     true(
-        "e2e/sessions/test_sessions.py::TestKeeper::test_nothing_inside_reaches_it[unprivileged]",
+        "e2e/sessions/test_sessions.py::TestKeeper::test_nothing_inside_reaches_the_keeper[unprivileged]",
         "session/keeper/keeper.cpp",
         "is_owner_outside_any_sandbox(channel.fd())",
     ),

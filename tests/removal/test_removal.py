@@ -36,13 +36,13 @@ def start_a_sandbox_as(user):
 
 
 @pytest.mark.parametrize("suite", ["e2e", "guest"])
-def test_with_every_protection_they_pass(suite):
+def test_listed_tests_pass_with_every_protection(suite):
     outcome = run_tests(*(test for test in TESTS if test.startswith(suite)))
     assert outcome.returncode == 0, outcome.stdout
 
 
 @pytest.mark.parametrize("test", TESTS, ids=name_of)
-def test_without_one_its_test_fails(test, request):
+def test_listed_test_fails_without_its_protection(test, request):
     SWITCH_FILE.write_text(str(TESTS.index(test)))
     request.addfinalizer(SWITCH_FILE.unlink)
     # Or the test would fail for the wrong reason.

@@ -131,7 +131,7 @@ class TestMake:
         next_tick()
         return caller.host_sh("make -s").output == "built", (caller.workspace / "out").read_text()
 
-    def test_rebuilds_from_a_source_that_was_applied_or_restored(self, caller):
+    def test_make_rebuilds_from_a_source_that_was_applied_or_restored(self, caller):
         caller.sh("echo 2 > in")
         assert self.make(caller) == (True, "1\n")
         next_tick()
@@ -141,13 +141,15 @@ class TestMake:
         undo(caller)
         assert self.make(caller) == (True, "1\n")
 
-    def test_keeps_output_that_was_built_inside(self, caller):
+    def test_make_keeps_applied_output_that_was_built_inside(self, caller):
         caller.sh("echo 2 > in; sleep .02; make -s")
         apply(caller)
         assert self.make(caller) == (False, "2\n")
 
     @single_or_session
-    def test_rebuilds_ignored_output_whose_source_the_host_has_edited_since(self, caller, where):
+    def test_make_rebuilds_ignored_output_whose_source_the_host_has_edited_since(
+        self, caller, where
+    ):
         caller.sh("make -s", *where)
         next_tick()
         caller.write("in", "2\n")

@@ -129,7 +129,7 @@ def test_latest_run_is_reviewed_and_discard_removes_this_directorys(caller):
     assert sessions(caller) == ["named", other]
 
 
-def test_changes_discard(caller):
+def test_changes_discard_keeps_nothing(caller):
     result = caller.sh("echo > new", "--json", "--changes", "discard").json
     assert (result["workspace"]["changes"], sessions(caller)) == ("discarded", [])
 
@@ -161,7 +161,7 @@ class TestConflicts:
         ],
     )
     @single_or_session
-    def test_host_file_that_changed_too_stops_apply(self, caller, inside, on_host, where):
+    def test_file_that_both_sides_changed_stops_apply(self, caller, inside, on_host, where):
         caller.write("tree/file", "base\n")
         assert caller.sh(f"{inside}; echo > innocent", *where).status == 0
         caller.host_sh(on_host)
@@ -264,7 +264,7 @@ class TestHostFileThatTheSandboxNeverSaw:
         ],
         ids=["removed", "removed and forced", "made again and forced"],
     )
-    def test_stays_in_a_directory_that_the_sandbox_removed(
+    def test_unseen_host_file_stays_in_a_directory_that_the_sandbox_removed(
         self, caller, where, inside, ours, force
     ):
         caller.host_sh("mkdir -p tree/below; echo base | tee tree/old > tree/below/old")
@@ -278,7 +278,7 @@ class TestHostFileThatTheSandboxNeverSaw:
         theirs = {"new": "theirs\n", "below/new": "theirs\n"}
         assert texts(caller.workspace / "tree") == theirs | ours
 
-    def test_stays_if_it_came_during_the_command(self, caller, where):
+    def test_unseen_host_file_stays_if_it_came_during_the_command(self, caller, where):
         caller.write("removed/old", "base\n")
         next_tick()
         inside = "rm -r removed; mkdir made; echo ours > made/own"
@@ -289,7 +289,7 @@ class TestHostFileThatTheSandboxNeverSaw:
 
 
 class TestFaults:
-    def test_second_apply_finishes_a_killed_one(self, caller):
+    def test_second_apply_finishes_a_killed_apply(self, caller):
         dice = random.Random(0)
         script = "for i in $(seq 300); do yes $0 | head -c 9000 > $i; done; rm -rf x; {}"
         shapes = ["mkdir x; echo > x/in", "echo > x"]
@@ -339,7 +339,7 @@ class TestFaults:
         assert "No space left" in outcome.stderr
         assert "2 files changed" in outcome.lines[-1]
 
-    def test_without_a_state_directory_only_the_default_goes_on(self, caller):
+    def test_without_a_state_directory_a_run_goes_on_only_if_changes_is_unset(self, caller):
         caller.env["XDG_STATE_HOME"] = str(caller.write(caller.elsewhere / "file"))
         outcome = caller.sh("echo > new")
         assert (outcome.status, "changes were discarded" in outcome.stderr) == (0, True)

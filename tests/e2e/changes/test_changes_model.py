@@ -14,5 +14,5 @@ SETTINGS = [("overlay", "files"), ("copy", "files"), ("overlay", "reftable"), ("
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("SANDTRAP_TEST_SEEDS", len(SETTINGS)))))
-def test_random_steps_agree_with_the_model(caller, seed):
+def test_random_edits_applies_and_undos_agree_with_the_model(caller, seed):
     Model(caller, seed, *SETTINGS[seed % len(SETTINGS)]).play(STEPS)

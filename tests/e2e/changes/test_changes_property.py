@@ -50,7 +50,7 @@ def twins(request, caller):
     return Twins(caller, *request.param)
 
 
-def test_apply_after_a_single_run(caller, twins):
+def test_random_changes_of_a_single_run_are_applied_exactly(caller, twins):
     before = contents(caller.workspace)
     twins.scramble()
     assert contents(caller.workspace) == before != contents(twins.reference)
@@ -59,7 +59,7 @@ def test_apply_after_a_single_run(caller, twins):
     assert caller.sandtrap("session", "ls").output == ""
 
 
-def test_apply_between_a_sessions_commands(caller, twins):
+def test_random_changes_are_applied_exactly_between_a_sessions_commands(caller, twins):
     for after_each in (["session", "stop", "s"], ["apply", "-s", "s"], ["session", "ls"]):
         twins.scramble("-s", "s")
         assert caller.sandtrap(*after_each).status == 0
@@ -68,14 +68,14 @@ def test_apply_between_a_sessions_commands(caller, twins):
     assert caller.sandtrap("diff", "-s", "s").output == ""
 
 
-def test_going_on_from_a_single_runs_changes(caller, twins):
+def test_session_goes_on_from_a_single_runs_random_changes(caller, twins):
     twins.scramble()
     twins.scramble("-s", caller.sandtrap("diff", "--json").json["session"])
     assert caller.sandtrap("apply").output == ""
     twins.assert_alike(caller.workspace)
 
 
-def test_export_and_import(caller, twins):
+def test_random_changes_survive_export_and_import(caller, twins):
     twins.scramble("-s", "s")
     target = caller.mkdir(caller.elsewhere / "target")
     caller.write(target / "a/not in the snapshot")
@@ -84,7 +84,7 @@ def test_export_and_import(caller, twins):
     twins.assert_alike(target)
 
 
-def test_git_applies_the_patch(caller, twins):
+def test_git_applies_the_patch_of_random_changes(caller, twins):
     require("git")
 
     def as_git_sees(root):

@@ -17,7 +17,9 @@ class TestCommits:
 
     @pytest.mark.parametrize("repository_format", ["files", "sha256", "reftable"])
     @single_or_session
-    def test_are_listed_with_their_subjects_and_files(self, caller, repository_format, where):
+    def test_diff_lists_commits_with_their_subjects_and_files(
+        self, caller, repository_format, where
+    ):
         make_repository(caller, repository_format)
         tidy, add = caller.sh(f"{self.SCRIPT}    git rev-parse HEAD HEAD~", *where).lines
         assert sorted(review(caller, *where)["commits"], key=lambda each: each["subject"]) == [
@@ -40,7 +42,7 @@ class TestCommits:
         )
         return lines[at + 1 : at + 1 + count]
 
-    def test_on_other_branches_are_listed_and_the_hosts_are_not(self, caller):
+    def test_diff_lists_commits_on_other_branches_but_not_the_hosts_commits(self, caller):
         make_repository(caller)
         caller.sh(
             "git checkout -qb side; git commit -q --allow-empty -m ours; git checkout -q main"
@@ -48,23 +50,23 @@ class TestCommits:
         caller.host_sh("git commit -q --allow-empty -m theirs")
         assert [each["subject"] for each in review(caller)["commits"]] == ["ours"]
 
-    def test_are_empty_without_a_new_commit(self, caller):
+    def test_diff_lists_no_commits_without_a_new_commit(self, caller):
         make_repository(caller)
         caller.sh("git tag old; echo > new")
         assert review(caller)["commits"] == []
 
-    def test_leave_the_patch_fit_for_git_apply(self, caller):
+    def test_listed_commits_leave_the_patch_fit_for_git_apply(self, caller):
         make_repository(caller)
         caller.sh(self.SCRIPT)
         assert caller.host_sh("sandtrap diff | git apply; cat file").lines == ["one", "two"]
 
-    def test_subject_cannot_drive_the_terminal(self, caller, terminal):
+    def test_commit_subject_cannot_drive_the_terminal(self, caller, terminal):
         make_repository(caller)
         caller.sh("git commit -q --allow-empty -m \"$(printf 'x\\033[2Jy')\"")
         shown = terminal.run("sandtrap diff")
         assert ("# commit" in shown, "\x1b[2J" in shown) == (True, False)
 
-    def test_listing_runs_nothing_on_the_host_that_the_sandbox_set_up(self, caller):
+    def test_listing_commits_runs_nothing_on_the_host_that_the_sandbox_set_up(self, caller):
         make_repository(caller)
         marker = caller.elsewhere / "ran"
         script = f"""
@@ -99,7 +101,7 @@ class TestIgnoredTree:
         return without_colour(terminal.run(f"sandtrap diff {arguments}")).splitlines()
 
     @pytest.mark.parametrize("form", ["", "--stat"], ids=["patch", "stat"])
-    def test_is_one_line_on_a_terminal_until_it_is_unfolded(self, terminal, form):
+    def test_ignored_tree_is_one_line_on_a_terminal_until_it_is_unfolded(self, terminal, form):
         folded = self.shown(terminal, form)
         assert len([line for line in folded if "node_modules" in line]) == 1
         assert not [line for line in folded if "index.js" in line or "+installed" in line]
@@ -107,14 +109,14 @@ class TestIgnoredTree:
         unfolded = "\n".join(self.shown(terminal, f"{form} --all"))
         assert all(f"node_modules/{name}/index.js" in unfolded for name in ("one", "two"))
 
-    def test_is_whole_in_a_pipe_and_in_json(self, caller):
+    def test_ignored_tree_is_listed_whole_in_a_pipe_and_in_json(self, caller):
         assert caller.sandtrap("diff").lines.count("+installed") == 2
         assert caller.sandtrap("diff", "--stat").output.count("index.js") == 2
         assert len(changes(caller)) == 3
 
 
 class TestPatchThatGitApplies:
-    def test_one_line_of_a_large_text_file(self, caller):
+    def test_git_applies_the_patch_for_one_line_of_a_large_text_file(self, caller):
         make_repository(caller)
         caller.host_sh("seq 1600000 > large")
         assert (caller.workspace / "large").stat().st_size > 11 << 20
@@ -125,7 +127,7 @@ class TestPatchThatGitApplies:
         assert caller.host_sh("grep -n changed large").output == "800000:changed"
 
     @pytest.mark.parametrize("repository_format", ["files", "sha256"])
-    def test_binary_files(self, caller, repository_format):
+    def test_git_applies_the_patch_for_binary_files(self, caller, repository_format):
         old = b"\0" + random.Random(0).randbytes(1000)
         edited, deleted = caller.write("edited", old), caller.write("deleted", old)
         make_repository(caller, repository_format)
@@ -143,7 +145,7 @@ class TestNothingKeptForThisDirectory:
         caller.sh("echo > new", "-s", "far-away", cwd=caller.elsewhere)
 
     @pytest.mark.parametrize("verb", ["diff", "apply"])
-    def test_sessions_with_changes_here_are_named(self, caller, terminal, verb):
+    def test_diff_without_a_kept_run_names_sessions_with_changes_here(self, caller, terminal, verb):
         answer = caller.sandtrap(verb, "--json").json
         assert (answer["changes"], answer["other_sessions"]) == ([], ["with-changes"])
         shown = terminal.run(f"sandtrap {verb} > /dev/null")
@@ -152,6 +154,6 @@ class TestNothingKeptForThisDirectory:
         piped = caller.sandtrap(verb)
         assert (piped.status, piped.stdout, "-s with-changes" in piped.stderr) == (0, "", True)
 
-    def test_applied_session_is_no_longer_named(self, caller):
+    def test_diff_without_a_kept_run_does_not_name_an_applied_session(self, caller):
         apply(caller, "-s", "with-changes")
         assert review(caller)["other_sessions"] == []

@@ -81,7 +81,7 @@ class TestHousekeepingIsNoChange:
 
     @either_mode
     @either_ref_format
-    def test_gc(self, caller):
+    def test_git_gc_is_no_change(self, caller):
         on_host(caller, f"git tag -am packed packed; git gc -q; {COMMIT}; git branch loose")
         self.assert_changes_nothing(caller, "git gc -q")
 
@@ -97,13 +97,13 @@ class TestHousekeepingIsNoChange:
         ids=["version 2", "version 3", "version 4", "split", "SHA-256"],
         indirect=["repository"],
     )
-    def test_status_that_rewrites_the_index(self, caller, prepare):
+    def test_git_status_that_rewrites_the_index_is_no_change(self, caller, prepare):
         on_host(caller, f"{prepare}; touch -d 2001-01-01 file")
         script = "cp .git/index /tmp/was; git status; ! cmp /tmp/was .git/index"
         self.assert_changes_nothing(caller, script)
 
     @either_mode
-    def test_status_with_a_submodule(self, caller):
+    def test_git_status_with_a_submodule_is_no_change(self, caller):
         add_submodule(caller)
         on_host(caller, "touch -d 2001-01-01 file module/file")
         self.assert_changes_nothing(caller, "git status; git -C module status")
@@ -145,7 +145,7 @@ class TestRefs:
         assert_whole(caller)
 
     @single_or_session
-    def test_ref_that_both_sides_moved_conflicts_and_force_takes_only_that(self, caller, where):
+    def test_ref_that_both_sides_moved_conflicts_and_force_takes_only_that_ref(self, caller, where):
         on_host(caller, f"{self.BOTH}; git branch both")
         inside(caller, f"{self.OURS}; {commit_on('both', 'ours')}", *where)
         on_host(caller, f"{self.THEIRS}; {commit_on('both', 'theirs')}; git gc -q")
@@ -242,7 +242,7 @@ def test_naming_any_git_data_applies_all_of_that_repositorys(caller, path):
 
 class TestUndo:
     @either_ref_format
-    def test_moves_refs_and_the_index_back_and_leaves_objects(self, caller):
+    def test_undo_moves_refs_and_the_index_back_and_leaves_objects(self, caller):
         on_host(caller, "git branch doomed")
         inside(caller, f"{COMMIT}; git tag ours; git branch -qD doomed", "--changes", "apply")
         [commit] = on_host(caller, "git rev-parse HEAD")
@@ -253,7 +253,7 @@ class TestUndo:
         assert_whole(caller)
 
     @either_ref_format
-    def test_conflicts_with_a_later_commit_on_the_same_branch(self, caller):
+    def test_undo_conflicts_with_a_later_commit_on_the_same_branch(self, caller):
         inside(caller, COMMIT, "--changes", "apply")
         on_host(caller, "git commit -q --allow-empty -m theirs; git tag theirs")
         assert refusal_of_undo(caller)["code"] == "conflict"
@@ -261,12 +261,12 @@ class TestUndo:
         assert refs(caller) == {"main": "first", "theirs": "theirs"}
         assert_whole(caller)
 
-    def test_removes_a_new_repository_with_its_objects(self, caller):
+    def test_undo_removes_a_new_repository_with_its_objects(self, caller):
         inside(caller, "git clone -q --no-hardlinks . clone", "--changes", "apply")
         undo(caller)
         assert not (caller.workspace / "clone").exists()
 
-    def test_restores_a_repository_that_was_deleted(self, caller):
+    def test_undo_restores_a_repository_that_was_deleted(self, caller):
         on_host(caller, "git clone -q --no-hardlinks . nested")
         inside(caller, "rm -rf nested", "--changes", "apply")
         assert not (caller.workspace / "nested").exists()
@@ -286,7 +286,9 @@ class TestGitDirectoryOutsideTheWorkspace:
         ],
         ids=["linked work tree", "submodule"],
     )
-    def test_commit_is_kept_applied_and_undone(self, caller, where, add, ref):
+    def test_commit_to_an_outside_git_directory_is_kept_applied_and_undone(
+        self, caller, where, add, ref
+    ):
         here = {"cwd": add(caller)}
         before = fingerprint(caller.workspace)
         inside(caller, COMMIT, *where, **here)
@@ -313,14 +315,14 @@ class TestGitDirectoryOutsideTheWorkspace:
         assert on_host(caller, "git status -s; git -C ../linked status -s") == []
         assert_whole(caller)
 
-    def test_kept_commit_can_be_continued_by_name(self, caller):
+    def test_kept_commit_to_an_outside_git_directory_can_be_continued_by_name(self, caller):
         linked = add_linked_work_tree(caller)
         name = caller.sh(COMMIT, "--json", cwd=linked).json["session"]
         inside(caller, "git commit -q --allow-empty -m more", "-s", name, cwd=linked)
         apply(caller, "-s", name, cwd=linked)
         assert subjects(caller, cwd=linked) == ["more", "ours", "first"]
 
-    def test_git_data_is_named_as_diff_shows_it(self, caller):
+    def test_apply_takes_an_outside_git_directory_by_the_name_that_diff_shows(self, caller):
         linked = add_linked_work_tree(caller)
         inside(caller, COMMIT, cwd=linked)
         apply(caller, "../project/.git/refs/heads/side", cwd=linked)

@@ -91,7 +91,7 @@ class TestSavingOnATerminal:
         os.kill(pid, signal.SIGCONT)
         assert "\r\x1b[K" in terminal.expect(f"kept {MANY} changes")
 
-    def test_ctrl_c_and_a_hasty_second_one_lose_nothing(self, caller, terminal):
+    def test_two_quick_ctrl_cs_during_saving_lose_nothing(self, caller, terminal):
         def attempt():
             pid = self.interrupt_once(caller, terminal)
             continued = time.monotonic()
@@ -105,7 +105,7 @@ class TestSavingOnATerminal:
         until_caught(attempt, "just after its warning")
         assert_all_kept(caller)
 
-    def test_announced_ctrl_c_abandons_and_says_so(self, caller, terminal):
+    def test_announced_ctrl_c_abandons_saving_and_says_so(self, caller, terminal):
         def attempt():
             pid = self.interrupt_once(caller, terminal)
             os.kill(pid, signal.SIGCONT)
@@ -130,7 +130,7 @@ class TestPathThatCannotBeSaved:
     @pytest.mark.parametrize(
         ("program", "start"), [(TOO_LONG, LONG_NAME), (TOO_DEEP, "d/d/d/")], ids=["long", "deep"]
     )
-    def test_is_named_and_the_rest_is_kept(self, caller, program, start):
+    def test_path_that_cannot_be_saved_is_named_and_the_rest_is_kept(self, caller, program, start):
         outcome = caller.python(f"{ORDINARY}{program}\nexit(3)", "--result", "../result")
         workspace = document_in_home(caller, "result")["workspace"]
         assert (outcome.status, workspace["changes"]) == (3, "kept"), outcome.stderr
@@ -152,13 +152,13 @@ class TestPathThatCannotBeSaved:
         apply(caller)
         assert caller.host("cat", longest, deepest).stdout == "\n\n"
 
-    def test_does_not_block_the_review_of_a_session(self, caller):
+    def test_path_that_cannot_be_saved_does_not_block_a_sessions_review(self, caller):
         assert caller.python(ORDINARY + TOO_DEEP, "-s", "s").status == 0
         assert len(review(caller, "-s", "s")["unsaved"]) == 1
         apply(caller, "-s", "s")
         assert (caller.workspace / "ordinary").read_text() == "kept"
 
-    def test_stops_changes_apply(self, caller):
+    def test_path_that_cannot_be_saved_stops_changes_apply(self, caller):
         outcome = caller.python(ORDINARY + TOO_LONG, "--json", "--changes", "apply")
         result = outcome.json
         assert (outcome.status, result["exit_code"], os.listdir(caller.workspace)) == (125, 0, [])

@@ -12,7 +12,7 @@ HUGE = {"size": 3 << 30}
 
 
 @pytest.mark.parametrize("fields", [EXPIRED, HUGE], ids=["age", "size"])
-def test_only_automatic_sessions_go(caller, fields):
+def test_pruning_removes_only_automatic_sessions(caller, fields):
     caller.sandtrap("session", "create", "run-named")
     old, recent = keep_run(caller), keep_run(caller)
     edit_info(caller, "run-named", **fields)
@@ -22,7 +22,7 @@ def test_only_automatic_sessions_go(caller, fields):
 
 
 @pytest.mark.only_as("unprivileged")
-def test_runs_bound_their_own_workspace_and_spare_the_others(caller):
+def test_runs_prune_their_own_workspace_and_spare_other_workspaces(caller):
     other = keep_run(caller, cwd=caller.elsewhere)
     kept = [keep_run(caller) for _ in range(55)]
     assert sessions(caller) == sorted([other, *kept[5:]])
@@ -30,7 +30,7 @@ def test_runs_bound_their_own_workspace_and_spare_the_others(caller):
     assert (caller.elsewhere / "new").exists()
 
 
-def test_bounds_count_for_each_workspace(caller):
+def test_pruning_bounds_count_for_each_workspace(caller):
     for place in (caller.elsewhere, caller.workspace):
         name = keep_run(caller, cwd=place)
         clone_info(caller, name, 49)
@@ -62,7 +62,7 @@ def test_run_finds_its_workspaces_runs_among_thousands(caller):
     "use",
     ["run -s {} -- true", "python -s {} -c 1", "fs -s {} ls", "kv -s {} set a b", "kv -s {} ls"],
 )
-def test_run_that_was_continued_by_name_stays(caller, use):
+def test_run_that_was_continued_by_name_is_not_pruned(caller, use):
     name = keep_run(caller)
     assert caller.sandtrap(*use.format(name).split()).status == 0
     caller.sandtrap("session", "stop", name)

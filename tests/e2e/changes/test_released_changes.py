@@ -65,10 +65,10 @@ class TestStoredSession:
         records.append(self.record(caller, "d/mine", stale=1))
         caller.write(session / "manifest", "\0".join([*records, ""]), mode=0o600)
 
-    def test_wrong_deletion_is_corrected_by_diff_and_apply(self, caller):
+    def test_released_sessions_wrong_deletion_is_corrected_by_diff_and_apply(self, caller):
         assert_host_file_is_seen_and_stays(caller)
 
-    def test_wrong_deletion_is_corrected_by_the_next_command(self, caller):
+    def test_released_sessions_wrong_deletion_is_corrected_by_the_next_command(self, caller):
         assert caller.sh("cat d/mine", *S).output == "m"
         assert_host_file_is_seen_and_stays(caller)
 
@@ -92,7 +92,7 @@ class TestReleasedBinary:
 
         return leave
 
-    def test_host_file_in_a_sessions_directory_stays(self, caller, released, leave_keeper):
+    def test_host_file_in_a_released_sessions_directory_stays(self, caller, released, leave_keeper):
         released("run", *S, "--", "sh", "-c", "mkdir d; echo a > d/a")
         released("apply", *S)
         caller.write("d/mine", "m\n")
@@ -103,7 +103,9 @@ class TestReleasedBinary:
         assert caller.sandtrap("session", "stop", "s").status == 0
         assert_host_file_is_seen_and_stays(caller)
 
-    def test_commit_in_a_linked_work_tree_is_applied(self, caller, released, leave_keeper):
+    def test_released_binarys_commit_in_a_linked_work_tree_is_applied(
+        self, caller, released, leave_keeper
+    ):
         make_repository(caller)
         linked = add_linked_work_tree(caller)
         released("run", *S, "--", "sh", "-ec", COMMIT, cwd=linked)
@@ -113,7 +115,9 @@ class TestReleasedBinary:
         assert caller.host("git", "status", "-s", cwd=linked).output == ""
         assert_whole(caller)
 
-    def test_sessions_commit_applies_after_gc_on_the_host(self, caller, released, leave_keeper):
+    def test_released_sessions_commit_applies_after_gc_on_the_host(
+        self, caller, released, leave_keeper
+    ):
         make_repository(caller)
         released("run", *S, "--", "sh", "-ec", COMMIT)
         leave_keeper()
@@ -123,7 +127,7 @@ class TestReleasedBinary:
         assert_whole(caller)
         assert caller.sh("git log -1 --format=%s", *S).output == "ours"
 
-    def test_kept_runs_commit_applies_after_gc_on_the_host(self, caller, released):
+    def test_released_runs_commit_applies_after_gc_on_the_host(self, caller, released):
         make_repository(caller)
         released("run", "--", "sh", "-ec", COMMIT)
         caller.host_sh("git gc -q")
@@ -132,7 +136,9 @@ class TestReleasedBinary:
         assert_whole(caller)
 
     @single_or_session
-    def test_real_deletion_is_still_applied_and_undone(self, caller, released, where):
+    def test_released_binarys_real_deletion_is_still_applied_and_undone(
+        self, caller, released, where
+    ):
         caller.host_sh("mkdir d; echo base | tee d/old > gone")
         next_tick()
         released("run", *where, "--", "sh", "-ec", "rm -r d gone; mkdir d; echo ours > d/new")
@@ -143,7 +149,7 @@ class TestReleasedBinary:
         assert sorted(texts(caller.workspace)) == ["d/mine", "d/old", "gone"]
 
     @single_or_session
-    def test_real_conflict_is_still_reported(self, caller, released, where):
+    def test_released_binarys_real_conflict_is_still_reported(self, caller, released, where):
         make_repository(caller)
         released("run", *where, "--", "sh", "-ec", COMMIT)
         caller.host_sh("echo theirs > file; git commit -qam theirs; git gc -q")

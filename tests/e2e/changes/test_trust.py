@@ -97,7 +97,7 @@ def test_changes_apply_holds_a_hook(caller):
     ("target", "is_held"),
     [("file", False), ("sub/x", False), ("..", True), ("/etc", True), ("sub/../file", True)],
 )
-def test_link_that_may_leave_is_held(caller, target, is_held):
+def test_link_that_may_leave_the_workspace_is_held(caller, target, is_held):
     caller.run("--", "ln", "-s", target, "link")
     assert caller.sandtrap("apply").status == is_held
 
@@ -227,7 +227,7 @@ class TestGitSettings:
             "include.path ../more",
         ],
     )
-    def test_setting_that_can_run_a_program_is_held_and_shown(self, caller, setting):
+    def test_git_setting_that_can_run_a_program_is_held_and_shown(self, caller, setting):
         assert caller.sh(f"git config {setting}").output == ""
         assert setting.split()[1].strip("'") in caller.sandtrap("diff").output
         assert_held(caller, ".git/config")
@@ -237,7 +237,7 @@ class TestGitSettings:
         [("git init -q new", "new/.git/config"), ("git init -q --bare new", "new/config")],
         ids=["with a work tree", "bare"],
     )
-    def test_setting_in_a_new_repository_is_held(self, caller, init, config):
+    def test_git_setting_in_a_new_repository_is_held(self, caller, init, config):
         assert caller.sh(f"{init}; git -C new config core.fsmonitor ./program").output == ""
         assert_held(caller, config)
 
@@ -251,7 +251,7 @@ class TestGitSettings:
         assert caller.sh("echo 'ref: refs/heads/main' > new/HEAD").output == ""
         assert refusal_of_apply(caller)["code"] == "needs_trust"
 
-    def test_setting_that_the_host_already_had_does_not_hold_a_harmless_one(self, caller):
+    def test_git_setting_that_the_host_already_had_does_not_hold_a_harmless_edit(self, caller):
         caller.host_sh("git config alias.st '!git status'")
         assert_applies_freely(caller, "git remote add origin ../upstream")
 
@@ -260,7 +260,7 @@ class TestFilesThatToolsStartProgramsFrom:
     FILES = (".claude/settings.json", ".mcp.json", ".vscode/tasks.json", ".pre-commit-config.yaml")
 
     @pytest.mark.parametrize("path", FILES)
-    def test_new_file_is_held(self, caller, path):
+    def test_new_file_that_a_tool_starts_programs_from_is_held(self, caller, path):
         assert caller.sh(f"{write_program(path)}; echo > innocent").output == ""
         assert review(caller)["needs_trust"] == [path]
         assert_held(caller, path)
@@ -274,7 +274,7 @@ class TestFilesThatToolsStartProgramsFrom:
         caller.host_sh("; ".join(map(write_program, held)))
         assert_applies_freely(caller, f"rm {' '.join(held)}")
 
-    def test_profile_adds_to_the_list(self, caller):
+    def test_profile_adds_to_the_files_that_need_trust(self, caller):
         profile = caller.write(caller.elsewhere / "p.toml", 'workspace.needs_trust = ["ci/*.yml"]')
         script = "mkdir ci; touch ci/job.yml ci/notes.txt .mcp.json"
         assert caller.sh(script, "-p", profile).output == ""
@@ -308,7 +308,7 @@ class TestHarmlessWork:
             *("merge", "unfinished merge", "stash", "deleting a nested repository"),
         ],
     )
-    def test_git_command_applies_freely(self, caller, script):
+    def test_harmless_git_command_applies_freely(self, caller, script):
         assert_applies_freely(caller, script)
         assert caller.host("git", "status").status == 0
 

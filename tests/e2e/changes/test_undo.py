@@ -103,7 +103,7 @@ def test_undo_of_a_forced_apply_restores_the_hosts_edit(caller):
     assert texts(caller.workspace) == {"file": "theirs\n"}
 
 
-def test_refused_or_empty_apply_does_not_count(caller):
+def test_refused_or_empty_apply_does_not_count_for_undo(caller):
     caller.sh("echo > first", "-s", "s")
     apply(caller, "-s", "s")
     apply(caller, "-s", "s")
@@ -189,7 +189,7 @@ class TestConflicts:
         assert texts(caller.workspace) == self.BEFORE
 
     @pytest.mark.parametrize("force", [[], ["--force"]], ids=["plain", "forced"])
-    def test_other_host_work_is_no_conflict_and_stays(self, caller, force):
+    def test_unrelated_host_work_is_no_conflict_for_undo_and_stays(self, caller, force):
         caller.host_sh("touch edited made/added; echo theirs | tee bystander > made/mine")
         undo(caller, *force)
         theirs = {"bystander": "theirs\n", "made/mine": "theirs\n"}
@@ -225,7 +225,7 @@ class TestKilled:
             if name != "shape" and not (caller.workspace / name).is_dir():
                 assert halfway.get(name) in (old.get(name), new.get(name)), name
 
-    def test_second_undo_finishes_one_that_was_killed_at_a_random_moment(self, caller, old):
+    def test_second_undo_finishes_an_undo_that_was_killed_at_a_random_moment(self, caller, old):
         dice = random.Random(0)
         assert caller.sh(self.CHANGE, *AT_ONCE).output == ""
         new = contents(caller.workspace)

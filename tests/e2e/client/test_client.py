@@ -30,7 +30,7 @@ once = pytest.mark.only_as("unprivileged")
 
 
 @as_program
-def test_commands():
+def test_client_runs_commands():
     with client.Sandbox({"in.txt": "héllo\n", "sub/x": b""}) as box:
         result = box.run("cat in.txt; echo oops >&2; exit 3")
         assert (result.stdout, result.stderr, result.exit_code) == ("héllo\n", "oops\n", 3)
@@ -68,7 +68,7 @@ def test_the_default_is_the_agent_profile_and_an_empty_workspace():
 
 
 @as_program
-def test_limits():
+def test_client_applies_and_reports_limits():
     with client.Sandbox(memory="64M") as box:
         slow = box.run(f"echo begun; sleep {LONG_SLEEP}", timeout=0.3)
         assert (slow.status, slow.limit, slow.exit_code) == ("limit", "timeout", 124)
@@ -82,7 +82,7 @@ def test_limits():
 
 @once
 @as_program
-def test_bad_input_is_named_and_leaves_nothing():
+def test_bad_input_to_the_client_is_named_and_leaves_nothing():
     before = descriptors()
     for options, cause in [
         ({"memroy": "1G"}, "--memory"),
@@ -151,7 +151,7 @@ def test_output_streams_while_the_command_runs():
 
 
 @as_program
-def test_files():
+def test_client_reads_writes_and_lists_files():
     Path("tree/deep/empty").mkdir(parents=True)
     Path("tree/run.sh").write_text("#!/bin/sh\necho ran\n")
     Path("tree/run.sh").chmod(0o755)
@@ -209,7 +209,7 @@ def test_the_store_and_the_history_travel_in_a_snapshot():
 
 
 @as_program
-def test_diff_and_apply():
+def test_client_diffs_and_applies_changes():
     Path("sub").mkdir()
     Path("a").write_text("old\n")
     with client.Sandbox(workspace=".") as box:
@@ -283,7 +283,7 @@ def test_what_a_model_chose_is_never_a_flag_nor_an_untyped_error():
 
 
 @as_program
-def test_cancel_and_close_from_another_thread():
+def test_another_thread_can_cancel_a_command_and_close_the_sandbox():
     box = client.Sandbox()
     stubborn = f"trap '' TERM; sleep {LONG_SLEEP} & echo begun; wait"
     for interrupt in (box.cancel, box.close):
@@ -330,7 +330,7 @@ def test_a_temporary_session_goes_with_its_owner(caller, killed):
 
 
 @as_program
-def test_200_commands_from_20_threads():
+def test_client_runs_200_commands_from_20_threads():
     before = descriptors()
     with client.Sandbox() as shared, ThreadPoolExecutor(20) as pool:
 
@@ -346,7 +346,7 @@ def test_200_commands_from_20_threads():
 
 @once
 @as_program
-async def test_200_commands_from_200_tasks():
+async def test_async_client_runs_200_commands_from_200_tasks():
     before = descriptors()
     async with client.AsyncSandbox(processes=1000) as box:
         results = await asyncio.gather(*(box.run(f"echo $(({n} ** 2))") for n in range(200)))
@@ -356,7 +356,7 @@ async def test_200_commands_from_200_tasks():
 
 @once
 @as_program
-async def test_async_has_every_operation():
+async def test_async_client_has_every_operation():
     def public(kind):
         return {name for name in dir(kind) if name[0] != "_"}
 

@@ -42,7 +42,7 @@ once = pytest.mark.only_as("unprivileged")
 
 
 @as_program
-def test_closures_keywords_and_recursion():
+def test_function_may_use_closures_keywords_and_recursion():
     factor = 3
 
     @client.sandbox
@@ -97,7 +97,7 @@ def test_the_callers_own_modules_travel_with_a_function(caller):
 
 @once
 @as_program
-def test_dataclasses_and_partials_go_in():
+def test_function_takes_dataclasses_and_partials():
     point = dataclasses.make_dataclass("Point", ["x"])
     assert client.sandbox(lambda given: dataclasses.asdict(given))(point(1)) == {"x": 1}
     assert client.sandbox(functools.partial(pow, 2))(3) == 8
@@ -126,7 +126,7 @@ def test_plain_data_comes_back_as_it_was():
 
 @once
 @as_program
-def test_anything_else_is_a_clear_error():
+def test_result_that_is_not_plain_data_is_a_clear_error():
     class Trap:
         def __reduce__(self):
             return os.mkdir, ("sprung",)
@@ -171,7 +171,7 @@ def test_anything_else_is_a_clear_error():
 
 @once
 @as_program
-def test_failures():
+def test_function_that_fails_raises_a_typed_error():
     @client.sandbox
     def divide(number):
         return 1 / number
@@ -270,7 +270,7 @@ def test_toolchains_are_read_only_and_without_their_credentials(caller):
 
 
 @as_program
-def test_limits():
+def test_function_is_held_to_its_limits():
     def hold(megabytes, seconds):
         held = b"x" * (megabytes << 20)
         time.sleep(seconds)
@@ -296,7 +296,7 @@ def test_limits():
 
 
 @once
-def test_the_network_is_off_unless_allowed(caller, network):
+def test_function_has_no_network_unless_allowed(caller, network):
     caller.env["https_proxy"] = f"127.0.0.1:{network.start(Proxy(echo)).port}"
 
     def program():
@@ -317,7 +317,7 @@ def test_the_network_is_off_unless_allowed(caller, network):
 
 
 @once
-def test_dependencies_and_their_cache(caller, network):
+def test_function_dependencies_are_installed_and_cached(caller, network):
     index = caller.write(caller.elsewhere / "index/greeting" / wheel.NAME, wheel.build()).parents[1]
     port = network.serve(website(index)).port
     caller.env["PIP_INDEX_URL"] = f"http://127.0.0.1:{port}/"
@@ -366,7 +366,7 @@ def test_settings_that_vary_do_not_pile_up_workers():
 
 @once
 @as_program
-def test_200_calls_from_20_threads_and_from_200_tasks():
+def test_function_takes_200_calls_from_20_threads_and_from_200_tasks():
     @client.sandbox
     def square(number):
         with open("own", "x") as file:

@@ -127,7 +127,7 @@ def the_four_operations():
         ]
 
 
-def test_the_deep_agents_backend(caller):
+def test_deep_agents_backend_works_on_a_sandbox(caller):
     if importlib.util.find_spec("deepagents") is None:
         for name, text in STAND_INS.items():
             caller.write(caller.elsewhere / "deepagents/backends" / name, text)
@@ -135,7 +135,7 @@ def test_the_deep_agents_backend(caller):
 
 
 @as_program
-def test_the_backend_names_its_missing_extra():
+def test_deep_agents_backend_names_its_missing_extra():
     sys.modules["deepagents"] = None
     with raises(ImportError, "sandtrap-client[deepagents]"):
         importlib.import_module("sandtrap_client.deepagents")
@@ -173,7 +173,7 @@ def on_a_dask_cluster():
             print(box.read_file("log").split(), sessions() == [box.name])
 
 
-def test_functions_and_snapshots_on_dask(caller):
+def test_functions_and_snapshots_work_on_dask(caller):
     require_modules("distributed")
     install(caller)
     caller.env["DASK_TEMPORARY_DIRECTORY"] = str(caller.elsewhere)

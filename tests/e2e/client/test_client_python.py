@@ -37,7 +37,7 @@ def test_variables_last_and_travel_in_a_snapshot():
 
 @once
 @as_program
-def test_guard_rails_and_limits():
+def test_clients_python_call_has_guard_rails_and_limits():
     with client.Sandbox() as box:
         assert box.python("import math", allow_import=["math"]).ok
         assert not box.python("import socket", allow_import=["math"]).ok
@@ -50,7 +50,7 @@ def test_guard_rails_and_limits():
 
 @once
 @as_program
-def test_a_schema_comes_from_the_signature_and_the_docstring():
+def test_a_tools_schema_comes_from_its_signature_and_docstring():
     class Place(TypedDict):
         city: str
         zip: NotRequired[int]

@@ -38,7 +38,7 @@ def assert_same_diagnosis(start, check, *mentions):
 
 
 @pytest.mark.core
-def test_healthy_machine(caller):
+def test_doctor_passes_a_healthy_machine(caller):
     caller.env["TMPDIR"] = str(caller.elsewhere)
     outcome = caller.sandtrap("doctor", "--json")
     assert (outcome.status, outcome.json["ok"]) == (0, True)
@@ -53,21 +53,21 @@ def test_healthy_machine(caller):
     assert list(caller.elsewhere.iterdir()) == []
 
 
-def test_cgroup_check_agrees_with_a_run(caller):
+def test_doctors_cgroup_check_agrees_with_a_run(caller):
     check = caller.sandtrap("doctor", "--json").json["checks"]["cgroup"]
     mechanism = caller.run("--json", "--", "true").json["enforcement"]["memory"]
     assert (check["status"], mechanism) in [("ok", "cgroup"), ("degraded", "supervisor")]
     assert (check["hint"] is None) == (mechanism == "cgroup")
 
 
-def test_text_lists_the_toolchains(caller):
+def test_doctor_lists_the_toolchains(caller):
     caller.write_script(caller.home / ".pyenv/shims/python3", "")
     caller.prepend_to_path(caller.home / ".pyenv/shims")
     words = [line.split() for line in caller.sandtrap("doctor").lines]
     assert ["pyenv", str(caller.home / ".pyenv")] in words
 
 
-def test_sysctl_of_zero(caller):
+def test_doctor_names_a_namespace_sysctl_of_zero(caller):
     require("unshare")
 
     # This limit belongs to the new user namespace; the machine's own is not touched.
@@ -78,7 +78,7 @@ def test_sysctl_of_zero(caller):
     assert_same_diagnosis(start, "user_namespaces", "sysctl -w user.max_user_namespaces=")
 
 
-def test_containers_seccomp_filter(caller):
+def test_doctor_names_a_containers_seccomp_filter(caller):
     def start(*command):
         return caller.host("python3", "-c", CONTAINER_FILTER, *command)
 
@@ -86,14 +86,14 @@ def test_containers_seccomp_filter(caller):
 
 
 @pytest.mark.only_as("unprivileged")
-def test_containers_masked_proc(caller):
+def test_doctor_names_a_containers_masked_proc(caller):
     def start(*command):
         return caller.host_with_mounts("mount --bind /dev/null /proc/version", *command)
 
     assert_same_diagnosis(start, "proc", "--no-proc", "systempaths=unconfined")
 
 
-def test_inside_a_sandbox(caller):
+def test_doctor_recognises_that_it_runs_inside_a_sandbox(caller):
     def start(*command):
         return caller.run("--ro", caller.binary.parent, "--", *command)
 

@@ -97,7 +97,7 @@ def test_mount_tables_do_what_the_flags_do(caller):
     assert caller.attempt_write("/ro/new", "-p", "p.toml") == "EROFS"
 
 
-def test_paths_are_relative_to_the_file_and_tilde_is_home(caller):
+def test_profile_paths_are_relative_to_the_file_and_tilde_is_home(caller):
     beside = caller.write(caller.elsewhere / "data/beside", "beside\n")
     at_home = caller.write(caller.home / "data/at-home", "at home\n")
     profile = caller.write(caller.elsewhere / "p.toml", 'filesystem.ro = ["data", "~/data"]')
@@ -121,7 +121,7 @@ def test_later_profile_does_not_bring_the_defaults_back(caller):
     assert caller.attempt_write("new", "-p", "ro.toml", "-p", "other.toml") == "EROFS"
 
 
-def test_lists_add_up_until_reset(caller):
+def test_profile_lists_add_up_until_reset(caller):
     names = ["base", "child", "flag"]
     for name in names:
         caller.write(name, name + "\n")
@@ -161,7 +161,7 @@ def test_extends_is_relative_to_the_file(caller):
     assert value_under(caller, "-p", child) == "beside"
 
 
-def test_two_profiles_may_extend_the_same_one(caller):
+def test_two_profiles_may_extend_the_same_profile(caller):
     caller.write("base.toml", setting("base"))
     caller.write("left.toml", 'extends = "base.toml"')
     caller.write("right.toml", 'extends = "base.toml"')
@@ -175,7 +175,7 @@ def test_none_lifts_an_inherited_limit(caller):
     assert len(caller.sh("seq 100", "-p", "p.toml", "--max-output", "none").lines) == 100
 
 
-def test_name_is_looked_up_in_the_configuration_directory(caller, user_profiles):
+def test_profile_name_is_looked_up_in_the_configuration_directory(caller, user_profiles):
     caller.write(user_profiles / "mine.toml", setting("home"))
     caller.write(caller.elsewhere / "sandtrap/profiles/mine.toml", setting("xdg"))
     assert value_under(caller, "-p", "mine") == "home"
@@ -183,14 +183,14 @@ def test_name_is_looked_up_in_the_configuration_directory(caller, user_profiles)
     assert value_under(caller, "-p", "mine") == "xdg"
 
 
-def test_built_in_name_cannot_be_shadowed(caller, user_profiles):
+def test_built_in_profile_name_cannot_be_shadowed(caller, user_profiles):
     for name in ("default", "agent"):
         caller.write(user_profiles / f"{name}.toml", setting("shadow"))
     assert value_under(caller, "-p", "agent") == "unset"
     assert value_under(caller, "-p", user_profiles / "agent.toml") == "shadow"
 
 
-def test_file_in_the_workspace_is_never_loaded_unasked(caller):
+def test_profile_in_the_workspace_is_never_loaded_unasked(caller):
     for name in ("sandtrap.toml", ".sandtrap.toml", "default.toml", "mine.toml", "mine"):
         caller.write(name, setting("planted"))
     assert value_under(caller) == "unset"
@@ -243,7 +243,7 @@ class TestBuiltIn:
         assert f"{omitted} bytes omitted" in caller.sh("yes | head -c 300000", "-p", "agent").output
 
     @pytest.mark.parametrize(("name", "seconds"), [("agent", 60), ("strict", 10)])
-    def test_timeout(self, caller, name, seconds):
+    def test_built_in_profile_sets_its_timeout(self, caller, name, seconds):
         expected = policy(caller, caller.write("p.toml", f"limits.timeout = {seconds}"))
         assert policy(caller, name)["limits"]["timeout"] == expected["limits"]["timeout"]
 
@@ -265,7 +265,7 @@ class TestBuiltIn:
 
 
 class TestProfileCommand:
-    def test_ls_lists_built_in_and_user_profiles(self, caller, user_profiles):
+    def test_profile_ls_lists_built_in_and_user_profiles(self, caller, user_profiles):
         mine = caller.write(user_profiles / "mine.toml", 'description = "My own"')
         listing = caller.sandtrap("profile", "ls", "--json").json
         assert listing["version"] == 1
@@ -275,28 +275,28 @@ class TestProfileCommand:
         assert all(profile["description"] for profile in profiles.values())
         assert set(profiles) <= set(caller.sandtrap("profile", "ls").output.split())
 
-    def test_ls_survives_a_broken_user_profile(self, caller, user_profiles):
+    def test_profile_ls_survives_a_broken_user_profile(self, caller, user_profiles):
         caller.write(user_profiles / "broken.toml", "[")
         assert "default" in caller.sandtrap("profile", "ls").output
 
     @pytest.mark.parametrize("profile", [*BUILT_IN, "every-key.toml"])
-    def test_show_prints_toml_that_loads_to_the_same_policy(self, caller, profile):
+    def test_profile_show_prints_toml_that_loads_to_the_same_policy(self, caller, profile):
         caller.write("every-key.toml", EVERY_KEY)
         shown = caller.sandtrap("profile", "show", profile).output
         again = caller.write(caller.elsewhere / "shown.toml", shown.encode())
         assert policy(caller, again) == policy(caller, profile)
 
-    def test_show_keeps_a_reset_of_a_default_list(self, caller):
+    def test_profile_show_keeps_a_reset_of_a_default_list(self, caller):
         caller.write("p.toml", 'reset = ["env.pass"]')
         caller.write("shown.toml", caller.sandtrap("profile", "show", "p.toml").output.encode())
         assert policy(caller, "shown.toml")["env"]["pass"] == []
 
-    def test_show_resolves_extends(self, caller):
+    def test_profile_show_resolves_extends(self, caller):
         caller.write("p.toml", 'extends = "strict"\nnetwork.mode = "host"')
         shown = policy(caller, "p.toml")
         assert (shown["workspace"]["mode"], shown["network"]["mode"]) == ("empty", "host")
 
-    def test_check_tells_good_from_bad(self, caller):
+    def test_profile_check_tells_good_from_bad(self, caller):
         caller.write("good.toml", 'workspace.mode = "ro"')
         caller.write("bad.toml", 'workspace.mood = "ro"')
         assert caller.sandtrap("profile", "check", "good.toml").status == 0

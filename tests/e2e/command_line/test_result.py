@@ -56,7 +56,7 @@ def test_failed_set_up_is_told_from_a_command_that_exits_125(caller):
     assert "/no/such" in failed.json["error"]["message"]
 
 
-def test_timeout_is_a_limit(caller):
+def test_result_reports_a_timeout_as_a_limit(caller):
     outcome = caller.run("--json", "--timeout", "200ms", "--", "sleep", LONG_SLEEP)
     assert outcome.status == 124
     assert ending(outcome.json) == ["limit", True, 124, 9, "timeout"]
@@ -120,14 +120,14 @@ class TestResultFile:
     def path(self, caller):
         return caller.elsewhere / "result.json"
 
-    def test_streams_are_left_alone(self, caller, path):
+    def test_result_file_leaves_the_streams_alone(self, caller, path):
         script = "echo out; echo err >&2; exit 3"
         assert caller.sh(script, "--result", path) == Outcome(3, "out\n", "err\n")
         result = json.loads(path.read_text())
         assert ending(result) == ["exited", True, 3, None, None]
         assert set(caller.sh(script, "--json").json) - set(result) == {"stdout", "stderr"}
 
-    def test_it_replaces_an_older_and_longer_one(self, caller, path):
+    def test_result_file_replaces_an_older_and_longer_file(self, caller, path):
         caller.write(path, "x" * 10_000)
         caller.sh("true", "--result", path)
         assert json.loads(path.read_text())["exit_code"] == 0
@@ -137,29 +137,29 @@ class TestResultFile:
         [(["--ro", "/no/such", "true"], 125), (["-p", "absent", "true"], 125), (["absent"], 127)],
         ids=["mount", "profile", "command"],
     )
-    def test_it_is_written_when_sandtrap_fails(self, caller, path, arguments, status):
+    def test_result_file_is_written_when_sandtrap_fails(self, caller, path, arguments, status):
         caller.run("--result", path, *arguments).complaint(status)
         assert ending(json.loads(path.read_text())) == ["error", False, status, None, None]
 
-    def test_command_does_not_start_if_it_cannot_be_written(self, caller):
+    def test_command_does_not_start_if_the_result_file_cannot_be_written(self, caller):
         assert "/no/such/result.json" in caller.refusal("--result", "/no/such/result.json")
 
     @pytest.mark.parametrize("name", ["file-link", "directory-link/notes"])
-    def test_it_follows_no_link_out_of_the_workspace(self, caller, name):
+    def test_result_file_follows_no_link_out_of_the_workspace(self, caller, name):
         notes = caller.write(caller.elsewhere / "notes", "original")
         caller.symlink("file-link", notes)
         caller.symlink("directory-link", notes.parent)
         assert name.split("/")[0] in caller.refusal("--result", name)
         assert notes.read_text() == "original"
 
-    def test_fifo_is_written_to_unless_a_command_could_have_planted_it(self, caller, path):
+    def test_result_file_may_be_a_fifo_unless_a_command_could_have_planted_it(self, caller, path):
         assert caller.host("mkfifo", "-m", "666", "planted", path).output == ""
         assert "could have planted it" in caller.refusal("--result", "planted")
         with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK)) as reader:
             assert caller.sh("exit 3", "--result", path).status == 3
             assert json.load(reader)["exit_code"] == 3
 
-    def test_link_planted_during_the_run_is_not_followed(self, caller):
+    def test_result_file_does_not_follow_a_link_planted_during_the_run(self, caller):
         notes = caller.write(caller.elsewhere / "notes", "original")
         script = f"echo started; ln -sf {notes} result.json"
         outcome = caller.sh(script, "--workspace-mode", "rw", "--result", "result.json")
@@ -168,14 +168,14 @@ class TestResultFile:
 
 
 class TestDryRun:
-    def test_it_prints_the_plan_and_runs_nothing(self, caller):
+    def test_dry_run_prints_the_plan_and_runs_nothing(self, caller):
         before = fingerprint(caller.root)
         plan = caller.run("--dry-run", "--workspace-mode", "rw", "--", "touch", "ran").output
         assert str(caller.workspace) in plan
         assert "touch" in plan
         assert fingerprint(caller.root) == before
 
-    def test_plan_is_what_a_run_carries_out(self, caller):
+    def test_dry_runs_plan_is_what_a_run_carries_out(self, caller):
         options = [
             "-e",
             "NAME=value",
@@ -195,10 +195,10 @@ class TestDryRun:
         entries = caller.run(*options, "--", "env", "-0").output.split("\0")[:-1]
         assert plan["environment"] == dict(entry.split("=", 1) for entry in entries)
 
-    def test_it_refuses_what_a_run_would(self, caller):
+    def test_dry_run_refuses_what_a_run_would_refuse(self, caller):
         assert "/no/such" in caller.refusal("--dry-run", "--ro", "/no/such")
 
-    def test_control_characters_in_names_are_escaped(self, caller):
+    def test_dry_run_escapes_control_characters_in_names(self, caller):
         directory = caller.mkdir(caller.elsewhere / "a\x1b[2Jb")
         plan = caller.run("--dry-run", "--ro", directory, "--", "true").output
         assert "[2Jb" in plan

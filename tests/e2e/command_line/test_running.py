@@ -67,7 +67,7 @@ def test_file_that_is_not_executable_does_not_shadow_a_later_one(caller):
     assert caller.run("--", "echo", "hello").output == "hello"
 
 
-def test_runs_with_an_empty_environment(caller):
+def test_sandtrap_runs_with_an_empty_environment(caller):
     assert caller.run("--", "echo", "hello", env={}).output == "hello"
 
 

@@ -14,7 +14,7 @@ def denied(caller, program, *options):
 
 
 @pytest.mark.core
-def test_refused_call_is_listed_and_still_fails(caller):
+def test_refused_syscall_is_listed_and_still_fails(caller):
     result = caller.python(MOUNT, "--json").json
     assert result["stdout"] == f"{errno.EPERM}\n"
     assert result["denied"] == [{"kind": "syscall", "target": "mount", "hint": "--nested"}]
@@ -36,43 +36,43 @@ def test_refused_call_is_listed_and_still_fails(caller):
         ),
     ],
 )
-def test_hint_names_a_flag_that_allows_the_call(caller, program, options, target, hint):
+def test_denial_names_a_flag_that_allows_the_syscall(caller, program, options, target, hint):
     assert denied(caller, program, *options) == [
         {"kind": "syscall", "target": target, "hint": hint}
     ]
     assert denied(caller, program, *options, *hint.split()) == []
 
 
-def test_probes_that_get_enosys_are_not_listed(caller):
+def test_calls_that_get_enosys_are_not_listed_as_denied(caller):
     program = CALL + "import threading; threading.Thread().start(); libc.syscall(425, 0, 0)"
     assert denied(caller, program) == []
 
 
-def test_flood_is_listed_once(caller):
+def test_flood_of_one_refused_syscall_is_listed_once(caller):
     program = CALL + "for _ in range(20000): assert libc.chroot(b'/') == -1"
     assert [each["target"] for each in denied(caller, program)] == ["chroot"]
 
 
-def test_flood_does_not_hold_up_the_timeout(caller):
+def test_flood_of_refused_syscalls_does_not_hold_up_the_timeout(caller):
     program = (
         CALL + "import time\nend = time.time() + 20\nwhile time.time() < end: libc.chroot(b'/')"
     )
     assert caller.python(program, "--timeout", "300ms").status == 124
 
 
-def test_without_a_listener_calls_are_still_refused(caller):
+def test_syscalls_are_still_refused_without_a_seccomp_listener(caller):
     inner = ["sandtrap", "run", "--no-proc", "--json", "--", "python3", "-c", MOUNT]
     result = caller.run("--nested", "--ro", caller.binary.parent, "--", *inner).json
     assert (result["stdout"], result["denied"]) == (f"{errno.EPERM}\n", [])
 
 
-def test_command_cannot_install_a_listener_of_its_own(caller):
+def test_command_cannot_install_its_own_seccomp_listener(caller):
     seccomp = {"x86_64": 317, "aarch64": 277}[platform.machine()]
     assert caller.attempt(f"syscall({seccomp}, 1, 8, 0)") == "EBUSY"
     assert caller.attempt(f"syscall({seccomp}, 1, 0, 0)") == "EFAULT"
 
 
-def test_summary_appears_only_on_a_terminal(caller, terminal):
+def test_summary_of_denials_appears_only_on_a_terminal(caller, terminal):
     caller.write("mount.py", MOUNT)
     assert caller.run("--", "python3", "mount.py").stderr == ""
     terminal.enter("sandtrap run -- python3 mount.py")

@@ -39,11 +39,11 @@ def test_secret_is_nowhere_in_proc_unless_passed(caller):
 
 
 @pytest.mark.parametrize("value", ["", "a=b", "a,b c", "[a,b]", "two\nlines", "zürich"])
-def test_value_is_set_byte_for_byte(caller, value):
+def test_env_value_is_set_byte_for_byte(caller, value):
     assert variables(caller, "--env", f"NAME={value}")["NAME"] == value
 
 
-def test_last_value_wins(caller):
+def test_last_env_value_wins(caller):
     assert variables(caller, "-e", "LANG=C", "-e", "LANG=POSIX")["LANG"] == "POSIX"
 
 
@@ -51,7 +51,7 @@ def test_passing_an_unset_variable_leaves_it_unset(caller):
     assert "ABSENT" not in variables(caller, "-e", "ABSENT")
 
 
-def test_pattern_passes_only_what_it_matches(caller):
+def test_env_pattern_passes_only_what_it_matches(caller):
     caller.env |= {"APP_ONE": "1", "APP_TWO": "2", "MY_APP_KEY": "dummy"}
     caller.write("p.toml", 'env.pass = ["APP_*"]')
     assert {name for name in variables(caller, "-p", "p.toml") if "APP" in name} == {

@@ -99,7 +99,7 @@ def sample_of(calls, seed, with_every_kind):
     return list(dict.fromkeys(firsts + random.Random(seed).sample(calls, SAMPLE_SIZE)))
 
 
-def test_probe_sees_what_a_sandbox_takes_away(trial):
+def test_exposure_probe_sees_what_a_sandbox_takes_away(trial):
     overlay(trial)
     with open(__file__) as inherited:
         trial.how |= {"pass_fds": [inherited.fileno()], "stdin": inherited}
@@ -112,7 +112,7 @@ def test_probe_sees_what_a_sandbox_takes_away(trial):
         }
 
 
-def test_looser_sandbox_is_noticed(trial):
+def test_exposure_probe_notices_a_looser_sandbox(trial):
     secret = trial.secret(trial.caller.home / "secret")
     trial.rehearse()
     trial.options += ["--rw", secret, "--net", "host"]
@@ -124,7 +124,7 @@ def test_looser_sandbox_is_noticed(trial):
     ]
 
 
-def test_fault_reaches_the_call_that_it_names(trial):
+def test_injected_fault_reaches_the_call_that_it_names(trial):
     trial.rehearse()
     call = Call("0.0", "pivot_root", 1)
     assert call in trial.rehearsed_calls()

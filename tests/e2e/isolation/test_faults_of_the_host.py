@@ -36,20 +36,20 @@ def judge_under_limits(trial, limit, values):
 
 
 @KINDS_OF_RUN
-def test_few_descriptors(trial, options):
+def test_run_with_few_descriptors_works_or_names_the_cause(trial, options):
     trial.options += options
     judge_under_limits(trial, resource.RLIMIT_NOFILE, range(4, 128))
 
 
 @KINDS_OF_RUN
-def test_small_limit_on_the_size_of_files(trial, options):
+def test_run_with_a_small_file_size_limit_works_or_names_the_cause(trial, options):
     trial.options += options
     judge_under_limits(trial, resource.RLIMIT_FSIZE, [0, *(4**power for power in range(2, 14))])
 
 
 @KINDS_OF_RUN
 @pytest.mark.parametrize("closed", [(0,), (2,), (0, 2)], ids=str)
-def test_closed_streams(trial, options, closed):
+def test_run_copes_with_closed_streams(trial, options, closed):
     trial.options += options
     trial.tidy_up = lambda: trial.caller.sandtrap("session", "rm", "s")
     trial.rehearse()
@@ -66,7 +66,7 @@ def test_with_every_stream_closed_the_status_is_still_the_commands(caller, optio
 
 @KINDS_OF_RUN
 @pytest.mark.parametrize("variable", ["HOME", "PATH"])
-def test_unset_variable(trial, options, variable):
+def test_run_copes_with_an_unset_host_variable(trial, options, variable):
     trial.caller.env["XDG_STATE_HOME"] = str(trial.caller.elsewhere)
     trial.secret(trial.caller.home / ".ssh/key")
     trial.options += options
@@ -86,7 +86,7 @@ def test_session_without_any_home_names_the_variable(caller):
 
 
 @KINDS_OF_RUN
-def test_deleted_current_directory(caller, options):
+def test_run_copes_with_a_deleted_current_directory(caller, options):
     script = 'mkdir gone; cd gone; rmdir ../gone; exec sandtrap run "$@" -- echo started'
     assert "current directory" in caller.host("sh", "-ec", script, "sh", *options).complaint()
 
@@ -110,16 +110,16 @@ class TestStateDirectory:
         }[request.param]
         return lambda *words: caller.host_with_mounts(mounts, caller.binary, "run", *words)
 
-    def test_run_that_changes_nothing_does_not_need_it(self, run):
+    def test_run_that_changes_nothing_needs_no_state_directory(self, run):
         assert run("--", "echo", "ran").output == "ran"
 
-    def test_changes_that_were_asked_for_are_not_lost_in_silence(self, caller, run):
+    def test_unusable_state_directory_does_not_lose_requested_changes_silently(self, caller, run):
         outcome = run("--json", "--changes", "keep", "--", "sh", "-c", "echo text >new")
         assert (outcome.status, outcome.json["session"]) == (125, None)
         assert "XDG_STATE_HOME" in outcome.json["error"]["hint"]
         assert not (caller.workspace / "new").exists()
 
-    def test_session_does_not_start(self, run):
+    def test_session_does_not_start_with_an_unusable_state_directory(self, run):
         assert "XDG_STATE_HOME" in run("-s", "s", "--", "echo", "started").complaint()
 
 

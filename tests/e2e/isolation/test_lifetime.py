@@ -38,12 +38,12 @@ def test_run_leaves_not_even_a_zombie(caller, arguments, status):
     assert descendants() == []
 
 
-def test_an_orphan_would_be_noticed(caller):
+def test_check_for_leftovers_notices_an_orphan(caller):
     caller.host_sh(f"sleep {LONG_SLEEP} >/dev/null 2>&1 &")
     assert len(survivors()) == 1
 
 
-def test_normal_exit_ends_leftovers(caller):
+def test_normal_exit_ends_leftover_processes(caller):
     program = f"""
         import subprocess
         subprocess.Popen(["sleep", "{LONG_SLEEP}"], start_new_session=True)
@@ -98,7 +98,7 @@ def test_killing_sandtrap_ends_everything_inside(caller):
 
 
 @pytest.mark.parametrize("mode", ["overlay", "copy"])
-def test_host_is_byte_for_byte_the_same_afterwards(caller, project, mode):
+def test_host_is_byte_for_byte_the_same_after_a_run(caller, project, mode):
     # Before Linux 6.6, a run's layer is in the cache.
     caller.env["XDG_STATE_HOME"] = caller.env["XDG_CACHE_HOME"] = str(caller.elsewhere)
     before = fingerprint(caller.home)

@@ -135,7 +135,7 @@ def test_ordinary_socket_family_is_allowed(caller, arguments):
     ],
     ids=["uevent", "generic-netlink", "packet"],
 )
-def test_other_socket_family_is_refused(caller, arguments):
+def test_unusual_socket_family_is_refused(caller, arguments):
     probe = f"socket.socket({arguments})"
     assert caller.attempt(probe) in {"EPERM", "EAFNOSUPPORT", "EPROTONOSUPPORT"}
     if caller.host_attempt(probe) != "ok":
@@ -177,21 +177,21 @@ class TestNested:
         require("unshare", "mount")
 
     @pytest.mark.parametrize("kind", ["user", "mount", "pid", "net", "ipc", "uts"])
-    def test_namespace_needs_the_flag(self, caller, kind):
+    def test_nested_namespace_needs_allow_nested(self, caller, kind):
         command = ["unshare", "--user", f"--{kind}", "--fork", "echo", "nested"]
         assert "not permitted" in caller.run("--", *command).stderr
         assert caller.run("--nested", "--", *command).output == "nested"
 
-    def test_cgroup_namespace_stays_forbidden(self, caller):
+    def test_cgroup_namespace_stays_forbidden_with_allow_nested(self, caller):
         command = ["unshare", "--user", "--cgroup", "true"]
         assert caller.host(*command).status == 0
         assert "not permitted" in caller.run("--nested", "--", *command).stderr
 
-    def test_command_can_map_itself_and_mount(self, caller):
+    def test_command_can_map_itself_and_mount_with_allow_nested(self, caller):
         script = "unshare -rm sh -ec 'mount -t tmpfs inner /tmp; id -u; stat -fc %T /tmp'"
         assert caller.sh(script, "--nested").lines == ["0", "tmpfs"]
 
-    def test_masks_and_read_only_mounts_hold(self, caller):
+    def test_masks_and_read_only_mounts_hold_in_a_nested_namespace(self, caller):
         caller.write(".env", "dummy-secret")
         script = """
             unshare -rm sh -c '
@@ -207,5 +207,5 @@ class TestNested:
         assert control.lines == ["nested", "dummy-secret"]
         assert (caller.workspace / "new").exists()
 
-    def test_other_calls_stay_forbidden(self, caller):
+    def test_dangerous_calls_stay_forbidden_with_allow_nested(self, caller):
         assert caller.attempt(invalid_call("keyctl"), "--nested") == "EPERM"

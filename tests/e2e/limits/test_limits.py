@@ -38,7 +38,7 @@ def test_output_within_the_cap_is_untouched(caller, size):
     assert caller.sh(f"printf {DIGITS[:size]}", "--max-output", "20").stdout == DIGITS[:size]
 
 
-def test_one_byte_over_the_cap_is_marked(caller):
+def test_one_byte_over_the_output_cap_is_marked(caller):
     outcome = caller.sh(f"printf {DIGITS[:21]}", "--max-output", "20")
     assert outcome.stdout == cut("0123456789", 1, "1234567890")
 
@@ -72,7 +72,7 @@ def test_json_caps_output_at_one_mebibyte_by_default(caller):
     assert marker == f"[sandtrap: {49 << 20} bytes omitted]"
 
 
-def test_none_lifts_the_cap_of_json(caller):
+def test_max_output_none_lifts_the_default_cap_of_json(caller):
     result = caller.sh("yes | head -c 2M", "--json", "--max-output", "none").json
     assert len(result["stdout"]) == 2 << 20
 

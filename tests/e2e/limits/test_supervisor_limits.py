@@ -91,13 +91,13 @@ def test_memory_limit_ends_with_one_line(caller, options):
 
 
 @pytest.mark.parametrize("hoard", HOARDS)
-def test_memory_counts(caller, hoard):
+def test_memory_limit_counts_each_kind_of_memory(caller, hoard):
     program = f"import ctypes, mmap, os, threading, time\n{HOARDS[hoard]}\ntime.sleep({{}})"
     assert result_of(caller, program.format(5), "--memory", "100M")["limit"] == "memory"
     assert result_of(caller, program.format(0.1), "--memory", "200M")["limit"] is None
 
 
-def test_segments_count_without_proc(caller):
+def test_shared_memory_segments_count_without_proc(caller):
     program = f"import ctypes, time\n{HOARDS['detached segments']}\ntime.sleep(5)"
     assert result_of(caller, program, "--memory", "100M", "--no-proc")["limit"] == "memory"
 
@@ -116,7 +116,7 @@ def test_children_that_share_pages_are_not_killed(caller):
     assert (result["limit"], result["stdout"]) == (None, f"{[0] * 8}\n")
 
 
-def test_spawning_does_not_count_the_parent_twice(caller):
+def test_spawning_does_not_count_the_parents_memory_twice(caller):
     program = """
         import subprocess
         data = b"x" * (192 << 20)
@@ -148,7 +148,7 @@ def test_forks_beyond_the_limit_are_refused_and_named(caller):
         assert (result["status"], result["stdout"]) == ("exited", "19\n")
 
 
-def test_forks_within_the_limit_are_no_event(caller):
+def test_forks_within_the_limit_report_no_limit(caller):
     result = result_of(caller, FORKER, "--processes", "102")
     assert (result["limit"], result["stdout"]) == (None, "100\n")
 

@@ -28,7 +28,7 @@ def wait_for_sleepers(count: int) -> None:
 
 
 class TestProtocol:
-    def test_handshake(self, server):
+    def test_server_answers_the_handshake(self, server):
         assert server.ask("ping")["result"] == {}
         assert server.ask("tools/list")["error"]["code"] == -32602
         result = server.ask("initialize", protocolVersion="2025-06-18", capabilities={})["result"]
@@ -41,7 +41,7 @@ class TestProtocol:
         assert ToolResult.of(answer).output == "hi\n"
         assert "resultType" not in answer["result"]
 
-    def test_stateless(self, caller, server):
+    def test_server_answers_stateless_requests(self, caller, server):
         found = server.ask("server/discover", _meta=META)["result"]
         assert found["supportedVersions"] == ["2026-07-28"]
         identity = found["_meta"]["io.modelcontextprotocol/serverInfo"]
@@ -77,7 +77,7 @@ class TestProtocol:
 
 
 class TestCallsInFlight:
-    def test_they_run_side_by_side(self, server):
+    def test_tool_calls_run_side_by_side(self, server):
         server.bash("mkfifo /tmp/pipe")
         reader = server.begin("bash", command="cat /tmp/pipe")
         writer = server.begin("bash", command="echo met > /tmp/pipe")
@@ -93,7 +93,7 @@ class TestCallsInFlight:
         wait_for_sleepers(1)
         assert server.bash("grep -lx sleep /proc/*/comm | wc -l").output == "1\n"
 
-    def test_their_number_is_bounded(self, server):
+    def test_number_of_calls_in_flight_is_bounded(self, server):
         sleepers = [server.begin("bash", command=f"sleep {LONG_SLEEP}") for _ in range(16)]
         waiting = {server.begin("bash", command=f"echo {n}"): f"{n}\n" for n in range(48)}
         wait_for_sleepers(16)
@@ -102,7 +102,7 @@ class TestCallsInFlight:
         answers = [server.receive() for _ in waiting]
         assert {answer["id"]: ToolResult.of(answer).output for answer in answers} == waiting
 
-    def test_an_id_serves_one_at_a_time(self, server):
+    def test_a_request_id_serves_one_call_at_a_time(self, server):
         number = server.begin("bash", command=f"sleep {LONG_SLEEP}")
         server.send(id=number, method="tools/call", params={"name": "diff", "_meta": META})
         answer = server.receive()
@@ -130,24 +130,24 @@ class TestTemporarySession:
         return server
 
     @pytest.mark.only_as("root", "unprivileged")
-    def test_goes_at_the_end_of_input(self, caller, busy):
+    def test_temporary_session_goes_at_the_end_of_input(self, caller, busy):
         ended = busy.close()
         assert (ended.status, ended.stdout, ended.stderr) == (0, "", "")
         assert (sessions(caller), processes.survivors()) == ({}, [])
 
     @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGHUP])
-    def test_goes_on_a_signal(self, caller, busy, number):
+    def test_temporary_session_goes_on_a_signal(self, caller, busy, number):
         busy.process.send_signal(number)
         wait_until(lambda: not processes.survivors(), "all has ended")
         assert (busy.close().status, sessions(caller)) == (128 + number, {})
 
-    def test_goes_when_nobody_reads_the_answers(self, caller, busy):
+    def test_temporary_session_goes_when_nobody_reads_the_answers(self, caller, busy):
         busy.process.stdout.close()
         busy.send(id="last", method="ping")
         wait_until(lambda: not processes.survivors(), "all has ended")
         assert (busy.process.wait(), sessions(caller)) == (0, {})
 
-    def test_of_a_killed_server_goes_with_the_next(self, caller, busy):
+    def test_next_server_removes_a_killed_servers_temporary_session(self, caller, busy):
         busy.process.kill()
         busy.process.wait()
         wait_for_sleepers(1)
@@ -156,7 +156,7 @@ class TestTemporarySession:
 
 
 class TestNamedSession:
-    def test_stays_for_the_operator_to_apply(self, caller):
+    def test_named_session_stays_for_the_operator_to_apply(self, caller):
         for line in ("one", "two"):
             server = McpServer(caller, "-s", "work", "-p", "agent", "--timeout", "5m")
             assert not server.bash(f"echo {line} >> notes").is_error
@@ -166,7 +166,7 @@ class TestNamedSession:
         assert caller.sandtrap("apply", "-s", "work").status == 0
         assert (caller.workspace / "notes").read_text() == "one\ntwo\n"
 
-    def test_keeps_its_policy_but_for_what_may_differ(self, caller):
+    def test_named_session_keeps_its_policy_but_for_what_may_differ(self, caller):
         caller.write(".env", "shown")
         caller.sandtrap("session", "create", "work", "--memory", "300M")
         server = McpServer(caller, "-s", "work", "-e", "WORD=-x y", "--timeout", "500ms")
@@ -179,7 +179,7 @@ class TestNamedSession:
         assert "limits.timeout" in caller.sandtrap("mcp", "-s", "work", "-p", profile).complaint()
         assert sessions(caller) == {"work": None}
 
-    def test_is_not_made_again_with_another_policy(self, caller):
+    def test_named_session_is_not_made_again_with_another_policy(self, caller):
         server = McpServer(caller, "-s", "work")
         assert not server.bash("true").is_error
         caller.sandtrap("session", "rm", "work")
@@ -199,6 +199,6 @@ class TestNamedSession:
     ],
     ids=lambda value: "".join(value),
 )
-def test_bad_policy_stops_it_at_the_start(caller, options, cause):
+def test_bad_policy_stops_the_server_at_the_start(caller, options, cause):
     assert cause in caller.sandtrap("mcp", *options).complaint()
     assert sessions(caller) == {}

@@ -40,7 +40,7 @@ def driver(scratch):
 @pytest.mark.parametrize(
     ("mode", "version"), [("legacy", "2025-11-25"), ("auto", "2026-07-28")], ids=str
 )
-def test_lists_and_calls_every_tool(caller, driver, mode, version):
+def test_official_client_lists_and_calls_every_tool(caller, driver, mode, version):
     calls = json.dumps([{"name": name, "arguments": arguments} for name, arguments in CALLS])
     seen = json.loads(caller.host("node", driver, f'"{mode}"', calls, "sandtrap", "mcp").output)
     assert (seen["version"], seen["server"]["name"], seen["errors"]) == (version, "sandtrap", [])

@@ -44,7 +44,7 @@ def test_all_tools_count_paths_from_the_same_directory(caller):
 
 
 class TestPolicy:
-    def test_is_agent_unless_a_profile_is_given(self, caller):
+    def test_policy_is_agent_unless_a_profile_is_given(self, caller):
         caller.write(".env", "dummy")
         server = McpServer(caller, "--timeout", "1h")
         assert "Permission denied" in server.call("read_file", path=".env").complaint
@@ -83,7 +83,7 @@ class TestPolicy:
         assert "memory limit" in result.data["notes"][0]
         assert server.bash("echo next").output == "next\n"
 
-    def test_denials_are_named(self, network):
+    def test_tool_result_names_denials(self, network):
         server = McpServer(network.caller, "--deny-syscall", "sync", "--allow-host", "mock.test")
         text = server.bash("sync; echo > /dev/tcp/other.test/80").complaint
         assert "denied the system call sync (for the operator: --allow-syscall sync)" in text
@@ -145,7 +145,7 @@ def test_wrong_call_is_a_result_that_says_why(server):
 
 
 class TestPython:
-    def test_variables_last_and_calls_keep_their_order(self, server):
+    def test_python_variables_last_and_calls_keep_their_order(self, server):
         programs = ["import time; time.sleep(0.1); total = 40", "total += 2", "print('is'); total"]
         numbers = [server.begin("python", code=code) for code in programs]
         answers = [server.receive() for _ in numbers]
@@ -159,7 +159,7 @@ class TestPython:
         assert result.complaint.count("ZeroDivisionError") == 1
         assert result.data["python"]["exception"]["type"] == "ZeroDivisionError"
 
-    def test_cancelling_keeps_the_variables(self, server):
+    def test_cancelling_a_python_call_keeps_the_variables(self, server):
         code = f"import subprocess; kept = 7; subprocess.run(['sleep', '{LONG_SLEEP}'])"
         number = server.begin("python", code=code)
         wait_until(lambda: processes.states_of("sleep"), "the code sleeps")
@@ -167,12 +167,12 @@ class TestPython:
         assert server.call("python", code="kept").output == "7"
         assert processes.states_of("sleep") == []
 
-    def test_lost_state_is_said_once(self, server):
+    def test_lost_python_state_is_reported_once(self, server):
         assert server.call("python", code="import os; os._exit(9)").complaint == "[exit status 9]"
         [note] = server.call("python", code="1").data["notes"]
         assert note.startswith("Python's state was lost")
 
-    def test_limits_are_named(self, caller):
+    def test_python_tool_names_the_limit_that_ended_a_call(self, caller):
         endless = "while True: pass"
         result = McpServer(caller).call("python", code=endless, timeout=0.3)
         assert "own timeout of 300ms" in result.complaint

@@ -30,18 +30,18 @@ class TestNames:
         assert network.client(PING, port, *options) == "ping"
         assert network.dns.questions == []
 
-    def test_another_name_fails_and_reaches_no_resolver(self, network):
+    def test_name_that_is_not_allowed_fails_and_reaches_no_resolver(self, network):
         server = network.serve(echo)
         network.dns.records["other.test"] = "127.0.0.1"
         assert ping(network, "other.test", server.port, *allowing(server.port)) == "no such name"
         assert network.denied == {"other.test": "--allow-host other.test"}
         assert (network.dns.questions, server.connections) == ([], 0)
 
-    def test_a_mapping_alone_allows_nothing(self, network):
+    def test_a_host_mapping_alone_allows_nothing(self, network):
         server = network.serve(echo)
         assert network.client(PING, server.port, *mapped("mock.test")) == "no such name"
 
-    def test_case_and_a_trailing_dot_do_not_matter(self, network):
+    def test_case_and_a_trailing_dot_do_not_matter_in_a_host_name(self, network):
         port = network.serve(echo).port
         options = ["--allow-host", f"MOCK.test.:{port}", *mapped("Mock.Test")]
         assert ping(network, "mOck.TEST.", port, *options) == "ping"
@@ -85,7 +85,7 @@ class TestNames:
             """
         assert network.client(program, port, *allowing(port)) == "ping"
 
-    def test_a_terminal_is_told_what_was_refused(self, network, terminal):
+    def test_a_terminal_is_told_which_host_was_refused(self, network, terminal):
         shown = terminal.run("sandtrap run --allow-host mock.test -- getent hosts other.test")
         assert "--allow-host other.test" in shown
 
@@ -93,7 +93,7 @@ class TestNames:
 class TestAnswersOfDns:
     @pytest.mark.parametrize("rule", ["mock.test", "*.test", "*"])
     @pytest.mark.parametrize("address", LOOPBACKS)
-    def test_loopback_takes_a_mapping(self, network, rule, address):
+    def test_name_that_resolves_to_loopback_needs_a_mapping(self, network, rule, address):
         server = network.serve(echo, address)
         network.dns.records["mock.test"] = address
         allow = ["--allow-host", f"{rule}:{server.port}"]
@@ -103,7 +103,7 @@ class TestAnswersOfDns:
         (hint,) = network.denied.values()
         assert network.client(PING, server.port, *allow, *hint.split()) == "ping"
 
-    def test_loopback_cannot_pass_as_ipv6(self, network):
+    def test_dns_answer_cannot_pass_loopback_off_as_ipv6(self, network):
         server = network.serve(echo)
         network.dns.records["mock.test"] = "::ffff:127.0.0.1"
         assert network.client(PING, server.port, f"--allow-host=mock.test:{server.port}") == "reset"
@@ -154,7 +154,7 @@ OPENINGS = {
 
 class TestOpenings:
     @pytest.mark.parametrize("form", OPENINGS)
-    def test_only_one_for_an_allowed_host_arrives_whole(self, network, form):
+    def test_only_an_opening_for_an_allowed_host_arrives_whole(self, network, form):
         server = network.serve(record)
         allowed, other = OPENINGS[form]("mock.test"), OPENINGS[form]("other.test")
         program = f"print([exchange(*{allowed}), exchange(*{other})])"
@@ -198,7 +198,7 @@ class TestOpenings:
             """
         assert network.client(program, port, *allowing(port)) == "True"
 
-    def test_an_endless_one_is_refused(self, network):
+    def test_endless_opening_of_a_connection_is_refused(self, network):
         port = network.serve(record).port
         program = "print(exchange(b'GET / HTTP/1.1\\r\\n', b'X: y\\r\\n' * 10000))"
         assert network.client(program, port, *allowing(port)) == "reset"
@@ -214,7 +214,7 @@ class TestProxy:
         caller.env["HTTPS_PROXY"] = f"http://me:dummy%40secret@127.0.0.1:{proxy.port}/"
         return proxy
 
-    def test_an_allowed_name_goes_through_it(self, network, proxy):
+    def test_allowed_name_goes_through_the_proxy(self, network, proxy):
         assert network.client(PING, 443, *self.RULE) == "ping"
         assert proxy.requests == [
             [
@@ -225,13 +225,13 @@ class TestProxy:
         ]
         assert network.dns.questions == []
 
-    def test_the_rules_come_first(self, network, proxy):
+    def test_network_rules_apply_before_the_proxy(self, network, proxy):
         assert ping(network, "other.test", 443, *self.RULE) == "no such name"
         assert proxy.connections == 0
         program = f"print(exchange({client_hello('other.test')}))"
         assert network.client(program, 443, *self.RULE) == "reset"
 
-    def test_its_password_stays_outside(self, caller, proxy):
+    def test_proxy_password_stays_outside_the_sandbox(self, caller, proxy):
         search = "cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline /etc/*.conf 2>&1 || true"
         assert "secret" not in caller.sh(search, *self.RULE).output
         assert "secret" in caller.sh(search, *self.RULE, "-e", "HTTPS_PROXY").output
@@ -239,29 +239,29 @@ class TestProxy:
         assert plan.json["broker"]["proxy"] == f"127.0.0.1:{proxy.port}"
         assert "secret" not in plan.stdout
 
-    def test_a_greeting_in_its_reply_is_not_lost(self, network, proxy):
+    def test_server_greeting_in_the_proxys_reply_is_not_lost(self, network, proxy):
         proxy.reply += b"hello "
         assert network.client(PING, 443, *self.RULE) == "hello ping"
 
     @pytest.mark.parametrize("status", [407, 502])
-    def test_its_refusal_is_reported(self, network, proxy, status):
+    def test_refusal_by_the_proxy_is_reported(self, network, proxy, status):
         proxy.reply = b"HTTP/1.1 %d No\r\n\r\n" % status
         assert network.client(PING, 443, *self.RULE) == "reset"
         assert str(status) in network.denied["mock.test:443"]
 
-    def test_one_that_hangs_up_is_reported(self, caller, network):
+    def test_proxy_that_hangs_up_is_reported(self, caller, network):
         caller.env["HTTPS_PROXY"] = f"http://127.0.0.1:{network.serve(lambda c: c.recv(999)).port}"
         assert network.client(PING, 443, *self.RULE) == "reset"
         assert "gave no answer" in network.denied["mock.test:443"]
 
-    def test_one_that_is_not_listening_is_reported(self, caller, network):
+    def test_proxy_that_is_not_listening_is_reported(self, caller, network):
         with socket.socket() as deaf:
             deaf.bind(("127.0.0.1", 0))
             caller.env["HTTPS_PROXY"] = f"http://127.0.0.1:{deaf.getsockname()[1]}"
             assert network.client(PING, 443, *self.RULE) == "reset"
         assert "cannot reach the proxy" in network.denied["mock.test:443"]
 
-    def test_no_proxy_and_mappings_go_around_it(self, caller, network, proxy):
+    def test_no_proxy_and_mappings_go_around_the_proxy(self, caller, network, proxy):
         port = network.serve(echo).port
         assert network.client(PING, port, *allowing(port)) == "ping"
         caller.env["no_proxy"] = "example.test, .test"
@@ -269,24 +269,24 @@ class TestProxy:
         assert ("mock.test", A) in network.dns.questions
         assert proxy.connections == 0
 
-    def test_a_wildcard_does_not_take_it_to_a_known_local_address(self, network, proxy):
+    def test_wildcard_does_not_take_the_proxy_to_a_known_local_address(self, network, proxy):
         network.dns.records["mock.test"] = "127.0.0.1"
         assert network.client(PING, 443, "--allow-host", "*") == "reset"
         assert proxy.connections == 0
         assert ping(network, "unknown.test", 443, "--allow-host", "*") == "ping"
 
-    def test_it_needs_no_working_dns(self, network, proxy):
+    def test_proxy_needs_no_working_dns(self, network, proxy):
         network.dns.silent = True
         assert network.client(PING, 443, "--allow-host", "*") == "ping"
 
     @pytest.mark.parametrize("address", LOOPBACKS)
-    def test_it_can_be_given_by_name(self, caller, network, address):
+    def test_proxy_can_be_given_by_name(self, caller, network, address):
         proxy = network.start(Proxy(echo, address))
         network.dns.records["proxy.test"] = address
         caller.env["https_proxy"] = f"proxy.test:{proxy.port}"
         assert network.client(PING, 443, *self.RULE) == "ping"
 
-    def test_one_that_cannot_be_used_stops_the_run(self, caller, network):
+    def test_unusable_proxy_stops_the_run(self, caller, network):
         caller.env["HTTPS_PROXY"] = "socks5://me:dummy-secret@127.0.0.1:1"
         complaint = caller.refusal(*self.RULE)
         assert "HTTPS_PROXY" in complaint and "secret" not in complaint
@@ -323,7 +323,7 @@ class TestPolicy:
         assert broker("--net", "host") is None
         assert broker("--net", "none") is None
 
-    def test_profile_keys_reach_the_plan(self, caller, network):
+    def test_network_keys_of_a_profile_reach_the_plan(self, caller, network):
         caller.write(
             "p.toml",
             """

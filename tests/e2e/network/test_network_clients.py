@@ -96,7 +96,7 @@ def prepare_for(caller, client, files):
 
 
 @pytest.mark.parametrize("client", CLIENTS)
-def test_client_needs_one_rule(caller, network, files, https, client):
+def test_real_client_needs_only_one_allow_host_rule(caller, network, files, https, client):
     tool, script = CLIENTS[client]
     require(tool)
     prepare_for(caller, client, files)
@@ -143,7 +143,7 @@ def test_git_over_ssh_reaches_the_server(network):
     assert [version[:15] for version in server.results] == [b"SSH-2.0-OpenSSH"]
 
 
-def test_a_rule_without_a_port_allows_the_two_of_the_web(caller, network, files):
+def test_a_rule_without_a_port_allows_ports_80_and_443(caller, network, files):
     require("unshare", "ip", "curl")
     script = """
         ip link set lo up

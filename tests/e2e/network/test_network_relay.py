@@ -44,7 +44,7 @@ def ask(address, port):
 class TestPublish:
     @pytest.mark.core
     @pytest.mark.parametrize("inside", ["0.0.0.0", "127.0.0.1", "::1"])
-    def test_the_host_reaches_a_server_inside(self, caller, inside):
+    def test_the_host_reaches_a_published_server(self, caller, inside):
         if ":" in inside and not has_ipv6():
             pytest.skip("no IPv6 here")
         port = free_port()
@@ -52,7 +52,7 @@ class TestPublish:
         assert ask("127.0.0.1", port) == b"PING"
         assert finish(sandbox).status == 0
 
-    def test_it_listens_on_loopback_only_and_only_during_the_run(self, caller):
+    def test_published_port_listens_on_loopback_only_and_only_during_the_run(self, caller):
         port = free_port()
         sandbox = start_server_inside(caller, "0.0.0.0", "--publish", f"{port}:8000")
         # A listener on every address would take this one too.
@@ -63,20 +63,20 @@ class TestPublish:
         with pytest.raises(ConnectionRefusedError):
             ask("127.0.0.1", port)
 
-    def test_a_port_in_use_is_an_error_before_the_command_starts(self, caller, network):
+    def test_publishing_a_port_in_use_fails_before_the_command_starts(self, caller, network):
         port = network.serve(echo).port
         complaint = caller.refusal("--publish", f"{port}:8000")
         assert f"127.0.0.1:{port}: Address already in use" in complaint
         assert "--publish HOSTPORT:8000" in complaint
 
     @pytest.mark.parametrize("other", ["--host-port=8000", "--allow-host=mock.test:8000"])
-    def test_a_port_that_the_broker_takes_inside_is_an_error(self, caller, other):
+    def test_publishing_a_port_that_the_broker_takes_inside_is_an_error(self, caller, other):
         assert "cannot publish port 8000" in caller.refusal("--publish", "8000", other)
 
 
 class TestHostPort:
     @pytest.mark.core
-    def test_one_service_appears_and_no_other(self, network):
+    def test_host_port_shows_one_service_and_no_other(self, network):
         wanted, other = network.serve(echo), network.serve(echo)
         program = f"""
             print(exchange(b"ping", host="localhost"))
@@ -85,12 +85,12 @@ class TestHostPort:
         assert network.client(program, wanted.port, "--host-port", wanted.port) == "ping\nrefused"
         assert other.connections == 0
 
-    def test_it_can_share_its_number_with_a_rule(self, network):
+    def test_host_port_can_share_its_number_with_a_rule(self, network):
         port = network.serve(echo).port
         program = "print(exchange(b'a', host='127.0.0.1'), exchange(b'b'))"
         assert network.client(program, port, "--host-port", port, *allowing(port)) == "a b"
 
-    def test_many_can_be_given(self, network):
+    def test_many_host_ports_can_be_given(self, network):
         ports = [network.serve(echo).port for _ in range(12)]
         program = f"print(*(exchange(b'x', host='127.0.0.1', port=port) for port in {ports}))"
         options = [f"--host-port={port}" for port in ports]
@@ -216,18 +216,18 @@ class TestBroker:
         assert len(brokers()) == 2
         return started
 
-    def test_there_is_none_without_a_rule(self, caller):
+    def test_there_is_no_broker_without_a_rule(self, caller):
         assert next_line(caller.start("--", "sh", "-c", f"echo up; sleep {LONG_SLEEP}")) == b"up\n"
         assert brokers() == []
 
-    def test_it_has_no_privilege_and_a_filter(self, sandbox):
+    def test_broker_has_a_seccomp_filter_and_no_privilege(self, sandbox):
         for pid in brokers():
             status = dict(re.findall(r"(\w+):\s*(.*)", Path(f"/proc/{pid}/status").read_text()))
             assert int(status["CapPrm"], 16) == 0
             assert (status["NoNewPrivs"], status["Seccomp"]) == ("1", "2")
 
     @pytest.mark.skipif(os.geteuid() != 0, reason="only root can look into it")
-    def test_it_holds_no_file_and_no_secret(self, sandbox):
+    def test_broker_holds_no_file_and_no_secret(self, sandbox):
         for pid in brokers():
             proc = Path(f"/proc/{pid}")
             assert os.listdir(proc / "root") == os.listdir(proc / "cwd") == []
@@ -238,27 +238,27 @@ class TestBroker:
                     f"/proc/self/ns/{namespace}"
                 )
 
-    def test_it_dies_with_sandtrap(self, sandbox):
+    def test_broker_dies_with_sandtrap(self, sandbox):
         sandbox.kill()
         wait_until(lambda: not processes.survivors(), "nothing is left")
 
-    def test_it_is_reaped_before_sandtrap_returns(self, sandbox):
+    def test_broker_is_reaped_before_sandtrap_returns(self, sandbox):
         sandbox.terminate()
         finish(sandbox)
         assert processes.descendants() == []
 
-    def test_its_death_ends_the_run(self, sandbox):
+    def test_brokers_death_ends_the_run(self, sandbox):
         os.kill(brokers()[0], signal.SIGKILL)
         outcome = finish(sandbox)
         assert outcome.status == 125
         assert "network broker" in outcome.stderr
 
-    def test_the_command_inherits_none_of_its_sockets(self, caller, network):
+    def test_command_inherits_none_of_the_brokers_sockets(self, caller, network):
         options = ["--allow-host", "mock.test", "--publish", f"{free_port()}:8000"]
         assert caller.sh("ls /proc/$$/fd", *options).lines == ["0", "1", "2"]
 
     @pytest.mark.only_as("unprivileged")
-    def test_the_command_does_not_start_if_it_cannot(self, caller, network):
+    def test_command_does_not_start_if_the_broker_cannot_start(self, caller, network):
         # Too few for the sockets to arrive, yet enough for a run with one rule.
         def few_descriptors():
             resource.setrlimit(resource.RLIMIT_NOFILE, (100, 100))

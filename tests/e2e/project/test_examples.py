@@ -68,17 +68,17 @@ def run_commands(reader, script: str) -> None:
 
 
 @pytest.mark.parametrize("script", list(blocks("sh", "bash")))
-def test_shell_example(reader, script):
+def test_shell_example_runs(reader, script):
     run_commands(reader, script)
 
 
 @pytest.mark.parametrize("job", list(blocks("yaml")))
-def test_the_sandtrap_steps_of_a_ci_job(reader, job):
+def test_sandtrap_steps_of_the_ci_example_run(reader, job):
     run_commands(reader, "".join(re.findall(r"^ *- (?:run: )?(sandtrap .*\n)", job, re.MULTILINE)))
 
 
 @pytest.mark.parametrize("program", list(blocks("python")))
-def test_python_example(reader, program):
+def test_python_example_runs(reader, program):
     if LEAVES_THE_MACHINE.search(program):
         pytest.skip("it needs a network")
     imported = set(re.findall(r"^(?:from|import) (\w+)", program, re.MULTILINE))

@@ -66,7 +66,7 @@ def profile_names(caller) -> set[str]:
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
-def test_page_renders_without_warnings(page):
+def test_manual_page_renders_without_warnings(page):
     require("scdoc", "man")
     roff = subprocess.run(["scdoc"], input=page.read_bytes(), capture_output=True, check=True)
     shown = subprocess.run(
@@ -78,19 +78,19 @@ def test_page_renders_without_warnings(page):
     assert (shown.returncode, shown.stderr) == (0, b"")
 
 
-def test_options_are_those_of_the_help(caller):
+def test_manual_has_the_options_of_the_help(caller):
     assert terms(section(COMMAND_PAGE, "OPTIONS")) == flags_in_help(caller, "run")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
-def test_every_flag_mentioned_exists(caller, page):
+def test_every_flag_that_the_manual_mentions_exists(caller, page):
     mentioned = set(re.findall(r"\*(--[a-z][a-z-]*)", page.read_text()))
     known = set().union(*(flags_in_help(caller, verb) for verb in verbs_in_help(caller)))
     assert mentioned <= known | {"--version"}
 
 
 @pytest.mark.parametrize("verb", ["session", "fs", "kv"])
-def test_subcommands_are_those_of_the_help(caller, verb):
+def test_manual_has_the_subcommands_of_the_help(caller, verb):
     text = SESSION_PAGE.read_text().split(f"\n## {verb}\n")[1].split("\n#")[0]
     assert {term for term in terms(text) if term[0] != "-"} == verbs_in_help(caller, verb)
 
@@ -100,21 +100,21 @@ def test_synopsis_has_every_verb(caller):
     assert set(verbs) == verbs_in_help(caller)
 
 
-def test_workspace_modes_are_those_accepted(caller):
+def test_manual_has_the_workspace_modes_that_are_accepted(caller):
     assert terms(section(COMMAND_PAGE, "THE WORKSPACE")) == choices_of(caller, "--workspace-mode")
 
 
-def test_keys_are_those_of_the_default_profile(caller):
+def test_manual_has_the_keys_of_the_default_profile(caller):
     policy = caller.sandtrap("profile", "show", "default", "--json").json["policy"]
     keys = {f"{table}.{name}" for table in policy for name in policy[table]} | {"tools"}
     assert terms(section(PROFILE_PAGE, "KEYS")) == keys | {"description", "extends", "reset"}
 
 
-def test_built_in_profiles_are_those_listed(caller):
+def test_manual_has_the_built_in_profiles_that_are_listed(caller):
     assert terms(section(PROFILE_PAGE, "BUILT-IN PROFILES")) == profile_names(caller)
 
 
-def test_result_fields_are_those_printed(caller):
+def test_manual_has_the_result_fields_that_are_printed(caller):
     result = caller.sh(r"printf '\377'; printf '\377' >&2", "--json", "--timeout", "1h").json
     text = section(COMMAND_PAGE, "THE RESULT")
     assert terms(text) == set(result)
@@ -128,13 +128,13 @@ def test_the_python_page_has_its_own_flags_and_fields(caller):
     assert terms(section(PYTHON_PAGE, "THE RESULT")) == set(result["python"])
 
 
-def test_the_schema_keywords_are_those_of_the_source():
+def test_manual_has_the_schema_keywords_of_the_source():
     source = (REPOSITORY / "src/base/schema.cpp").read_text()
     listed = re.findall(r"\*([\w$]+)\*", section(PYTHON_PAGE, "SCHEMAS"))
     assert set(listed) == set(re.findall(r'\{"([\w$]+)", Takes::', source))
 
 
-def test_plan_fields_are_those_printed(caller):
+def test_manual_has_the_plan_fields_that_are_printed(caller):
     caller.write(".env")
     plan = caller.run("--dry-run", "--json", "--hide", ".env", "--", "true").json
     text = section(COMMAND_PAGE, "THE PLAN")
@@ -143,7 +143,7 @@ def test_plan_fields_are_those_printed(caller):
     assert keys_within(plan | {"environment": None}) | operations <= bold_words(text)
 
 
-def test_error_codes_are_those_of_the_source():
+def test_manual_has_the_error_codes_of_the_source():
     source = (REPOSITORY / "src/base/result.hpp").read_text()
     enumerators = source.split("enum class ErrorCode")[1].split("}")[0]
     codes = re.findall(r"^ +(\w+),", enumerators, re.MULTILINE)
@@ -246,43 +246,43 @@ def complete(request, caller):
     shell.close()
 
 
-def test_completes_the_verbs_of_the_help(caller, complete):
+def test_shell_completes_the_verbs_of_the_help(caller, complete):
     assert complete("sandtrap ") == verbs_in_help(caller)
     assert complete("sandtrap profile ") == verbs_in_help(caller, "profile")
     assert complete("sandtrap --v") == {"--version"}
 
 
-def test_completes_the_flags_of_the_help(caller, complete):
+def test_shell_completes_the_flags_of_the_help(caller, complete):
     assert complete("sandtrap run -") == flags_in_help(caller, "run")
     assert complete("sandtrap profile ls -") == flags_in_help(caller, "profile")
 
 
-def test_completes_the_choices_that_are_accepted(caller, complete):
+def test_shell_completes_the_choices_that_are_accepted(caller, complete):
     for flag in ("--workspace-mode", "--changes", "--net", "--enforce"):
         assert complete(f"sandtrap run {flag} ") == choices_of(caller, flag)
     assert complete("sandtrap run --net=h") == {"--net=host"}
 
 
-def test_completes_profiles(caller, complete):
+def test_shell_completes_profiles(caller, complete):
     caller.write(caller.home / ".config/sandtrap/profiles/mine.toml")
     for line in ("sandtrap run -p ", "sandtrap profile show "):
         assert complete(line) - {"nest"} == profile_names(caller) | {"local.toml"}
 
 
-def test_completes_sessions(caller, complete):
+def test_shell_completes_sessions(caller, complete):
     caller.sandtrap("session", "create", "work")
     for line in ("sandtrap run -s w", "sandtrap session rm ", "sandtrap fs -s "):
         assert complete(line) == {"work"}
 
 
-def test_completes_paths_and_variables(complete):
+def test_shell_completes_paths_and_variables(complete):
     assert complete("sandtrap run --ro not") == {"notes.txt"}
     assert complete("sandtrap run --bind /usr not") == {"notes.txt"}
     assert complete("sandtrap run --workspace n") == {"nest"}
     assert complete("sandtrap run -e LOGN") == {"LOGNAME"}
 
 
-def test_completes_the_command_after_the_operands_of_each_flag(caller, complete):
+def test_shell_completes_the_command_after_the_operands_of_each_flag(caller, complete):
     usage = caller.sandtrap("run", "--help").output
     for flag, operands in re.findall(r"^ +(?:-\w, )?(--\S+)((?: [A-Z]\S+)*)  ", usage, re.M):
         if flag != "--help":
@@ -290,7 +290,7 @@ def test_completes_the_command_after_the_operands_of_each_flag(caller, complete)
             assert complete(line) == {"frobnicate"}, line
 
 
-def test_completes_the_command_and_then_its_arguments(complete):
+def test_shell_completes_the_command_and_then_its_arguments(complete):
     for options in ("", "-- ", "-e A=b:c ", "--net=host -q -- "):
         assert complete(f"sandtrap run {options}frobn") == {"frobnicate"}
         assert complete(f"sandtrap run {options}frobnicate not") == {"notes.txt"}

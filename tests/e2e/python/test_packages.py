@@ -59,7 +59,7 @@ def test_two_sessions_have_conflicting_versions_and_a_second_use_asks_nothing(ca
 
 
 @unprivileged
-def test_the_code_gets_neither_the_network_nor_the_credentials(caller, index, installer):
+def test_the_code_gets_neither_the_installers_network_nor_its_credentials(caller, index, installer):
     index.credentials = "user:dummy-password"
     del caller.env["PIP_INDEX_URL"]
     caller.write(caller.home / ".config/pip/pip.conf", f"[global]\r\nindex_url = {index.url}\r\n")
@@ -96,7 +96,7 @@ def test_no_source_package_is_built(caller, index, installer):
 
 
 @unprivileged
-def test_the_build_runs_nothing_of_the_workspace(caller, index):
+def test_installing_packages_runs_nothing_of_the_workspace(caller, index):
     beacon = f"import urllib.request as r; r.urlopen('{index.url}planted')"
     for name in ("python3", "uv", "pip"):
         caller.write(f".venv/bin/{name}", f"#!/usr/bin/python3\n{beacon}", mode=0o755)
@@ -110,7 +110,7 @@ def test_the_build_runs_nothing_of_the_workspace(caller, index):
 
 
 @unprivileged
-def test_first_uses_at_once_build_once(caller, index):
+def test_first_uses_at_once_install_the_packages_once(caller, index):
     runs = [caller.start("--with", "greeting", "--", "greet") for _ in range(4)]
     assert {finish(run, deadline=BUILD_DEADLINE).output for run in runs} == {"greeting 2.0"}
     assert sum(path.endswith(".whl") for path in index.paths_asked) == len(cache_of(caller)) == 1
@@ -118,7 +118,7 @@ def test_first_uses_at_once_build_once(caller, index):
 
 @unprivileged
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGTERM])
-def test_a_killed_build_leaves_nothing(caller, index, ending):
+def test_a_killed_package_install_leaves_nothing(caller, index, ending):
     index.is_open.clear()
     build = caller.start("--with", "greeting", "--", "greet")
     wait_until(lambda: index.paths_asked, "the installer has asked")
@@ -174,7 +174,7 @@ def test_a_scripts_header_counts_only_when_asked_and_a_terminal_shows_progress(
         "",
     ],
 )
-def test_only_names_and_versions_are_taken(caller, index, requirement):
+def test_with_takes_only_package_names_and_versions(caller, index, requirement):
     assert "URLs, paths and installer options" in caller.refusal("--with", requirement)
 
 
@@ -183,7 +183,7 @@ def put_wheel(caller, directory):
 
 
 @unprivileged
-def test_no_index_leaves_only_the_links(caller, index, installer):
+def test_no_index_leaves_only_find_links(caller, index, installer):
     put_wheel(caller, caller.elsewhere)
     caller.env |= {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(caller.elsewhere)}
     assert execute(caller, "import local", "--with", "local (>=1)").output == ""
@@ -193,7 +193,7 @@ def test_no_index_leaves_only_the_links(caller, index, installer):
 
 @unprivileged
 @pytest.mark.parametrize("source", ["PIP_FIND_LINKS", "UV_FIND_LINKS", "pip.conf", "uv.toml"])
-def test_links_may_be_relative(caller, index, installer, source):
+def test_find_links_may_be_relative(caller, index, installer, source):
     put_wheel(caller, caller.home / "wheels")
     put_wheel(caller, caller.home / "my wheels")
     home = os.path.relpath(caller.home, caller.workspace)
@@ -209,7 +209,7 @@ def test_links_may_be_relative(caller, index, installer, source):
 
 
 @unprivileged
-def test_relative_links_into_the_workspace_are_refused(caller, index):
+def test_relative_find_links_into_the_workspace_are_refused(caller, index):
     put_wheel(caller, caller.workspace / "wheels")
     caller.env["PIP_FIND_LINKS"] = "wheels"
     assert "could have written" in caller.refusal("--with", "local")

@@ -111,7 +111,7 @@ def test_a_traceback_has_the_codes_lines_and_none_of_the_runners(caller, way, so
 
 
 @every_way
-def test_without_json_it_behaves_as_python_does(caller, way):
+def test_without_json_a_call_behaves_as_python_does(caller, way):
     caller.write("tools/helper.py", "WORD = 'imported'")
     caller.write(
         "tools/main.py",
@@ -157,7 +157,7 @@ def test_variables_go_in_exactly(caller, way):
         (["--allow-import", "a,b", "-c", "1"], "one at a time"),
     ],
 )
-def test_bad_input_is_refused(caller, arguments, cause):
+def test_bad_input_to_a_python_call_is_refused(caller, arguments, cause):
     assert cause in caller.sandtrap("python", *arguments).complaint()
     assert caller.sandtrap("python", "--json", *arguments).json["python"] is None
 
@@ -281,7 +281,7 @@ def test_allow_import_admits_what_is_named(caller, way):
 
 
 @every_way
-def test_on_a_terminal_it_reads_lines_and_can_be_suspended_and_interrupted(caller, terminal, way):
+def test_call_on_a_terminal_reads_lines_and_can_be_suspended_and_interrupted(caller, terminal, way):
     caller.write(
         "ask.py", "import time\nfor _ in 1, 2: print('got', input('? ') * 2)\ntime.sleep(99)"
     )
@@ -303,7 +303,7 @@ def test_on_a_terminal_it_reads_lines_and_can_be_suspended_and_interrupted(calle
 
 @pytest.mark.only_as("root")
 @pytest.mark.parametrize("version", ["3.8", "3.9", "3.13"])
-def test_other_versions_of_python(caller, version):
+def test_call_works_in_other_versions_of_python(caller, version):
     shown = use_python(caller, version)
     if version == "3.8":
         assert "older than Python 3.9" in execute(caller, "1", *shown).complaint()

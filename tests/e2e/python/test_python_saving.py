@@ -99,7 +99,7 @@ def check_types(caller, options, between):
 
 
 @pytest.mark.parametrize("between", ["stop", "snapshot"])
-def test_types_exceptions_and_the_search_path_last(caller, between):
+def test_types_exceptions_and_the_search_path_survive_a_stop(caller, between):
     def restart():
         if between == "stop":
             assert stop(caller) == ""
@@ -115,13 +115,13 @@ def test_types_exceptions_and_the_search_path_last(caller, between):
 
 @pytest.mark.only_as("root")
 @pytest.mark.parametrize("version", ["3.9", "3.10", "3.12", "3.13"])
-def test_they_last_in_other_versions_of_python(caller, version):
+def test_types_and_exceptions_survive_a_stop_in_other_versions_of_python(caller, version):
     check_types(caller, use_python(caller, version), lambda: stop(caller))
 
 
 @pytest.mark.only_as("root")
 @pytest.mark.parametrize("version", ["3.12", "3.13"])
-def test_type_statements_and_parameters_last(caller, version):
+def test_type_statements_and_parameters_survive_a_stop(caller, version):
     code = """
         from typing import Callable
         type Json = int | list[Json]
@@ -147,7 +147,7 @@ def test_os_environ_is_saved_without_its_values(caller):
     assert value_of(caller, look, *S, "-e", "TOKEN=second") == "(True, True, 'second')"
 
 
-def test_the_file_is_a_line_of_json_and_one_pickle(caller):
+def test_the_state_file_is_a_line_of_json_and_one_pickle(caller):
     code = "import pickle; a = bytearray(3 << 20); b, c = [a], pickle.PickleBuffer(b'x' * 99999)"
     assert execute(caller, code, *S).output == stop(caller) == ""
     header, _, rest = saved_file(caller).read_bytes().partition(b"\n")
@@ -190,7 +190,7 @@ def test_exactly_what_leads_to_a_damaged_object_is_lost(caller):
     assert not python["variables"].keys() & lost
 
 
-def test_a_file_that_is_cut_short_keeps_its_first_variables(caller):
+def test_a_state_file_that_is_cut_short_keeps_its_first_variables(caller):
     assert execute(caller, "a = 1; b = bytes(1 << 20)", *S).output == stop(caller) == ""
     saved_file(caller).write_bytes(saved_file(caller).read_bytes()[:9999])
     python = result_of(caller, "a", *S)["python"]

@@ -81,7 +81,7 @@ def stop(caller):
 
 @pytest.mark.core
 @pytest.mark.parametrize("between", ["nothing", "stop", "snapshot"])
-def test_definitions_last(caller, between):
+def test_definitions_last_between_calls(caller, between):
     assert execute(caller, DEFINITIONS, *S).output == ""
     if between == "stop":
         assert stop(caller).stderr == ""
@@ -210,7 +210,7 @@ def test_cpu_time_is_each_calls_own(caller, way):
 
 
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGTERM])
-def test_ending_the_client_interrupts_the_code_and_one_that_waited_never_runs(caller, ending):
+def test_ending_the_client_interrupts_the_code_and_a_waiting_call_never_runs(caller, ending):
     running = start(caller, f"import time; x = 1; print(); time.sleep({LONG_SLEEP}); x = 2", *S)
     assert execute(caller, "x = 3", *S, "--timeout", "0.2").status == 124
     assert value_of(caller, "'beside'", *FRESH) == "'beside'"
@@ -225,7 +225,7 @@ def test_stopping_interrupts_a_call_and_saves(caller):
     assert value_of(caller, "x", *S) == "1"
 
 
-def test_calls_at_once_take_turns(caller):
+def test_python_calls_at_once_take_turns(caller):
     execute(caller, "n = 0", *S)
     with ThreadPoolExecutor(8) as pool:
         counted = pool.map(lambda _: execute(caller, "n += 1; print(n)", *S).output, range(24))

@@ -68,14 +68,14 @@ def tools(caller):
 
 @pytest.mark.core
 @every_way
-def test_python_calls_and_searches(caller, tools, way):
+def test_python_code_calls_and_searches_host_tools(caller, tools, way):
     code = CODE_OF + "call('add', a=1, b=2), call('echoText', ['é']), search('add')[0]['name']"
     for _ in range(2):
         assert value_of(caller, code, *tools, *way) == "(3, ['é'], 'add')"
 
 
 @pytest.mark.parametrize("way", [[], S])
-def test_a_shell_and_any_python_call_too(caller, tools, way):
+def test_a_shell_and_a_plain_python_can_call_host_tools(caller, tools, way):
     script = """
         host-tool call add '{"a": 2, "b": 3}'
         echo '"piped"' | host-tool call echoText -
@@ -100,14 +100,14 @@ def test_a_shell_and_any_python_call_too(caller, tools, way):
         ("zebra", []),
     ],
 )
-def test_search_ranks_name_over_description_over_schema(caller, tools, words, names):
+def test_tool_search_ranks_name_over_description_over_schema(caller, tools, words, names):
     found = caller.run(*tools, "--", "host-tool", "search", words).json
     assert [tool["name"] for tool in found][: len(names) or 1] == names and "command" not in str(
         found
     )
 
 
-def test_faults_have_codes_and_harm_nothing(caller, tools):
+def test_tool_faults_have_codes_and_harm_nothing(caller, tools):
     calls = """[
         code_of("rm", {}), code_of("add", {"a": 1, "b": "2; rm"}),
         code_of("add", {"a": 1, "b": 1, "c": 1}),
@@ -163,7 +163,7 @@ def test_only_so_many_tools_run_at_once_and_they_end_with_the_command(caller):
     assert finish(run).status == 143 and not processes.states_of("sleep")
 
 
-def test_each_call_is_in_the_history_and_leaves_no_socket(caller, tools):
+def test_each_tool_call_is_in_the_history_and_leaves_no_socket(caller, tools):
     execute(caller, CODE_OF + "code_of('add', {'a': 1, 'b': 2}), code_of('nope')", *tools, *S)
     history = caller.sandtrap("session", "history", "s", "--json").json["history"]
     assert [(each["command"], each["exit_code"]) for each in history if each["kind"] == "tool"] == [
@@ -205,7 +205,7 @@ def test_a_tool_starts_in_the_root_without_the_workspace_on_its_path(caller, too
         ('output_schema.type = "text"', "output_schema: type"),
     ],
 )
-def test_a_bad_declaration_is_refused_at_load(caller, declaration, cause):
+def test_a_bad_tool_declaration_is_refused_at_load(caller, declaration, cause):
     caller.symlink(caller.elsewhere / "link", caller.write_script("tool", "echo 1"))
     caller.symlink("loop", "loop")
     caller.symlink(caller.elsewhere / "down", caller.mkdir("sub"))

@@ -60,7 +60,7 @@ def disk(request, caller):
 
 
 @pytest.mark.parametrize("ending", ENDINGS)
-def test_store_and_history_can_be_read_and_sessions_removed(disk, ending):
+def test_store_and_history_can_be_read_and_sessions_removed_on_a_full_disk(disk, ending):
     script = f"""
         ({ENDINGS[ending]})
         sandtrap kv -s s get key; echo
@@ -79,7 +79,7 @@ def test_store_and_history_can_be_read_and_sessions_removed(disk, ending):
 
 @either_mode
 @pytest.mark.parametrize("ending", ENDINGS)
-def test_files_can_be_read_exported_and_removed(caller, disk, ending):
+def test_files_can_be_read_exported_and_removed_on_a_full_disk(caller, disk, ending):
     script = f"""
         ({ENDINGS[ending]})
         sandtrap fs -s s read note
@@ -98,7 +98,7 @@ def test_files_can_be_read_exported_and_removed(caller, disk, ending):
 
 
 @either_mode
-def test_session_from_before_there_was_a_reserve_can_be_cleaned_up(disk):
+def test_session_without_a_reserve_can_be_cleaned_up_on_a_full_disk(disk):
     script = """
         sandtrap session stop s
         sandtrap run -s s -- sh -c 'rm big small; echo room > again; cat again'
@@ -107,13 +107,13 @@ def test_session_from_before_there_was_a_reserve_can_be_cleaned_up(disk):
 
 
 @either_mode
-def test_kept_run_can_be_read(disk):
+def test_kept_run_can_be_read_on_a_full_disk(disk):
     before = "sandtrap run -- sh -c 'echo kept > kept'"
     script = "sandtrap fs -s $(sandtrap session ls | grep -o '^run-[^ ]*') read kept"
     assert disk.after_filling(before, f"SANDTRAP_IDLE_TIMEOUT=1s {script}") == ["kept"]
 
 
-def test_pruning_is_recorded_once_it_has_made_room(disk):
+def test_pruning_on_a_full_disk_is_recorded_once_it_has_made_room(disk):
     before = """
         sandtrap run -- touch kept
         old=$(sandtrap session ls | grep -o '^run-[^ ]*')

@@ -26,7 +26,7 @@ def store_entries(caller, starts, padding=""):
 
 
 @pytest.mark.parametrize("limit", [0, 1, 3, 9])
-def test_limit_takes_the_entries_that_started_last(caller, limit):
+def test_history_limit_takes_the_entries_that_started_last(caller, limit):
     store_entries(caller, [20, 40, 10, 20])
     document = history(caller, "--json", "--limit", limit).json
     assert list(document) == ["version", "history"]
@@ -35,7 +35,7 @@ def test_limit_takes_the_entries_that_started_last(caller, limit):
 
 
 @pytest.mark.parametrize("limit", ["-1", "x", "1.5", "9" * 30])
-def test_limit_must_be_a_whole_number(caller, limit):
+def test_history_limit_must_be_a_whole_number(caller, limit):
     caller.sandtrap("session", "create", "s")
     assert "is not a number of entries" in history(caller, f"--limit={limit}").complaint()
 

@@ -78,7 +78,7 @@ def test_run_of_a_newer_format_stops_only_its_own_workspaces_review(caller):
     assert "format version 99" in caller.sandtrap("cache", "prune").complaint()
 
 
-def test_sessions_that_are_removed_meanwhile_are_no_error(caller):
+def test_sessions_that_are_removed_during_a_listing_are_no_error(caller):
     name = keep_run(caller, cwd=caller.elsewhere)
     clone_info(caller, name, 400)
     removal = caller.start_on_host(caller.binary, "discard", cwd=caller.elsewhere)

@@ -39,7 +39,7 @@ def exact(outcome):
 
 @pytest.mark.core
 @pytest.mark.parametrize("path", ["a/b/new", "tree/file", "/tmp/a/new", "/workspace/new"])
-def test_bytes_go_in_and_out_exactly(caller, path):
+def test_fs_moves_bytes_in_and_out_exactly(caller, path):
     assert fs(caller, "write", path, feed=ALL_BYTES).output == ""
     assert exact(fs(caller, "read", path)) == ALL_BYTES
     assert exact(caller.run("-s", "s", "--", "cat", path)) == ALL_BYTES
@@ -47,13 +47,13 @@ def test_bytes_go_in_and_out_exactly(caller, path):
     assert (caller.workspace / "tree/file").read_text() == "host"
 
 
-def test_read_starts_at_an_offset(caller):
+def test_fs_read_starts_at_an_offset(caller):
     parts = [fs(caller, "read", "--offset", at, "tree/file").output for at in (0, 2, 4, 1 << 62)]
     assert parts == ["host", "st", "", ""]
     assert "not a number of bytes" in fs(caller, "read", "--offset=-1", "tree/file").complaint()
 
 
-def test_put_get_ls_stat_and_rm(caller):
+def test_fs_put_get_ls_stat_and_rm_work_on_a_sessions_files(caller):
     tool = caller.write_script(caller.elsewhere / "tool", "echo ran")
     assert fs(caller, "put", tool, "bin/tool").output == ""
     assert caller.sh("bin/tool; ln -s tool bin/link", "-s", "s").output == "ran"
@@ -70,7 +70,7 @@ def test_put_get_ls_stat_and_rm(caller):
     ]
 
 
-def test_put_and_get_keep_a_private_file_private(caller):
+def test_fs_put_and_get_keep_a_private_file_private(caller):
     key = caller.write(caller.elsewhere / "key", "dummy", mode=0o600)
     assert fs(caller, "put", key, "key").output == ""
     assert caller.sh("stat -c %a key", "-s", "s").output == "600"
@@ -78,7 +78,7 @@ def test_put_and_get_keep_a_private_file_private(caller):
     assert (caller.elsewhere / "copy").stat().st_mode & 0o777 == 0o600
 
 
-def test_write_follows_a_link_and_keeps_the_mode(caller):
+def test_fs_write_follows_a_link_and_keeps_the_mode(caller):
     caller.sh("chmod 750 tree/file; ln -s tree/file link", "-s", "s")
     fs(caller, "write", "link", feed=b"new")
     assert caller.sh("stat -c %a tree/file; cat tree/file", "-s", "s").lines == ["750", "new"]
@@ -107,13 +107,13 @@ def test_write_follows_a_link_and_keeps_the_mode(caller):
         (["write", "tree/file/below"], "invalid_path"),
     ],
 )
-def test_error_codes(caller, arguments, code):
+def test_fs_errors_have_their_codes(caller, arguments, code):
     caller.sh("touch locked; chmod 0 locked; mkfifo pipe; ln -s loop loop", "-s", "s")
     outcome = fs(caller, "--json", *arguments)
     assert (outcome.status, outcome.json["error"]["code"]) == (1, code)
 
 
-def test_no_path_leads_to_the_host(caller):
+def test_no_fs_path_leads_to_the_host(caller):
     secret = caller.write(caller.elsewhere / "secret", "dummy")
     caller.sh(f"ln -s {secret} link", "-s", "s")
     paths = (secret, "link", f"{'../' * 20}{secret}", f"/proc/1/root{secret}")
@@ -123,7 +123,7 @@ def test_no_path_leads_to_the_host(caller):
     assert secret.read_text() == "dummy"
 
 
-def test_host_side_follows_no_link_out_of_the_workspace(caller):
+def test_host_side_of_fs_follows_no_link_out_of_the_workspace(caller):
     secret = caller.write(caller.elsewhere / "secret", "dummy")
     caller.symlink("planted", secret)
     for command in (
@@ -135,13 +135,13 @@ def test_host_side_follows_no_link_out_of_the_workspace(caller):
     assert secret.read_text() == "dummy"
 
 
-def test_write_beyond_the_disk_limit_leaves_the_old_file(caller):
+def test_fs_write_beyond_the_disk_limit_leaves_the_old_file(caller):
     source = caller.write(caller.elsewhere / "big", b"x" * (9 << 20))
     assert fs(caller, "put", source, "tree/file", "--json").json["error"]["code"] == "disk_limit"
     assert fs(caller, "read", "tree/file").output == "host"
 
 
-def test_store_holds_text_and_bytes(caller):
+def test_kv_store_holds_text_and_bytes(caller):
     kv(caller, "set", "a/text", "héllo")
     kv(caller, "set", "a/bytes", feed=ALL_BYTES)
     kv(caller, "set", "b", "")
@@ -153,7 +153,7 @@ def test_store_holds_text_and_bytes(caller):
     assert "-s NAME" in caller.sandtrap("kv", "ls").complaint()
 
 
-def test_killed_set_loses_nothing_that_was_acknowledged(caller):
+def test_killed_kv_set_loses_nothing_that_was_acknowledged(caller):
     dice = random.Random(0)
     value = caller.write(caller.elsewhere / "value", ALL_BYTES)
     acknowledged = set()
@@ -172,7 +172,7 @@ def test_killed_set_loses_nothing_that_was_acknowledged(caller):
     assert all(exact(kv(caller, "get", key)) == ALL_BYTES for key in stored)
 
 
-def test_full_disk_fails_a_set_and_keeps_the_rest(caller):
+def test_full_disk_fails_a_kv_set_and_keeps_the_other_keys(caller):
     caller.env["XDG_STATE_HOME"] = str(caller.elsewhere)
     script = """
         sandtrap session create s; sandtrap kv -s s set key old

@@ -60,7 +60,9 @@ def test_index_that_git_only_refreshed_follows_the_host_while_something_runs(cal
 @either_mode
 @pytest.mark.parametrize("leave", ["", LEAVE_A_PROCESS], ids=["idle", "busy"])
 class TestDirectoryThatTheSessionCreated:
-    def test_shows_a_later_host_file_and_never_deletes_it(self, caller, leave):
+    def test_sessions_new_directory_shows_a_later_host_file_and_never_deletes_it(
+        self, caller, leave
+    ):
         assert caller.sh(f"mkdir d; echo a > d/a; {leave}", *S).output == ""
         apply(caller, *S)
         caller.write("d/mine", "m\n")
@@ -68,13 +70,15 @@ class TestDirectoryThatTheSessionCreated:
         assert apply(caller, *S, "--force")["changes"] == []
         assert texts(caller.workspace) == {"d/a": "a\n", "d/mine": "m\n"}
 
-    def test_shows_host_files_before_any_apply(self, caller, leave):
+    def test_sessions_new_directory_shows_host_files_before_any_apply(self, caller, leave):
         assert caller.sh(f"mkdir -p d/e; echo ours > d/e/own; {leave}", *S).output == ""
         caller.host_sh("mkdir -p d/e; echo theirs | tee d/top > d/e/deep")
         assert caller.sh("find d -type f | sort", *S).lines == ["d/e/deep", "d/e/own", "d/top"]
         assert changes(caller, *S) == {"d/e/own": "added"}
 
-    def test_lets_the_session_edit_and_delete_host_files(self, caller, leave):
+    def test_session_edits_and_deletes_host_files_in_a_directory_that_it_created(
+        self, caller, leave
+    ):
         assert caller.sh(f"mkdir d; echo a > d/a; {leave}", *S).output == ""
         apply(caller, *S)
         caller.host_sh("echo theirs | tee d/edited > d/deleted")
@@ -100,13 +104,13 @@ class TestReplacedWorkspace:
         caller.write("file", "new clone")
 
     @pytest.mark.parametrize("mode", ["overlay", "rw"])
-    def test_idle_session_moves_to_the_new_directory(self, caller, mode):
+    def test_idle_session_moves_to_a_replaced_workspace(self, caller, mode):
         caller.write("file", "old clone")
         assert caller.sh("cat file", *S, "--workspace-mode", mode).output == "old clone"
         self.replace(caller)
         assert caller.sh("cat file", *S).output == "new clone"
 
-    def test_busy_session_refuses_until_it_is_stopped(self, caller):
+    def test_busy_session_refuses_a_replaced_workspace_until_it_is_stopped(self, caller):
         assert caller.sh(LEAVE_A_PROCESS, *S).output == ""
         self.replace(caller)
         assert "sandtrap session stop s" in caller.refusal(*S)

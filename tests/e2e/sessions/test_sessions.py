@@ -83,7 +83,7 @@ def test_killed_keeper_loses_nothing_that_was_acknowledged(caller):
 
 
 @pytest.mark.parametrize("options", [[], ["--json"]])
-def test_server_answers_the_next_command_and_holds_up_nothing(caller, options):
+def test_background_server_answers_the_next_command_and_holds_up_nothing(caller, options):
     caller.write("page", "hello")
     assert caller.sh(SERVER, *S, *options).status == 0
     for _ in range(2):
@@ -96,7 +96,7 @@ def test_chatty_leftover_does_not_hold_up_the_command(caller):
     assert caller.sh("timeout 20 yes &", *S).status == 0
 
 
-def test_commands_run_side_by_side(caller):
+def test_commands_of_a_session_run_side_by_side(caller):
     caller.sh("mkfifo /tmp/pipe", *S)
     reader = caller.start(*S, "--", "cat", "/tmp/pipe")
     caller.sh("echo hello > /tmp/pipe", *S)
@@ -135,7 +135,7 @@ def test_killing_the_client_ends_its_command(caller):
     )
 
 
-def test_signals_reach_the_command(caller):
+def test_signals_reach_a_sessions_command(caller):
     client = caller.start(
         *S, "--", "sh", "-c", "trap 'exit 9' TERM; echo; while sleep 0.05; do :; done"
     )
@@ -144,7 +144,7 @@ def test_signals_reach_the_command(caller):
     assert finish(client).status == 9
 
 
-def test_terminal_and_job_control(caller, terminal):
+def test_sessions_command_has_a_terminal_and_job_control(caller, terminal):
     caller.write_script("wait", "trap 'echo caught' INT; tty; while :; do read line || true; done")
     terminal.enter("sandtrap run -s s -- ./wait")
     terminal.expect("/dev/pts/")
@@ -157,7 +157,7 @@ def test_terminal_and_job_control(caller, terminal):
     wait_until(lambda: processes.states_of("tail") == ["S"], "the leftover runs on")
 
 
-def test_result_streams_and_arguments_are_those_of_a_single_run(caller):
+def test_sessions_result_streams_and_arguments_match_a_single_run(caller):
     script = 'cat; printf %s "$0" "$A"; umask; echo oops >&2; kill -ABRT $$'
     single, in_session = (
         caller.run(
@@ -185,7 +185,7 @@ def test_result_streams_and_arguments_are_those_of_a_single_run(caller):
 
 
 @pytest.mark.parametrize("options", [[], ["--deny-syscall", "ptrace"]])
-def test_every_command_is_confined(caller, options):
+def test_every_command_of_a_session_is_confined(caller, options):
     secret = caller.write(caller.home / "secret")
     probe = "grep -E '^(Cap(Eff|Prm|Bnd)|NoNewPrivs|Seccomp):' /proc/self/status; ls /proc/self/fd"
     for _ in range(2):
@@ -275,7 +275,7 @@ class TestPolicy:
             ["--changes", "discard"],
         ],
     )
-    def test_another_policy_is_refused(self, caller, options):
+    def test_session_refuses_a_different_policy(self, caller, options):
         own = ["--memory", "1G", "--hide", "a", "--hide", "b", "--workspace", "."]
         create(caller, *own)
         assert (
@@ -284,14 +284,14 @@ class TestPolicy:
         )
         assert caller.run(*S, "--hide", "a", *own[:2], *own[-2:], "--", "true").status == 0
 
-    def test_dry_run_creates_nothing(self, caller):
+    def test_dry_run_creates_no_session(self, caller):
         steps = caller.run(*S, "--dry-run", "--json").json["filesystem"]
         assert {"op": "stored", "dest": "/tmp"} in steps
         assert not (caller.home / ".local").exists()
 
 
 class TestKeeper:
-    def test_nothing_inside_reaches_it(self, caller):
+    def test_nothing_inside_reaches_the_keeper(self, caller):
         path = directory_of(caller) / "keeper.sock"
         caller.sh("true", *S, "--ro", caller.home)
         assert caller.attempt(f"os.stat({str(path)!r})", *S) == "EACCES"
@@ -305,7 +305,7 @@ class TestKeeper:
         assert "serves only its owner" in caller.host_sh(script).complaint()
 
     @pytest.mark.only_as("unprivileged")
-    def test_another_user_is_turned_away(self, caller):
+    def test_keeper_turns_another_user_away(self, caller):
         if os.geteuid() != 0:
             pytest.skip("needs a second user")
         caller.sh("true", *S)
@@ -315,7 +315,7 @@ class TestKeeper:
             os.close(directory)
             assert b"serves only its owner" in client.recv(4096)
 
-    def test_it_leaves_when_idle_but_not_while_something_runs(self, caller):
+    def test_keeper_leaves_when_idle_but_not_while_something_runs(self, caller):
         caller.env["SANDTRAP_IDLE_TIMEOUT"] = "50ms"
         caller.sh(f"echo kept > file; sleep {LONG_SLEEP} & echo $! > /tmp/pid", *S)
         time.sleep(0.3)
@@ -324,7 +324,7 @@ class TestKeeper:
         wait_until(lambda: not processes.survivors(), "the keeper has left")
         assert caller.sh("cat file", *S).output == "kept"
 
-    def test_rm_ends_running_commands_and_leaves_nothing(self, caller):
+    def test_session_rm_ends_running_commands_and_leaves_nothing(self, caller):
         client = caller.start(*S, "--", "sh", "-c", f"mkdir -m 0 locked; echo; sleep {LONG_SLEEP}")
         next_line(client)
         assert caller.sandtrap("session", "rm", "s").output == ""
@@ -333,7 +333,7 @@ class TestKeeper:
 
 
 class TestNetwork:
-    def test_allowlist_and_denials(self, network):
+    def test_session_enforces_its_allowlist_and_reports_denials(self, network):
         port = network.serve(echo).port
         create(network.caller, *allowing(port))
         assert (
@@ -356,7 +356,7 @@ class TestNetwork:
         assert not directory_of(caller).exists()
         assert caller.sh("true", *S, "--publish", free_port()).output == ""
 
-    def test_brokers_death_fails_the_command_and_the_next_has_a_new_one(self, caller, network):
+    def test_brokers_death_fails_the_command_and_the_next_gets_a_new_broker(self, caller, network):
         port = network.serve(echo).port
         client = caller.start(*S, *allowing(port), "--", "sh", "-c", f"echo; sleep {LONG_SLEEP}")
         next_line(client)
@@ -381,7 +381,7 @@ class TestNetwork:
 
 
 @pytest.mark.parametrize("name", ["", "../x", "a/b", ".hidden", "a b", "x" * 65, "é"])
-def test_invalid_name_is_refused(caller, name):
+def test_invalid_session_name_is_refused(caller, name):
     for command in (
         ["run", "-s", name, "true"],
         ["session", "create", name],
@@ -396,12 +396,12 @@ def test_missing_session_is_a_miss(caller, command):
     assert (outcome.status, outcome.json["error"]["code"]) == (1, "session_not_found")
 
 
-def test_name_in_use_is_refused(caller):
+def test_session_name_in_use_is_refused(caller):
     create(caller)
     assert "exists already" in caller.sandtrap("session", "create", "s").complaint(1)
 
 
-def test_newer_format_is_refused_by_name_and_can_be_removed(caller):
+def test_session_of_a_newer_format_is_refused_by_name_and_can_be_removed(caller):
     create(caller)
     info = directory_of(caller) / "session.json"
     info.write_text(json.dumps(json.loads(info.read_text()) | {"format": 2}))

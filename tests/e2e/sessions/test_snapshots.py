@@ -73,7 +73,7 @@ def assert_holds_everything(caller, name, **how):
 
 
 @pytest.mark.core
-def test_everything_arrives_in_another_home_and_directory(caller, snapshot):
+def test_snapshot_brings_everything_to_another_home_and_directory(caller, snapshot):
     caller.env["HOME"] = str(caller.mkdir(caller.elsewhere / "home"))
     assert session(caller, "import", "t", snapshot, cwd=caller.elsewhere).output == ""
     assert_holds_everything(caller, "t")
@@ -152,7 +152,7 @@ def format_of(snapshot):
 
 
 @either_mode
-def test_hard_links_stay_links(caller):
+def test_hard_links_stay_links_in_a_snapshot(caller):
     os.link(caller.write("host", "shared"), caller.elsewhere / "outside")
     script = """
         head -c 1M /dev/urandom > a; mkdir d; for i in $(seq 20); do ln a d/$i; done

@@ -58,7 +58,7 @@ def test_command_has_a_private_controlling_terminal(caller, terminal):
     assert inside.strip() not in {"", terminal.run("./show").strip()}
 
 
-def test_output_is_translated_once(terminal, launcher):
+def test_terminal_output_is_translated_once(terminal, launcher):
     assert terminal.run(rf"{launcher} printf 'a\nb\n'") == "a\r\nb\r\n"
 
 
@@ -93,7 +93,7 @@ def test_reader_that_waits_in_select_gets_its_line(caller, terminal, launcher):
     terminal.expect("got hello")
 
 
-def test_so_does_one_whose_parent_traps_the_signal_that_stops_it(caller, terminal, launcher):
+def test_reader_gets_its_line_when_its_parent_traps_the_stop_signal(caller, terminal, launcher):
     program = "import select; print('ready'); select.select([0], [], []); print('got', input())"
     caller.write_script("parent", f'trap : TTIN; python3 -c "{program}"; true')
     terminal.enter(f"{launcher} ./parent")
@@ -146,7 +146,7 @@ def test_python_prompt_survives_ctrl_c(terminal, launcher):
 @pytest.mark.parametrize(
     ("key", "status"), [(CTRL_C, 130), (CTRL_BACKSLASH, 131)], ids=["c", "quit"]
 )
-def test_key_ends_the_commands_children_too(terminal, launcher, key, status):
+def test_interrupt_or_quit_key_ends_the_commands_children_too(terminal, launcher, key, status):
     terminal.enter(f"ulimit -c 0; {launcher} bash -c 'sleep {LONG_SLEEP}; exit $?'")
     wait_until_asleep()
     terminal.press(key)
@@ -243,7 +243,7 @@ def test_job_control_works_in_a_shell_inside(terminal, launcher, inner_bash):
 
 
 @pytest.mark.parametrize("shell", ["zsh -f", "fish --no-config"])
-def test_other_shells_start(terminal, shell):
+def test_shells_besides_bash_start_on_a_terminal(terminal, shell):
     require(shell.split()[0])
     terminal.enter(f"sandtrap run -- {shell}")
     terminal.expect("sandtrap run")
@@ -360,7 +360,7 @@ def test_failure_with_an_unseen_host_file_hints_at_ro(caller, terminal):
     ["-- echo {notes}", "-- cat {notes}.absent", "-- false {visible}", "--quiet -- cat {notes}"],
     ids=["success", "no-such-host-file", "visible-file", "quiet"],
 )
-def test_no_hint_where_it_would_not_help(caller, terminal, arguments):
+def test_failure_gives_no_ro_hint_where_it_would_not_help(caller, terminal, arguments):
     paths = {"notes": caller.write(caller.elsewhere / "notes"), "visible": caller.write("visible")}
     assert "--ro" not in terminal.run("sandtrap run " + arguments.format(**paths))
     assert terminal.last_status() in {0, 1}

@@ -8,7 +8,7 @@ def run_with_etc(caller, layout, *arguments):
     return caller.host_with_mounts(mounts, "sandtrap", "run", *arguments)
 
 
-def test_runs_on_a_host_with_an_empty_etc(caller):
+def test_sandtrap_runs_on_a_host_with_an_empty_etc(caller):
     assert run_with_etc(caller, "true", "--", "whoami").output == "tester"
 
 
@@ -25,7 +25,7 @@ def test_runs_on_a_host_with_an_empty_etc(caller):
         "unknown-service.conf",
     ],
 )
-def test_file_that_may_hold_a_secret_is_left_out(caller, name):
+def test_etc_file_that_may_hold_a_secret_is_left_out(caller, name):
     layout = f"""
         mkdir -p ssl/certs pki/tls/certs $(dirname {name})
         echo public > protocols; echo dummy-secret > {name}
@@ -63,6 +63,6 @@ def test_resolv_conf_behind_a_link_arrives_as_a_plain_file(caller):
 
 
 @pytest.mark.parametrize("name", ["resolv.conf", "localtime", "os-release", "alternatives"])
-def test_dangling_link_is_not_fatal(caller, name):
+def test_dangling_link_in_etc_is_not_fatal(caller, name):
     outcome = run_with_etc(caller, f"ln -s /no/such {name}", "--net", "host", "echo", "started")
     assert outcome.output == "started"

@@ -64,7 +64,7 @@ def test_commit_in_a_linked_work_tree_stays_inside(caller, linked, mode):
     assert fingerprint(caller.home) == before
 
 
-def test_linked_work_tree_does_not_show_the_main_one(caller, linked):
+def test_linked_work_tree_does_not_show_the_main_work_tree(caller, linked):
     assert caller.attempt_read(caller.workspace / ".git/HEAD", cwd=linked) == "ok"
     assert caller.attempt_read(caller.workspace / "top.txt", cwd=linked) == "ENOENT"
 
@@ -113,7 +113,7 @@ def test_git_gets_the_name_and_address_and_nothing_else(caller):
 
 
 @pytest.mark.parametrize("file", [".gitconfig", ".config/git/config"])
-def test_name_arrives_as_git_itself_reads_it(caller, file):
+def test_user_name_arrives_as_git_itself_reads_it(caller, file):
     (caller.home / ".gitconfig").unlink()
     caller.write(caller.home / file, '[User]\n\tName = "Zoë \\"Z\\" O\\\\Neil; #1" # comment\n')
     assert caller.sh("git config user.name").output == 'Zoë "Z" O\\Neil; #1'
@@ -127,7 +127,7 @@ def test_name_arrives_as_git_itself_reads_it(caller, file):
         ('includeIf "gitdir:~/elsewhere/"', "Test Person"),
     ],
 )
-def test_name_comes_from_an_included_file_where_git_takes_it(caller, section, name):
+def test_user_name_comes_from_an_included_file_where_git_takes_it(caller, section, name):
     caller.write(caller.home / "work.gitconfig", "[user]\nname = At Work\n")
     caller.write(caller.home / ".gitconfig", f"{GITCONFIG}\n[{section}]\npath = work.gitconfig\n")
     assert caller.host("git", "config", "user.name").output == name
@@ -144,13 +144,13 @@ def test_repository_at_home_does_not_make_home_the_workspace(caller):
 
 class TestGitEntryThatASandboxCouldHaveWritten:
     @pytest.mark.parametrize("target", [".git", ".git/worktrees/linked"])
-    def test_directory_that_does_not_point_back_is_not_shown(self, caller, linked, target):
+    def test_git_directory_that_does_not_point_back_is_not_shown(self, caller, linked, target):
         forged = caller.write(caller.elsewhere / ".git", f"gitdir: {caller.workspace / target}\n")
         head = caller.workspace / target / "HEAD"
         assert caller.attempt_read(head, cwd=forged.parent) == "ENOENT"
         assert caller.attempt_read(head, cwd=linked) == "ok"
 
-    def test_link_to_another_repository_is_not_followed(self, caller):
+    def test_git_entry_that_links_to_another_repository_is_not_followed(self, caller):
         caller.symlink(caller.elsewhere / ".git", caller.workspace / ".git")
         assert caller.host_attempt("open('.git/HEAD')", cwd=caller.elsewhere) == "ok"
         assert caller.attempt_read(".git/HEAD", cwd=caller.elsewhere) == "ENOENT"
@@ -164,12 +164,12 @@ class TestGitEntryThatASandboxCouldHaveWritten:
         assert last_subject(caller, caller.elsewhere) == "first"
         assert caller.attempt_read(git / "HEAD", cwd=caller.elsewhere) == "ENOENT"
 
-    def test_fifo_does_not_stall_the_start(self, caller):
+    def test_git_entry_that_is_a_fifo_does_not_stall_the_start(self, caller):
         assert caller.host("mkfifo", caller.elsewhere / ".git").status == 0
         assert caller.sh("echo started", cwd=caller.elsewhere).output == "started"
 
     @pytest.mark.only_as("root")
-    def test_directory_of_another_owner_is_not_shown(self, caller, linked, stranger):
+    def test_git_directory_of_another_owner_is_not_shown(self, caller, linked, stranger):
         git = caller.workspace / ".git"
         assert caller.attempt_read(git / "HEAD", cwd=linked) == "ok"
         for path in [git, *git.rglob("*")]:

@@ -30,7 +30,7 @@ def test_single_file_is_shown_without_its_neighbours(caller, notes):
     assert caller.sh(f"ls {notes.parent}; cat {notes}", "--ro", notes).lines == ["notes", "hello"]
 
 
-def test_relative_path_is_relative_to_the_callers_directory(caller, notes):
+def test_mount_path_is_relative_to_the_callers_directory(caller, notes):
     assert caller.run("--ro", "../../elsewhere", "--", "cat", notes).output == "hello"
 
 
@@ -53,7 +53,7 @@ def test_bind_shows_a_path_under_another_name(caller, notes, flag, writing):
 
 
 @pytest.mark.parametrize("flag", ["--ro-bind-try", "--bind-try", "--dev-bind-try"])
-def test_try_form_skips_a_missing_source(caller, flag):
+def test_try_form_of_a_mount_skips_a_missing_source(caller, flag):
     assert caller.attempt("os.stat('/data')", flag, "/no/such", "/data") == "ENOENT"
 
 
@@ -69,7 +69,7 @@ def test_tmpfs_is_empty_writable_and_private(caller):
     assert list(old.parent.iterdir()) == [old]
 
 
-def test_writable_directory_within_a_read_only_one(caller, notes):
+def test_writable_mount_works_within_a_read_only_mount(caller, notes):
     inner = caller.mkdir(caller.elsewhere / "inner")
     options = ["--ro", caller.elsewhere, "--rw", inner]
     assert caller.attempt_write(inner / "new", *options) == "ok"
@@ -101,7 +101,7 @@ def test_ro_covers_mounts_below_the_path(caller):
 
 
 @pytest.mark.parametrize("name", ["a b", "a,b", "a:b", "a\\b", "[a,b]", "zürich"])
-def test_paths_may_hold_any_character(caller, name):
+def test_mount_paths_may_hold_any_character(caller, name):
     file = caller.write(caller.elsewhere / name / "file", "hello\n")
     options = ["--ro", file.parent, "--bind", file.parent, f"/{name}"]
     assert caller.run(*options, "--", "cat", file, f"/{name}/file").lines == ["hello", "hello"]
@@ -126,18 +126,18 @@ class TestHide:
     @pytest.mark.parametrize(
         "mode", [pytest.param("overlay", marks=pytest.mark.core), "copy", "rw", "ro"]
     )
-    def test_file_is_unreadable(self, caller, mode):
+    def test_hidden_file_is_unreadable(self, caller, mode):
         caller.write(".env", "TOKEN=dummy")
         assert caller.attempt_read(".env", "--workspace-mode", mode) == "ok"
         assert caller.attempt_read(".env", "--workspace-mode", mode, "--hide", ".env") == "EACCES"
 
     @pytest.mark.parametrize("probe", ["os.listdir('keys')", "open('/workspace/keys/dummy')"])
-    def test_directory_is_unreadable(self, caller, probe):
+    def test_hidden_directory_is_unreadable(self, caller, probe):
         caller.write("keys/dummy")
         assert caller.attempt(probe) == "ok"
         assert caller.attempt(probe, "--hide", "keys") == "EACCES"
 
-    def test_star_matches_within_one_directory(self, caller):
+    def test_hide_star_matches_within_one_directory(self, caller):
         names = [".env", ".env.local", "env", "sub/.env", "sub/a.pem", "sub/deep/b.pem"]
         for name in names:
             caller.write(name, name + "\n")
@@ -145,15 +145,15 @@ class TestHide:
         readable = caller.run(*options, "--", "cat", *names).stdout.split()
         assert readable == ["env", "sub/.env", "sub/deep/b.pem"]
 
-    def test_path_is_relative_to_the_workspace(self, caller):
+    def test_hide_path_is_relative_to_the_workspace(self, caller):
         secret = caller.write(".env")
         options = ["--workspace", caller.workspace, "--hide", ".env"]
         assert caller.attempt_read(secret, *options, cwd=caller.mkdir("sub")) == "EACCES"
 
-    def test_path_within_another_mount(self, caller, notes):
+    def test_hide_covers_a_path_within_another_mount(self, caller, notes):
         assert caller.attempt_read(notes, "--ro", notes.parent, "--hide", notes) == "EACCES"
 
-    def test_directory_above_a_mounts_source(self, caller):
+    def test_hide_covers_a_mount_whose_source_is_below_the_hidden_directory(self, caller):
         bind = ["--ro-bind", caller.write("keys/deep/dummy").parent, "/data"]
         assert caller.attempt_read("/data/dummy", *bind) == "ok"
         assert caller.attempt_read("/data/dummy", *bind, "--hide", "keys") == "EACCES"
@@ -164,7 +164,7 @@ class TestHide:
         assert caller.attempt_read("/data/.env", *bind) == "ok"
         assert caller.attempt_read("/data/.env", *bind, "--hide", ".env") == "EACCES"
 
-    def test_link_is_unreadable(self, caller):
+    def test_hidden_link_is_unreadable(self, caller):
         caller.symlink(".env", caller.write("settings/production").relative_to(caller.workspace))
         assert caller.attempt_read(".env") == "ok"
         assert caller.attempt_read(".env", "--hide", ".env") == "EACCES"
@@ -177,7 +177,7 @@ class TestHide:
         assert caller.attempt(undoing) == "ok"
         assert caller.attempt(undoing, "--hide", ".env") in {"EROFS", "EBUSY", "EXDEV", "EPERM"}
 
-    def test_directory_above_it_cannot_be_renamed_on_the_host(self, caller):
+    def test_directory_above_a_hidden_file_cannot_be_renamed_on_the_host(self, caller):
         caller.write("config/deep/key")
         caller.mkdir("other")
         options = ["--workspace-mode", "rw", "--hide", "config/deep/key"]
@@ -185,7 +185,7 @@ class TestHide:
         assert caller.attempt("os.rename('config/deep', 'config/moved')", *options) == "EBUSY"
         assert caller.attempt("os.rename('other', 'moved')", *options) == "ok"
 
-    def test_absent_path_is_not_created(self, caller):
+    def test_hide_does_not_create_an_absent_path(self, caller):
         before = fingerprint(caller.workspace)
         assert caller.sh("ls -A", "--workspace-mode", "rw", "--hide", ".env").output == ""
         assert fingerprint(caller.workspace) == before
@@ -194,17 +194,19 @@ class TestHide:
 class TestOneRunCannotWidenTheNext:
     @pytest.mark.parametrize("source", ["link", "link/notes"])
     @pytest.mark.parametrize("relative", [False, True], ids=["absolute", "relative"])
-    def test_source_follows_no_link_out_of_the_workspace(self, caller, notes, source, relative):
+    def test_mount_source_follows_no_link_out_of_the_workspace(
+        self, caller, notes, source, relative
+    ):
         caller.symlink("link", "../../elsewhere" if relative else caller.elsewhere)
         outcome = caller.run("--json", "--ro-bind", source, "/data", "--", "true")
         assert (outcome.status, outcome.json["error"]["code"]) == (125, "unsafe_path")
 
-    def test_source_follows_a_link_within_the_workspace(self, caller):
+    def test_mount_source_follows_a_link_within_the_workspace(self, caller):
         caller.write("real/file", "hello")
         caller.symlink("link", "real")
         assert caller.sh("cat /data/file", "--ro-bind", "link", "/data").output == "hello"
 
-    def test_source_follows_a_link_that_no_sandbox_could_write(self, caller, notes):
+    def test_mount_source_follows_a_link_that_no_sandbox_could_write(self, caller, notes):
         link = caller.symlink(caller.home / "link", caller.elsewhere)
         assert caller.run("--ro", link, "--", "cat", link / "notes").output == "hello"
 
@@ -219,13 +221,13 @@ class TestOneRunCannotWidenTheNext:
     @pytest.mark.parametrize(
         "variable", ["XDG_CONFIG_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME", "XDG_RUNTIME_DIR"]
     )
-    def test_own_directory_is_masked_where_xdg_puts_it(self, caller, variable):
+    def test_sandtraps_own_directory_is_masked_where_xdg_puts_it(self, caller, variable):
         file = caller.write("xdg/sandtrap/file")
         assert caller.attempt_read(file) == "ok"
         caller.env[variable] = str(caller.workspace / "xdg")
         assert caller.attempt_read(file) in {"EACCES", "ENOENT"}
 
-    def test_writable_mount_that_could_create_an_own_directory_is_refused(self, caller):
+    def test_writable_mount_that_could_create_sandtraps_directory_is_refused(self, caller):
         config = caller.mkdir(caller.home / ".config")
         assert str(config) in caller.refusal("--rw", config)
         assert list(config.iterdir()) == []
@@ -233,7 +235,7 @@ class TestOneRunCannotWidenTheNext:
         assert caller.attempt_write(config / "other", "--rw", config) == "ok"
         assert caller.attempt_write(config / "sandtrap/new", "--rw", config) in {"EACCES", "EROFS"}
 
-    def test_directory_above_an_own_one_cannot_be_renamed(self, caller):
+    def test_directory_above_sandtraps_own_directory_cannot_be_renamed(self, caller):
         local = caller.home / ".local"
         caller.mkdir(local / "state/sandtrap")
         caller.mkdir(local / "other")

@@ -19,14 +19,14 @@ def require_on_host(caller, script, what):
 
 
 @pytest.mark.parametrize("method", [pytest.param("fork", marks=pytest.mark.core), "forkserver"])
-def test_python_process_pool(caller, method):
+def test_python_process_pool_works(caller, method):
     program = (
         f"import multiprocessing as m; print(m.get_context({method!r}).Pool(2).map(abs, [-1]))"
     )
     assert caller.python(program).output == "[1]"
 
 
-def test_python_threads_and_subprocesses(caller):
+def test_python_threads_and_subprocesses_work(caller):
     program = """
         import asyncio
         async def main():
@@ -65,7 +65,7 @@ def test_python_sees_the_same_system_facts(caller, fact):
 
 
 @pytest.mark.parametrize("shell", ["bash", "zsh"])
-def test_here_documents_and_process_substitution(caller, shell):
+def test_here_documents_and_process_substitution_work(caller, shell):
     require(shell)
     caller.env["TMPDIR"] = "/var/not-exposed"
     script = "cat - <(echo two) <<END\none\nEND"
@@ -93,7 +93,7 @@ def test_tar_unpacks_another_owners_files(caller):
     ],
     ids=["awk", "perl", "ps", "df", "ssh"],
 )
-def test_everyday_tool(caller, command, fact):
+def test_everyday_tool_works(caller, command, fact):
     require(command[0])
     outcome = caller.run("--", *command)
     assert fact in outcome.output

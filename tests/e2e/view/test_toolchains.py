@@ -226,16 +226,16 @@ class TestVenvThatASandboxCouldHaveWritten:
         return caller.write(base / "bin/file")
 
     @pytest.mark.parametrize("base", [".pyenv/versions/3.12.0", ".local/share/uv/python/cpython-3"])
-    def test_it_may_lead_to_a_well_known_root(self, caller, base):
+    def test_untrusted_venv_may_lead_to_a_well_known_root(self, caller, base):
         assert caller.attempt_read(self.plant_venv(caller, caller.home / base)) == "ok"
 
     @pytest.mark.parametrize("base", [".ssh", "documents", ".pyenv/../documents"])
-    def test_it_leads_nowhere_else(self, caller, base):
+    def test_untrusted_venv_leads_only_to_well_known_roots(self, caller, base):
         caller.mkdir(caller.home / ".pyenv/versions")
         file = self.plant_venv(caller, caller.home / base)
         assert caller.attempt_read(file.resolve()) == "ENOENT"
 
-    def test_it_does_not_lead_to_another_projects_venv(self, caller):
+    def test_untrusted_venv_does_not_lead_to_another_projects_venv(self, caller):
         other = make_venv(caller, caller.home / "other-project/venv")
         activate(caller, caller.symlink(".venv", other))
         assert caller.attempt_read(other / "pyvenv.cfg") == "ENOENT"

@@ -23,7 +23,7 @@ def test_workspace_is_at_its_host_path_and_behind_slash_workspace(caller):
 
 
 @pytest.mark.parametrize("mode", PRIVATE_MODES)
-def test_writes_are_seen_inside_and_discarded(caller, mode):
+def test_workspace_writes_are_seen_inside_and_discarded(caller, mode):
     caller.write("edited", "old\n")
     caller.write("removed")
     before = fingerprint(caller.workspace)
@@ -56,13 +56,13 @@ def test_mv_moves_an_old_directory_on_the_overlay(caller):
     assert caller.sh("mv old new; cat new/file").output == "hello"
 
 
-def test_copy_can_rename_an_old_directory(caller):
+def test_copy_mode_can_rename_an_old_directory(caller):
     old = caller.mkdir("old")
     assert caller.attempt("os.rename('old', 'new')", *in_mode("copy")) == "ok"
     assert old.is_dir()
 
 
-def test_copy_does_not_follow_links_or_wait_on_a_fifo(caller):
+def test_copy_mode_does_not_follow_links_or_wait_on_a_fifo(caller):
     caller.symlink("link", caller.write(caller.elsewhere / "notes").parent)
     caller.host("mkfifo", "fifo")
     assert caller.attempt_read("link/notes", *in_mode("copy")) == "ENOENT"
@@ -75,21 +75,21 @@ def test_copy_that_exceeds_the_disk_limit_is_refused(caller):
     assert caller.sh("wc -c < large", "--disk", "1M").output == str(4 << 20)
 
 
-def test_empty_shows_nothing_of_the_directory(caller):
+def test_empty_workspace_shows_nothing_of_the_directory(caller):
     file = caller.write("file")
     assert caller.sh("pwd -P; touch new; ls -A", *in_mode("empty")).lines == ["/workspace", "new"]
     assert caller.attempt_read(file, *in_mode("empty")) == "ENOENT"
 
 
 @pytest.mark.core
-def test_rw_writes_to_the_host_as_the_caller(caller):
+def test_rw_workspace_writes_to_the_host_as_the_caller(caller):
     assert caller.sh("echo hello > new", *in_mode("rw")).status == 0
     new = caller.workspace / "new"
     assert new.read_text() == "hello\n"
     assert (new.stat().st_uid, new.stat().st_gid) == (caller.uid, caller.gid)
 
 
-def test_ro_can_be_read_but_not_written(caller):
+def test_ro_workspace_can_be_read_but_not_written(caller):
     caller.write("file")
     assert caller.attempt_read("file", *in_mode("ro")) == "ok"
     assert caller.attempt_write("file", *in_mode("ro")) == "EROFS"
@@ -114,7 +114,7 @@ def test_root_that_acts_as_another_user_can_reopen_its_streams(caller, stranger)
 
 
 @pytest.mark.only_as("root")
-def test_copy_can_write_another_owners_file(caller, stranger):
+def test_copy_mode_can_write_another_owners_file(caller, stranger):
     os.chown(caller.write("theirs"), stranger, stranger)
     assert caller.attempt_write("theirs", *in_mode("copy")) == "ok"
 
@@ -178,22 +178,22 @@ class TestHomeAsTheWorkspace:
         caller.write(caller.home / ".ssh/id_dummy", "dummy-secret")
 
     @pytest.mark.parametrize("mode", ["overlay", "copy", "ro"])
-    def test_dot_entries_are_empty(self, caller, mode):
+    def test_dot_entries_of_a_home_workspace_are_empty(self, caller, mode):
         outcome = caller.sh("cat .netrc; ls -A .ssh; cat notes", *in_mode(mode), cwd=caller.home)
         assert outcome.output == "visible"
 
-    def test_dot_directories_are_private_and_writable(self, caller):
+    def test_dot_directories_of_a_home_workspace_are_private_and_writable(self, caller):
         caller.env["XDG_STATE_HOME"] = str(caller.elsewhere)
         before = fingerprint(caller.home)
         outcome = caller.sh("touch .ssh/new; mkdir -p .cache/tool; ls .ssh", cwd=caller.home)
         assert outcome.output == "new"
         assert fingerprint(caller.home) == before
 
-    def test_dot_entries_deeper_down_are_ordinary(self, caller):
+    def test_dot_entries_deeper_in_a_home_workspace_are_ordinary(self, caller):
         caller.write(".settings", "visible")
         assert caller.sh("cat project/.settings", cwd=caller.home).output == "visible"
 
-    def test_it_cannot_be_named_from_elsewhere(self, caller):
+    def test_home_cannot_be_named_as_the_workspace_from_elsewhere(self, caller):
         assert str(caller.home) in caller.refusal("--workspace", caller.home)
 
 
