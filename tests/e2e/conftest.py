@@ -21,6 +21,7 @@ pytest.register_assert_rewrite("harness")
 from harness import processes  # noqa: E402
 from harness.caller import Caller, require  # noqa: E402
 from harness.faults import Trial, compile_program  # noqa: E402
+from harness.kinds import Kind  # noqa: E402
 from harness.network import Network  # noqa: E402
 from harness.terminal import Terminal  # noqa: E402
 
@@ -106,6 +107,12 @@ def terminal(caller):
 def network(caller):
     with contextlib.ExitStack() as cleanup:
         yield Network(caller, cleanup)
+
+
+@pytest.fixture(params=Kind, ids=lambda kind: kind.value)
+def in_every_kind_of_run(request, caller):
+    """The caller runs each command by itself, in a session, and in a warm Python call."""
+    caller.kind = request.param
 
 
 @pytest.fixture(params=["overlay", "copy"])

@@ -33,6 +33,7 @@ SYSCALLS = "e2e/isolation/test_syscalls.py::"
 STREAMS = "e2e/streams/test_streams.py::"
 MOUNTS = "e2e/view/test_mounts.py::"
 WIDENING = MOUNTS + "TestOneRunCannotWidenTheNext::"
+TOOLCHAINS = "e2e/view/test_toolchains.py::"
 RULES = "confine/syscall_rules.cpp"
 
 PROTECTIONS = [
@@ -43,12 +44,12 @@ PROTECTIONS = [
         "if (REMOVED) facts.mounts.push_back({MountRule{}, *facts.home}); @",
     ),
     Protection(
-        MOUNTS + "TestHide::test_hidden_file_is_unreadable[unprivileged-overlay]",
+        MOUNTS + "TestHide::test_hidden_file_is_unreadable[single-unprivileged-overlay]",
         "plan/guards.cpp",
         "guards.mask(hidden);",
     ),
     Protection(
-        "e2e/view/test_toolchains.py::test_credentials_within_a_toolchain_appear_empty[root-nvm]",
+        TOOLCHAINS + "test_credentials_within_a_toolchain_appear_empty[single-root-nvm]",
         "plan/guards.cpp",
         "guards.blank(secret);",
     ),
@@ -58,7 +59,7 @@ PROTECTIONS = [
         'TRY(sys::restrict_tree(TRY(sys::open_at(AT_FDCWD, "/", O_PATH)).get(), {}));',
     ),
     true(
-        MOUNTS + "test_ro_shows_a_directory_without_write_access[unprivileged]",
+        MOUNTS + "test_ro_shows_a_directory_without_write_access[single-unprivileged]",
         "confine/sources.cpp",
         "is_writable(access)",
     ),

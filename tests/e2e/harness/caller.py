@@ -1,8 +1,10 @@
 """A user with a home, a project and a clean environment, who runs things in and out of sandtrap."""
 
+import itertools
 import json
 import os
 import select
+import shlex
 import shutil
 import subprocess
 from dataclasses import dataclass
@@ -12,6 +14,7 @@ from typing import Any
 
 import pytest
 
+from harness.kinds import Kind
 from harness.waiting import DEADLINE
 
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
@@ -83,6 +86,9 @@ class Caller:
         self.mkdir(self.workspace)
         self.mkdir(self.elsewhere)
         self.run_options: list[str] = []
+        self.kind = Kind.SINGLE
+        self.latest_session = ""
+        self._session_names = (f"kind-{number}" for number in itertools.count())
         self.env = {
             "PATH": f"{SYSTEM_PATH}:{binary.parent}",
             "HOME": str(self.home),
@@ -178,10 +184,14 @@ class Caller:
         return self.host(self.binary, *arguments, **how)
 
     def run(self, *arguments: object, **how: Any) -> Outcome:
-        return self.sandtrap("run", *self.run_options, *arguments, **how)
+        return self.host(*self._command_line(arguments, how), **how)
 
     def start(self, *arguments: object, **popen: Any) -> subprocess.Popen[bytes]:
-        return self.start_on_host(self.binary, "run", *self.run_options, *arguments, **popen)
+        return self.start_on_host(*self._command_line(arguments, popen), **popen)
+
+    def launcher(self, *options: object) -> str:
+        """Shell code that runs the words after it in a sandbox."""
+        return shlex.join(map(str, self._command_line((*options, "--"), {})))
 
     def sh(self, script: str, *options: object, **how: Any) -> Outcome:
         return self.run(*options, "--", "sh", "-ec", _unindent(script), **how)
@@ -202,6 +212,19 @@ class Caller:
 
     def refusal(self, *options: object, **how: Any) -> str:
         return self.run(*options, "--", "echo", "started", **how).complaint()
+
+    def _command_line(self, arguments: tuple[object, ...], how: dict[str, Any]) -> list[object]:
+        """Each command gets a new session, since a session's policy is fixed."""
+        if self.kind is Kind.SINGLE:
+            return [self.binary, "run", *self.run_options, *arguments]
+        end = arguments.index("--")
+        options, command = [*self.run_options, *arguments[:end]], list(arguments[end + 1 :])
+        session = self.latest_session = next(self._session_names)
+        if self.kind is Kind.WARM:
+            # This call starts the interpreter. Whatever makes it fail also fails the call after it.
+            but_streams = {key: how[key] for key in how.keys() - {"feed", "stdin", "stdout"}}
+            self.sandtrap("python", "-s", session, *options, "-c", "pass", **but_streams)
+        return [self.binary, *self.kind.arguments(session, options, command)]
 
 
 def finish(

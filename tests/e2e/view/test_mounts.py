@@ -15,6 +15,7 @@ def notes(caller):
 
 
 @pytest.mark.core
+@pytest.mark.usefixtures("in_every_kind_of_run")
 def test_ro_shows_a_directory_without_write_access(caller, notes):
     assert caller.run("--ro", notes.parent, "--", "cat", notes).output == "hello"
     assert caller.attempt_write(notes, "--ro", notes.parent) == "EROFS"
@@ -126,6 +127,7 @@ class TestHide:
     @pytest.mark.parametrize(
         "mode", [pytest.param("overlay", marks=pytest.mark.core), "copy", "rw", "ro"]
     )
+    @pytest.mark.usefixtures("in_every_kind_of_run")
     def test_hidden_file_is_unreadable(self, caller, mode):
         caller.write(".env", "TOKEN=dummy")
         assert caller.attempt_read(".env", "--workspace-mode", mode) == "ok"
@@ -194,6 +196,7 @@ class TestHide:
 class TestOneRunCannotWidenTheNext:
     @pytest.mark.parametrize("source", ["link", "link/notes"])
     @pytest.mark.parametrize("relative", [False, True], ids=["absolute", "relative"])
+    @pytest.mark.usefixtures("in_every_kind_of_run")
     def test_mount_source_follows_no_link_out_of_the_workspace(
         self, caller, notes, source, relative
     ):
@@ -211,6 +214,7 @@ class TestOneRunCannotWidenTheNext:
         assert caller.run("--ro", link, "--", "cat", link / "notes").output == "hello"
 
     @pytest.mark.parametrize("directory", OWN_DIRECTORIES)
+    @pytest.mark.usefixtures("in_every_kind_of_run")
     def test_sandtraps_own_directory_is_masked_in_every_mount(self, caller, directory):
         own = caller.write(caller.home / directory / "file").parent
         caller.write(own.parent / "other/file")
@@ -255,6 +259,7 @@ class TestOneRunCannotWidenTheNext:
         assert caller.attempt_write("other.toml", "-p", "active.toml") == "ok"
 
     @pytest.mark.parametrize("change", ["os.chmod({!r}, 0o700)", "os.unlink({!r})"])
+    @pytest.mark.usefixtures("in_every_kind_of_run")
     def test_running_binary_is_read_only(self, caller, change):
         caller.binary = shutil.copyfile(caller.binary, caller.write("build/sandtrap", mode=0o755))
         caller.write("build/other")

@@ -154,6 +154,7 @@ def test_toolchain_runs_without_the_credentials_beside_it(caller, tool, landmark
     ],
     ids=["nvm", "pyenv", "conda", "asdf"],
 )
+@pytest.mark.usefixtures("in_every_kind_of_run")
 def test_credentials_within_a_toolchain_appear_empty(caller, tool, landmark, credentials):
     caller.prepend_to_path(caller.write_script(caller.home / tool, "").parent)
     shown = caller.write(caller.home / landmark, "shown")
