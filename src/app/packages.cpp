@@ -72,6 +72,12 @@ std::optional<HostPath> find_uv(const InternalRun& build, const HostFacts& facts
   return std::nullopt;
 }
 
+Result<PackageRecipe> recipe_for(const PlannedRun& run, const IndexSettings& index) {
+  PackageRecipe recipe{run.policy.requirements, TRY(choose_python(run)).str(), index.description()};
+  std::ranges::sort(recipe.requirements);
+  return recipe;
+}
+
 InternalRun plan_installation(const PlannedRun& run, const PackageRecipe& recipe,
                               const IndexSettings& index, const HostPath& directory) {
   const Caller& caller = run.facts.caller;
@@ -153,8 +159,7 @@ Result<std::vector<CachedEnvironment>> environments_with(const Caller& caller,
 Result<Packages> provide_packages(const PlannedRun& run, const Notify& show_progress) {
   const Caller& caller = run.facts.caller;
   const IndexSettings index = TRY(read_index_settings(caller, run.facts.untrusted));
-  PackageRecipe recipe{run.policy.requirements, TRY(choose_python(run)).str(), index.description()};
-  std::ranges::sort(recipe.requirements);
+  const PackageRecipe recipe = TRY(recipe_for(run, index));
   const std::string name =
       TRY(recipe.key()) + (run.policy.caches_packages ? "" : '-' + TRY(sys::random_hex(8)));
   const auto show = [&](std::string_view activity) {
@@ -171,6 +176,12 @@ Result<Packages> provide_packages(const PlannedRun& run, const Notify& show_prog
   return TRY(PackageCache::establish(caller)).obtain(name, recipe, build, [&] {
     show("waiting for another sandtrap to install");
   });
+}
+
+Result<HostPath> planned_packages(const PlannedRun& run) {
+  const Caller& caller = run.facts.caller;
+  const IndexSettings index = TRY(read_index_settings(caller, run.facts.untrusted));
+  return TRY(PackageCache::locate(caller)).directory_of(TRY(TRY(recipe_for(run, index)).key()));
 }
 
 Result<std::vector<CachedEnvironment>> list_environments(const Caller& caller) {

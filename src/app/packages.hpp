@@ -10,6 +10,10 @@ namespace sandtrap {
 /// for.
 Result<Packages> provide_packages(const PlannedRun& run, const Notify& show_progress);
 
+/// The directory that `provide_packages` would give. Nothing is installed or created. An
+/// environment that is not to be cached gets a random suffix to its name only when it is built.
+Result<HostPath> planned_packages(const PlannedRun& run);
+
 struct CachedEnvironment : PackageCache::Entry {
   Strings sessions;  ///< Those that use it.
 };

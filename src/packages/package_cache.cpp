@@ -100,11 +100,15 @@ Result<PackageCache> PackageCache::establish(const Caller& caller) {
   return locate(caller);
 }
 
+HostPath PackageCache::directory_of(const std::string& name) const {
+  return path_ / name / kEnvironmentDirectory;
+}
+
 std::optional<Packages> PackageCache::open(const std::string& name) const {
   Fd lock = name.empty() ? Fd() : lock_directory(path_ / name, LOCK_SH);
   if (!lock) return std::nullopt;
   ::futimens(lock.get(), nullptr);
-  return Packages{name, path_ / name / kEnvironmentDirectory, std::move(lock)};
+  return Packages{name, directory_of(name), std::move(lock)};
 }
 
 Result<Packages> PackageCache::obtain(const std::string& name, const PackageRecipe& recipe,

@@ -42,6 +42,8 @@ class PackageCache {
   static Result<PackageCache> locate(const Caller& caller);
   static Result<PackageCache> establish(const Caller& caller);
 
+  /// Where the environment is, or will be.
+  [[nodiscard]] HostPath directory_of(const std::string& name) const;
   [[nodiscard]] std::optional<Packages> open(const std::string& name) const;
   /// Of all who want `name` at once, one builds it, and the others call `on_waiting` once. It
   /// appears whole or not at all.
