@@ -21,7 +21,7 @@ pytest.register_assert_rewrite("harness")
 from harness import processes  # noqa: E402
 from harness.caller import Caller, require  # noqa: E402
 from harness.faults import Trial, compile_program  # noqa: E402
-from harness.kinds import Kind  # noqa: E402
+from harness.kinds import kind_of_run  # noqa: E402, F401
 from harness.network import Network  # noqa: E402
 from harness.terminal import Terminal  # noqa: E402
 
@@ -109,10 +109,10 @@ def network(caller):
         yield Network(caller, cleanup)
 
 
-@pytest.fixture(params=Kind, ids=lambda kind: kind.value)
-def in_every_kind_of_run(request, caller):
+@pytest.fixture
+def in_every_kind_of_run(kind_of_run, caller):  # noqa: F811
     """The caller runs each command by itself, in a session, and in a warm Python call."""
-    caller.kind = request.param
+    caller.kind = kind_of_run
 
 
 @pytest.fixture(params=["overlay", "copy"])

@@ -1,6 +1,7 @@
 """Fixtures of the tests that tests/guest/run starts, as root, inside the guest."""
 
 import os
+import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,6 +10,10 @@ import pytest
 
 import callers
 from callers import Caller
+
+sys.path.append(str(Path(__file__).parents[1] / "e2e"))
+
+from harness.kinds import kind_of_run  # noqa: F401
 
 
 def pytest_configure(config: pytest.Config) -> None:

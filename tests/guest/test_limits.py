@@ -76,22 +76,26 @@ def inside(cgroup: Path, then='exec "$@"'):
 
 
 @pytest.mark.parametrize("command", [HOG, FILLER], ids=["hog", "tmpfs filler"])
-def test_memory(run, mechanism, command):
+def test_memory_limit_ends_a_hog(run, mechanism, command):
     result = run("--memory", "64M", "--", *command)
     assert (result["status"], result["limit"], result["exit_code"]) == ("limit", "memory", 137)
     assert result["enforcement"]["memory"] == mechanism
     assert result["usage"]["peak_memory_bytes"] > 60 * MIB
 
 
-def test_fork_bomb(run, mechanism):
+def test_process_limit_stops_a_fork_bomb(run, mechanism):
     result = run("--processes", "40", "--", *BOMB)
     assert (result["limit"], result["enforcement"]["processes"]) == ("processes", mechanism)
 
 
 @pytest.mark.callers("root")
-def test_cgroup_refuses_a_fork_beyond_the_limit(run):
+def test_cgroup_refuses_a_fork_beyond_the_limit(caller, workspace, kind_of_run):
     program = "for (1..30) { defined($pid = fork) or last; $pid or sleep, exit; $n++ } print $n"
-    assert run("--processes", "10", "--", "perl", "-e", program)["stdout"] == "9"
+    arguments = kind_of_run.arguments("forks", ["--processes", "10"], ["perl", "-e", program])
+    outcome = caller.run([SANDTRAP, *arguments], cwd=workspace)
+    caller.run([SANDTRAP, "session", "rm", "forks"])
+    # A warm call's interpreter is one of the ten.
+    assert outcome.stdout == {"single": "9", "session": "9", "warm": "8"}[kind_of_run.value]
 
 
 @pytest.mark.callers("root")
@@ -106,7 +110,7 @@ def test_roots_fork_bomb_without_a_cgroup_leaves_the_machines_pid_max_alone(run)
 
 
 @with_cgroup
-def test_cpus_throttle(run):
+def test_cpus_limit_throttles_through_the_cgroup(run):
     script = '"$@"; cd /sys/fs/cgroup; cat cpu.max cpu.weight memory.swap.max; grep nr_thr cpu.stat'
     result = run("--cpus", "0.5", "--cpu-weight", "7", "--", "sh", "-c", script, "sh", *SPINNER)
     *settings, throttled = result["stdout"].splitlines()
@@ -117,7 +121,7 @@ def test_cpus_throttle(run):
 
 
 @pytest.mark.callers("delegated")
-def test_cpu_time(run):
+def test_cpu_time_limit_ends_a_spinner(run):
     result = run("--cpu-time", "1s", "--", "sh", "-c", "while :; do :; done")
     assert (result["limit"], result["enforcement"]["cpu_time"]) == ("cpu_time", "cgroup")
 
@@ -175,7 +179,7 @@ def test_budget_is_never_left_and_no_other_process_is_moved(run, child_cgroup):
 
 
 @pytest.mark.callers("delegated")
-def test_alone_in_a_cgroup_it_steps_aside_and_back(run, child_cgroup):
+def test_sandtrap_alone_in_a_cgroup_steps_aside_and_back(run, child_cgroup):
     tight = child_cgroup("tight", memory_max=str(200 * MIB))
     result = run("--memory", "64M", "--", *HOG, wrapper=inside(tight))
     assert (result["limit"], result["enforcement"]["memory"]) == ("memory", "cgroup")
@@ -190,6 +194,6 @@ def test_nothing_is_created_where_the_controllers_are_lacking(run, child_cgroup)
 
 
 @pytest.mark.callers("login", "service")
-def test_doctor(caller, mechanism):
+def test_doctor_reports_the_mechanism_of_limits(caller, mechanism):
     check = json.loads(caller.output_of([SANDTRAP, "doctor", "--json"]))["checks"]["cgroup"]
     assert check["status"] == ("ok" if mechanism == "cgroup" else "degraded")

@@ -4,6 +4,7 @@ import os
 
 import pytest
 
+from harness.kinds import Kind
 from harness.repository import add_linked_work_tree, add_submodule, make_repository, subjects
 from harness.review import GIT, apply, either_mode, refusal_of_apply, review
 
@@ -83,13 +84,18 @@ def test_patch_with_a_hook_is_still_accepted(caller):
     assert caller.host_sh("sandtrap diff | git apply; cat file").lines == ["one", "two"]
 
 
-def test_changes_apply_holds_a_hook(caller):
-    outcome = caller.sh(
-        "git init -q new; touch sub/.git/hooks/update", "--json", "--changes", "apply"
-    )
-    result = outcome.json
-    assert (outcome.status, result["started"], result["exit_code"]) == (125, True, 0)
-    assert (result["error"]["code"], result["workspace"]["changes"]) == ("needs_trust", "kept")
+@pytest.mark.usefixtures("in_every_kind_of_run")
+def test_applying_changes_holds_a_hook(caller):
+    script = "git init -q new; touch sub/.git/hooks/update"
+    if caller.kind is Kind.SINGLE:
+        outcome = caller.sh(script, "--json", "--changes", "apply")
+        result = outcome.json
+        assert (outcome.status, result["started"], result["exit_code"]) == (125, True, 0)
+        assert (result["error"]["code"], result["workspace"]["changes"]) == ("needs_trust", "kept")
+    else:
+        # A session has no `--changes apply`.
+        assert caller.sh(script).status == 0
+        assert refusal_of_apply(caller, "-s", caller.latest_session)["code"] == "needs_trust"
     assert not (caller.workspace / "new").exists()
 
 

@@ -45,6 +45,13 @@ def states_of(name: str) -> list[str]:
     return [process.state for process in survivors() if process.name == name]
 
 
+def keepers() -> list[int]:
+    """A keeper is an orphan, so the test has adopted it."""
+    return [
+        each.pid for each in survivors() if each.parent == os.getpid() and each.name == "sandtrap"
+    ]
+
+
 def end_descendants() -> None:
     def none_left() -> bool:
         remaining = descendants()

@@ -2,6 +2,10 @@
 
 import pytest
 
+from harness.kinds import Kind
+
+pytestmark = pytest.mark.usefixtures("in_every_kind_of_run")
+
 ALWAYS_SET = {"PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG", "SANDTRAP"}
 
 
@@ -15,6 +19,9 @@ def variables(caller, *options):
 def test_environment_is_clean(caller):
     caller.env |= {"API_TOKEN": "dummy", "SSH_AUTH_SOCK": "/dummy", "PYTHONPATH": "/dummy"}
     inside = variables(caller)
+    if caller.kind is Kind.WARM:
+        # Python sets this variable for itself if it starts without a locale.
+        assert inside.pop("LC_CTYPE", "C.UTF-8") == "C.UTF-8"
     assert set(inside) - {"PWD"} == ALWAYS_SET
     assert (inside["SANDTRAP"], inside["HOME"]) == ("1", str(caller.home))
 

@@ -2,13 +2,15 @@
 
 import os
 import random
+import signal
 import time
 
 import pytest
 
 from harness.caller import Outcome, finish
 from harness.files import fingerprint
-from harness.processes import descendants, states_of, survivors
+from harness.kinds import Kind
+from harness.processes import descendants, keepers, states_of, survivors
 from harness.waiting import LONG_SLEEP, PATIENCE, wait_until
 
 SCRIBBLE = """
@@ -90,14 +92,20 @@ def test_command_cannot_end_init(caller):
 
 
 @pytest.mark.core
+@pytest.mark.usefixtures("in_every_kind_of_run")
 def test_killing_sandtrap_ends_everything_inside(caller):
     sandtrap = caller.start("--", "sh", "-c", f"setsid sleep {LONG_SLEEP} & sleep {LONG_SLEEP}")
     wait_until(lambda: len(states_of("sleep")) == 2, "both sleeps run")
     sandtrap.kill()
+    if caller.kind is not Kind.SINGLE:
+        wait_until(lambda: not states_of("sleep"), "the command has died with its client")
+        [keeper] = keepers()
+        os.kill(keeper, signal.SIGKILL)
     wait_until(lambda: not survivors(), "everything inside has died")
 
 
 @pytest.mark.parametrize("mode", ["overlay", "copy"])
+@pytest.mark.usefixtures("in_every_kind_of_run")
 def test_host_is_byte_for_byte_the_same_after_a_run(caller, project, mode):
     # Before Linux 6.6, a run's layer is in the cache.
     caller.env["XDG_STATE_HOME"] = caller.env["XDG_CACHE_HOME"] = str(caller.elsewhere)

@@ -7,6 +7,7 @@ import pytest
 
 from harness import processes
 from harness.caller import finish, next_line, require
+from harness.kinds import Kind
 from harness.waiting import BUILD_DEADLINE, wait_until
 
 MIB = 1 << 20
@@ -73,11 +74,15 @@ def result_of(caller, program, *options):
     return caller.python(program, "--json", *options, deadline=BUILD_DEADLINE).json
 
 
+@pytest.mark.usefixtures("in_every_kind_of_run")
 def test_allocator_is_stopped_soon_after_the_limit(caller):
     result = result_of(caller, ALLOCATOR.format(1000), "--memory", "256M")
     assert (result["status"], result["limit"], result["exit_code"]) == ("limit", "memory", 137)
     assert 200 < int(result["stdout"].split()[-1]) < 320
-    assert 256 * MIB < result["usage"]["peak_memory_bytes"] < 320 * MIB
+    assert result["usage"]["peak_memory_bytes"] < 320 * MIB
+    # The peak is a lower bound. A session samples all its commands together, not each command.
+    if caller.kind is Kind.SINGLE:
+        assert result["usage"]["peak_memory_bytes"] > 256 * MIB
     assert result["enforcement"]["memory"] == "supervisor"
 
 

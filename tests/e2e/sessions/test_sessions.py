@@ -12,6 +12,7 @@ import pytest
 from harness import processes
 from harness.caller import finish, next_line
 from harness.network import allowing
+from harness.processes import keepers
 from harness.servers import echo, free_port
 from harness.terminal import CTRL_C, CTRL_Z
 from harness.waiting import LONG_SLEEP, wait_until
@@ -39,14 +40,6 @@ def directory_of(caller):
 
 def is_running(caller):
     return caller.sandtrap("session", "show", "s", "--json").json["session"]["running"]
-
-
-def keepers():
-    return [
-        each.pid
-        for each in processes.survivors()
-        if each.parent == os.getpid() and each.name == "sandtrap"
-    ]
 
 
 def kill_keeper():
@@ -291,18 +284,22 @@ class TestPolicy:
 
 
 class TestKeeper:
+    @pytest.mark.usefixtures("in_every_kind_of_run")
     def test_nothing_inside_reaches_the_keeper(self, caller):
         path = directory_of(caller) / "keeper.sock"
-        caller.sh("true", *S, "--ro", caller.home)
-        assert caller.attempt(f"os.stat({str(path)!r})", *S) == "EACCES"
+        caller.sandtrap("run", *S, "--ro", caller.home, "--", "true")
+        probe = f"os.stat({str(path)!r})"
+        assert caller.host_attempt(probe) == "ok"
+        assert caller.attempt(probe, "--ro", caller.home) == "EACCES"
+        own_command = ["run", *S, "--", "stat", path]
+        assert "Permission denied" in caller.sandtrap(*own_command).stderr
 
         # Even if it is shown under another state directory, the keeper turns the client away.
-        script = f"""
-            XDG_STATE_HOME=/tmp/x exec sandtrap run \\
-                --ro {caller.home} --ro {caller.binary.parent} \\
-                -e XDG_STATE_HOME={caller.home}/.local/state -- sandtrap run -s s -- true
-        """
-        assert "serves only its owner" in caller.host_sh(script).complaint()
+        caller.env["XDG_STATE_HOME"] = str(caller.elsewhere)
+        options = ["--ro", caller.home, "--ro", caller.binary.parent]
+        options += ["-e", f"XDG_STATE_HOME={caller.home}/.local/state"]
+        outcome = caller.run(*options, "--", "sandtrap", "run", *S, "--", "true")
+        assert "serves only its owner" in outcome.complaint()
 
     @pytest.mark.only_as("unprivileged")
     def test_keeper_turns_another_user_away(self, caller):

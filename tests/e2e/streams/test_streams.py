@@ -1,5 +1,6 @@
 """Standard streams carry every byte and grant no more than the caller opened them for."""
 
+import functools
 import json
 import os
 import random
@@ -13,11 +14,6 @@ from harness.waiting import DEADLINE, LONG_SLEEP, wait_until
 
 # More than a pipe holds, so that a relay has to wait for its reader.
 NOISE = random.Random(0).randbytes(3_000_000)
-
-
-@pytest.fixture(params=[[], ["-s", "s"]], ids=["single", "session"])
-def in_either_kind_of_run(request, caller):
-    caller.run_options = request.param
 
 
 def test_pipes_carry_binary_data(caller):
@@ -60,11 +56,11 @@ def test_unread_input_stays_in_a_pipe(caller):
     assert caller.host_sh(script, feed=b"one\ntwo\n").lines == ["inside one", "two"]
 
 
-@pytest.mark.parametrize("options", ["", "-s s"], ids=["single", "session"])
 @pytest.mark.parametrize("piece", [1, 1000, pytest.param(70_000, marks=pytest.mark.core)])
-def test_exactly_what_was_read_leaves_a_pipe(caller, options, piece):
+@pytest.mark.usefixtures("in_every_kind_of_run")
+def test_exactly_what_was_read_leaves_a_pipe(caller, piece):
     reader = f"dd bs={piece} count=9 iflag=fullblock status=none"
-    script = f"sandtrap run {options} -- {reader}; printf :; cat"
+    script = f"{caller.launcher()} {reader}; printf :; cat"
     echoed = caller.host_sh(script, feed=NOISE).stdout.encode(errors="surrogateescape")
     assert echoed == NOISE[: 9 * piece] + b":" + NOISE[9 * piece :]
 
@@ -78,11 +74,11 @@ def test_unread_input_stays_in_a_named_pipe(caller):
     assert caller.host_sh(script).lines == ["two"]
 
 
-@pytest.mark.parametrize("options", ["", "-s s"], ids=["single", "session"])
-def test_input_pipe_cannot_be_written(caller, options):
+@pytest.mark.usefixtures("in_every_kind_of_run")
+def test_input_pipe_cannot_be_written(caller):
     script = "echo first | {{ {} sh -c 'cat; echo planted > /dev/stdin'; cat; }}"
     assert caller.host_sh(script.format("")).lines == ["first", "planted"]
-    assert caller.host_sh(script.format(f"sandtrap run {options} --")).lines == ["first"]
+    assert caller.host_sh(script.format(caller.launcher())).lines == ["first"]
 
 
 @pytest.mark.parametrize("left", [b"", b"a longer line than the first\n"])
@@ -131,6 +127,7 @@ def test_terminal_that_stalls_in_the_middle_of_a_write_does_not_hold_up_the_time
         os.close(end)
 
 
+@pytest.mark.usefixtures("in_every_kind_of_run")
 def test_output_pipe_cannot_be_read(caller):
     probe = "os.read(os.open('/dev/stdout', os.O_RDONLY | os.O_NONBLOCK), 99)"
 
@@ -144,7 +141,7 @@ def test_output_pipe_cannot_be_read(caller):
             return pipe.read()
 
     assert left_in_the_pipe_after(caller.host) == b""
-    assert left_in_the_pipe_after(caller.run) == b"earlier"
+    assert left_in_the_pipe_after(functools.partial(caller.run, "--")) == b"earlier"
 
 
 @pytest.mark.parametrize("options", ["", "--max-output 1M"])
@@ -171,7 +168,7 @@ def test_writer_learns_that_its_reader_has_left(caller):
 
 
 @pytest.mark.core
-@pytest.mark.usefixtures("in_either_kind_of_run")
+@pytest.mark.usefixtures("in_every_kind_of_run")
 def test_file_offset_moves_by_what_was_read(caller):
     with caller.write(caller.elsewhere / "input", "0123456789").open("rb", buffering=0) as file:
         file.seek(2)
@@ -185,14 +182,14 @@ def test_loop_over_a_file_sees_every_line(caller):
     assert caller.host_sh(script).lines == ["one", "two", "three"]
 
 
-@pytest.mark.usefixtures("in_either_kind_of_run")
+@pytest.mark.usefixtures("in_every_kind_of_run")
 def test_file_as_input_stays_seekable(caller):
     program = "import os; os.lseek(0, -3, os.SEEK_END); print(os.read(0, 9), os.pread(0, 2, 0))"
     with caller.write(caller.elsewhere / "input", "0123456789").open() as file:
         assert caller.python(program, stdin=file).output == "b'789' b'01'"
 
 
-@pytest.mark.usefixtures("in_either_kind_of_run")
+@pytest.mark.usefixtures("in_every_kind_of_run")
 def test_command_that_reads_nothing_does_not_rewind_the_callers_file(caller):
     with caller.write(caller.elsewhere / "input", "0123456789").open("rb", buffering=0) as file:
         sandtrap = caller.start("--", "sh", "-c", f"echo; exec sleep {LONG_SLEEP}", stdin=file)
@@ -237,7 +234,7 @@ def test_input_that_the_caller_could_not_open_again_is_readable(caller):
     ],
     ids=["write", "truncate", "chmod"],
 )
-@pytest.mark.usefixtures("in_either_kind_of_run")
+@pytest.mark.usefixtures("in_every_kind_of_run")
 def test_input_file_cannot_be_changed(caller, change):
     path = caller.write(caller.elsewhere / "input", "original")
 
@@ -288,6 +285,7 @@ def test_output_that_cannot_be_stored_is_not_a_success(caller):
     assert "No space left" in full.stderr
 
 
+@pytest.mark.usefixtures("in_every_kind_of_run")
 def test_directory_as_a_stream_is_refused(caller):
     directory = os.open(caller.elsewhere, os.O_RDONLY)
     try:

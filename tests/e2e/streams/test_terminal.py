@@ -9,6 +9,7 @@ import signal
 import pytest
 
 from harness.caller import require
+from harness.kinds import Kind
 from harness.processes import states_of, survivors
 from harness.terminal import COLUMNS, CTRL_BACKSLASH, CTRL_C, CTRL_D, CTRL_Z, ROWS
 from harness.waiting import LONG_SLEEP, wait_until
@@ -51,11 +52,16 @@ def wait_until_asleep():
 
 
 @pytest.mark.core
+@pytest.mark.usefixtures("in_every_kind_of_run")
 def test_command_has_a_private_controlling_terminal(caller, terminal):
-    caller.write_script("show", "test -t 0 -a -t 1 -a -t 2 && stat -Lc %d:%i /dev/stdin >/dev/tty")
-    inside = terminal.run("sandtrap run -- ./show")
+    # A warm call has a private pty too, but no controlling terminal.
+    screen = "/dev/stdout" if caller.kind is Kind.WARM else "/dev/tty"
+    caller.write_script("show", f"test -t 0 -a -t 1 -a -t 2 && stat -Lc %d:%i /dev/stdin >{screen}")
+    inside = terminal.run(f"{caller.launcher()} ./show")
     assert terminal.last_status() == 0
     assert inside.strip() not in {"", terminal.run("./show").strip()}
+    if caller.kind is Kind.WARM:
+        assert "No such device" in terminal.run(f"{caller.launcher()} cat /dev/tty")
 
 
 def test_terminal_output_is_translated_once(terminal, launcher):
