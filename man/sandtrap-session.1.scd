@@ -122,6 +122,10 @@ with 1, unless *--force* is given. If it is interrupted, undo again to finish. I
 also takes back an interrupted *apply*. Git's refs and index go back, and the new
 objects stay in the repository until *git gc* prunes them.
 
+If git has pruned objects that the old refs or the old index need, *undo* refuses.
+With *--force* it takes back the rest, and leaves that repository's refs and index
+as they are.
+
 If the data cannot be stored, *apply* warns before it changes anything, and goes on.
 *undo* then refuses, and *--force* makes it take back the *apply* before that.
 
@@ -168,6 +172,10 @@ In a repository that both sides have, *apply* merges what git stores:
 :  New entries are appended. Only the stash's can lose any
 |  Index
 :  It conflicts only if both sides changed what is staged
+|  Branches
+:  A change to a branch also conflicts if you have since checked it out, or left it
+|  HEAD
+:  A checkout conflicts if your HEAD has since moved to another commit
 
 So *git status* and *git gc* are neither a change nor a conflict, on either side. To
 purge history from the host's repository, do that on the host.
@@ -176,6 +184,17 @@ These parts and HEAD are applied together: a _PATH_ that names one of them names
 them all. *apply* refuses new commits if the host has pruned the history that they
 build on. To check that, and to list commits for *diff*, git runs in a sandbox of
 its own.
+
+These rules protect the host's repository, even with *--force*:
+
+- *apply* and *undo* refuse while git holds the lock of a file that they would
+  change, such as .git/index.lock.
+- A repository is removed whole or not at all. If you have added to it since, even
+  by *git gc*, all of its git directory stays, and a warning says so.
+- A linked work tree stays registered while it exists on the host. Git in a sandbox
+  prunes the work trees that it cannot see, and that is no change.
+
+With a _PATH_, *diff* lists the new commits that touch it.
 
 The git directory of a linked work tree or a submodule lies outside the workspace.
 Its changes are kept too, with paths such as ../project/.git/index. The _PATH_ .git

@@ -143,6 +143,7 @@ layers = {
     'changes/apply.cpp',
     'changes/base_record.cpp',
     'changes/binary_patch.cpp',
+    'changes/checkouts.cpp',
     'changes/compare.cpp',
     'changes/exclusions.cpp',
     'changes/first_release.cpp',

@@ -3,6 +3,7 @@
 #include "app/commits.hpp"
 #include "app/kept_runs.hpp"
 #include "changes/following.hpp"
+#include "changes/git_directory.hpp"
 #include "changes/journal.hpp"
 #include "changes/reversal.hpp"
 #include "changes/times.hpp"
@@ -34,7 +35,10 @@ Result<> check_review(const Caller& caller, const Session& session, const Review
   }
   for (const ScannedLayer& each : review.layers) TRY(recover(each.layer, session.fd()));
   TRY(check_allowed(review.layers, session.fd(), options));
-  return check_history_is_whole(caller, session, review.layers);
+  const auto pruned = find_pruned_histories(caller, &session, review.layers);
+  if (pruned.empty()) return {};
+  return fail(ErrorCode::conflict, pruned.front().message,
+              "name the paths of the work tree, and apply only those");
 }
 
 /// What was applied follows the host from now on, and the next command need not walk it.
@@ -103,6 +107,26 @@ Result<> hand_down_to(std::span<const UndoEntry> earlier, const ScannedLayers& u
   return {};
 }
 
+/// Nothing can bring pruned objects back, so with `force` that repository stays as it is.
+Result<> leave_out_pruned_histories(const Caller& caller, ScannedLayers& layers, bool force,
+                                    const Audience& audience) {
+  for (const PrunedHistory& pruned : find_pruned_histories(caller, nullptr, layers)) {
+    if (!force) {
+      return fail(
+          ErrorCode::conflict, pruned.message,
+          "--force undoes the rest, and leaves that repository's refs and index as they are");
+    }
+    audience.warn(pruned.message + "; they stay as they are");
+    for (ScannedLayer& each : layers) {
+      std::erase_if(each.scan.changes, [&](const Change& change) {
+        return change.is_git_data() &&
+               each.shown_path(common_directory_of(change.git_directory())) == pruned.git_directory;
+      });
+    }
+  }
+  return {};
+}
+
 Result<> reverse(const Caller& caller, const UndoEntry& entry, ScannedLayers& layers, bool force,
                  const Audience& audience) {
   if (entry.is_outdated && !force) {
@@ -110,6 +134,7 @@ Result<> reverse(const Caller& caller, const UndoEntry& entry, ScannedLayers& la
                 "the last apply cannot be undone, since its data could not be stored",
                 "--force undoes the one before it");
   }
+  TRY(leave_out_pruned_histories(caller, layers, force, audience));
   auto done = check_allowed(layers, entry.directory.get(), {.force = force});
   if (done) {
     for (ScannedLayer& each : layers) choose_times(each, caller.git_surroundings(), 0);

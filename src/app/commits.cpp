@@ -25,8 +25,7 @@ bool has_directory(int root, const std::string& path) {
   return status && *status && S_ISDIR((*status)->st_mode);
 }
 
-Result<std::vector<Step>> repository_steps(const Session& session, const Layer& layer,
-                                           const NewHistory& history) {
+Result<std::vector<Step>> repository_steps(const Layer& layer, const NewHistory& history) {
   const SandboxPath top(kMadeUpRepository);
   const std::string objects = history.git_directory + "objects";
   std::vector<Step> steps{
@@ -45,23 +44,29 @@ Result<std::vector<Step>> repository_steps(const Session& session, const Layer& 
   };
   show(top / "objects", layer.host.get(), layer.tree.host.value_or(HostPath()));
   show(SandboxPath(kLayersObjects), layer.files.get(),
-       TRY(sys::resolve(session.files() / layer.tree.name)).path);
+       HostPath(TRY(sys::read_link(AT_FDCWD, sys::path_through_proc(layer.files.get())))));
   return steps;
 }
 
+struct Asker {
+  const Caller& caller;
+  const Session* session;  ///< Null for the layers of an undo.
+  const std::optional<HostPath>& workspace;
+};
+
 /// `words` get the new commits as their revisions.
-Result<Outcome> ask_git(const Caller& caller, const Session& session, const Layer& layer,
-                        const NewHistory& history, const Strings& words) {
-  const auto& workspace = session.info().workspace;
+Result<Outcome> ask_git(const Asker& asker, const Layer& layer, const NewHistory& history,
+                        const Strings& words) {
+  const auto& [caller, session, workspace] = asker;
   Caller there = caller;
   there.directory = workspace.value_or(HostPath());
-  InternalRun git(there, workspace, TRY(untrusted_places(caller, &session)));
+  InternalRun git(there, workspace, TRY(untrusted_places(caller, session)));
   // With the workspace, root acts as the owner of the objects.
   git.request.set("workspace.mode", workspace ? "ro" : "empty");
   git.request.set("limits.timeout", "1m");
   git.request.set("limits.max_output", "64M");
   git.request.set("env.pass", formatted("GIT_ALTERNATE_OBJECT_DIRECTORIES={}", kLayersObjects));
-  git.invocation.support.steps = TRY(repository_steps(session, layer, history));
+  git.invocation.support.steps = TRY(repository_steps(layer, history));
   Strings& command = git.invocation.command = {"git", formatted("--git-dir={}", kMadeUpRepository)};
   command.insert(command.end(), words.begin(), words.end());
   command.insert(command.end(), {"--glob=refs/new/*", "--not", "--glob=refs/old/*", "--"});
@@ -90,10 +95,10 @@ std::vector<Commit> parse_log(std::string_view output, const std::string& reposi
   return commits;
 }
 
-Result<std::vector<Commit>> log_of_history(const Caller& caller, const Session& session,
-                                           const Layer& layer, const NewHistory& history) {
+Result<std::vector<Commit>> log_of_history(const Asker& asker, const Layer& layer,
+                                           const NewHistory& history) {
   const Outcome outcome =
-      TRY(ask_git(caller, session, layer, history,
+      TRY(ask_git(asker, layer, history,
                   {"log", "-z", "-c", "--name-status", "--no-renames", "--topo-order",
                    formatted("--max-count={}", kMostCommits + 1), "--format=%x01%H%x00%s"}));
   if (outcome.status() != 0) return fail(ErrorCode::io_error, complaint_of(outcome));
@@ -129,8 +134,10 @@ CommitList list_new_commits(const Caller& caller, const Session& session,
   CommitList list;
   for (const ScannedLayer& each : layers) {
     for (const NewHistory& history : new_histories(each)) {
+      if (history.tips.empty()) continue;
       const std::string name = each.shown_path(history.git_directory);
-      auto commits = log_of_history(caller, session, each.layer, history);
+      auto commits =
+          log_of_history({caller, &session, session.info().workspace}, each.layer, history);
       if (!commits) {
         list.gaps.push_back(
             formatted("the new commits in {} cannot be listed: {}", name, commits.error().message));
@@ -147,25 +154,29 @@ CommitList list_new_commits(const Caller& caller, const Session& session,
   return list;
 }
 
-Result<> check_history_is_whole(const Caller& caller, const Session& session,
-                                const ScannedLayers& layers) {
+std::vector<PrunedHistory> find_pruned_histories(const Caller& caller, const Session* session,
+                                                 const ScannedLayers& layers) {
   constexpr int kGitDied = 128;
+  const sys::FileTime since = session != nullptr ? session->info().began() : 0;
+  std::vector<PrunedHistory> pruned;
   for (const ScannedLayer& each : layers) {
-    for (const NewHistory& history : new_histories(each)) {
+    for (NewHistory& history : new_histories(each)) {
       if (!history.is_on_host || !can_be_checked(each.layer, history) ||
-          !has_touched_objects_since(each.layer, history, session.info().began())) {
+          !has_touched_objects_since(each.layer, history, since)) {
         continue;
       }
-      const auto outcome =
-          ask_git(caller, session, each.layer, history, {"rev-list", "--objects", "--quiet"});
+      history.tips.merge(history.staged);
+      const auto outcome = ask_git({caller, session, layers.front().layer.tree.host}, each.layer,
+                                   history, {"rev-list", "--objects", "--quiet"});
       if (!outcome || outcome->exit_code != kGitDied) continue;
-      return fail(ErrorCode::conflict,
-                  formatted("the new commits in {} need objects that the host no longer has: {}",
-                            each.shown_path(history.git_directory), complaint_of(*outcome)),
-                  "name the paths of the work tree, and apply only those");
+      const std::string name = each.shown_path(history.git_directory);
+      pruned.push_back(
+          {name,
+           formatted("the refs and the index for {} need objects that the host no longer has: {}",
+                     name, complaint_of(*outcome))});
     }
   }
-  return {};
+  return pruned;
 }
 
 }  // namespace sandtrap

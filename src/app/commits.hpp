@@ -31,8 +31,14 @@ struct CommitList {
 CommitList list_new_commits(const Caller& caller, const Session& session,
                             const ScannedLayers& layers);
 
-/// Fails if the host has pruned history on which the new commits build.
-Result<> check_history_is_whole(const Caller& caller, const Session& session,
-                                const ScannedLayers& layers);
+/// A repository whose new refs or index would name objects that the host has pruned.
+struct PrunedHistory {
+  std::string git_directory;  ///< As it is shown, with a slash after it.
+  std::string message;
+};
+
+/// `session` is null for the layers of an undo.
+std::vector<PrunedHistory> find_pruned_histories(const Caller& caller, const Session* session,
+                                                 const ScannedLayers& layers);
 
 }  // namespace sandtrap

@@ -51,7 +51,7 @@ Result<std::vector<HostPath>> places_named(const Caller& caller, const ScannedLa
 
 Result<> narrow(Review& review, const Caller& caller, const Strings& paths) {
   const HostPath root = top_of(review.layers.front().layer.tree);
-  std::vector<HostPath> named;
+  std::vector<HostPath>& named = review.named;
   for (const std::string& typed : paths) {
     const std::vector<HostPath> places = TRY(places_named(caller, review.layers, typed));
     const auto has_change = [&](const ScannedLayer& each) {

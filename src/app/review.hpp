@@ -11,9 +11,10 @@
 namespace sandtrap {
 
 struct Review {
-  ScannedLayers layers;             ///< The workspace's comes first.
-  std::vector<Omission> omissions;  ///< With paths that are relative to the workspace.
-  Strings misses;                   ///< The paths that were named and have no change.
+  ScannedLayers layers;              ///< The workspace's comes first.
+  std::vector<Omission> omissions;   ///< With paths that are relative to the workspace.
+  Strings misses;                    ///< The paths that were named and have no change.
+  std::vector<HostPath> named = {};  ///< Where all the paths that were named lead.
 
   /// `paths` are as the caller typed them; none means all.
   static Result<Review> of(const Caller& caller, const Session& session, const Strings& paths);

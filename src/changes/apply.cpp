@@ -10,19 +10,26 @@ namespace sandtrap {
 namespace {
 
 struct Obstacles {
+  Strings locks;
   Strings blocked;
   Strings conflicts;
   Strings objections;
 
   void add(const std::string& path, const Change& change) {
-    const std::string& refs = change.conflicting_refs;
-    const std::string conflict = refs.empty() ? path : formatted("{} ({})", path, refs);
+    const std::string& detail = change.conflict_detail;
+    const std::string conflict = detail.empty() ? path : formatted("{} ({})", path, detail);
     if (change.conflicts && (conflicts.empty() || conflicts.back() != conflict))
       conflicts.push_back(conflict);
     if (!change.objection.empty())
       objections.push_back(formatted("{} ({})", path, change.objection));
   }
 };
+
+/// Git will rename its lock over the file, and one of the two writes would be lost.
+Result<bool> is_locked_by_git(const Layer& layer, const Change& change) {
+  if (!change.git_offset || change.git_role() == git::Role::object) return false;
+  return TRY(status_beneath(layer.host.get(), change.path + ".lock")).has_value();
+}
 
 }  // namespace
 
@@ -55,10 +62,17 @@ Result<> check_allowed(const ScannedLayers& layers, int journals, ApplyOptions o
   for (const ScannedLayer& each : layers) {
     const auto interrupted = TRY(Journal::load(journals, each.layer.tree));
     for (const Change& change : each.scan.changes) {
+      if (TRY(is_locked_by_git(each.layer, change)))
+        found.locks.push_back(each.shown_path(change.path) + ".lock");
       if (change.is_blocked) found.blocked.push_back(each.shown_path(change.path));
       if (!interrupted || !interrupted->covers(change))
         found.add(each.shown_path(change.path), change);
     }
+  }
+  if (!found.locks.empty()) {
+    return fail(ErrorCode::conflict,
+                formatted("git is at work on the host: it holds {}", enumerate(found.locks)),
+                "try again once git has finished; if no git is running, remove the lock");
   }
   if (!found.blocked.empty()) {
     return fail(ErrorCode::conflict,

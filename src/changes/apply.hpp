@@ -25,6 +25,7 @@ struct ApplyOptions {
 Result<> recover(const Layer& layer, int journals);
 
 /// Fails if any change conflicts or needs trust, unless an interrupted application was allowed it.
+/// It also fails while the host's git has locked a file that is to change.
 Result<> check_allowed(const ScannedLayers& layers, int journals, ApplyOptions options);
 
 /// Each file is replaced in one step, and all is on the disk when it returns. The layers' records

@@ -37,8 +37,13 @@ struct Change {
   /// A link's target, or the bytes of a file that was merged or vetted. It stands in for the
   /// layer's file, which a running command could still swap.
   std::optional<std::string> content = {};
-  std::string_view objection = {};  ///< Why it needs trust.
-  std::string conflicting_refs = {};
+  std::string_view objection = {};   ///< Why it needs trust.
+  std::string conflict_detail = {};  ///< What the host has done, where the path does not say.
+
+  void add_conflict(std::string_view detail) {
+    conflicts = true;
+    conflict_detail.append(conflict_detail.empty() ? "" : "; ").append(detail);
+  }
 
   [[nodiscard]] ChangeKind kind() const {
     if (!before) return ChangeKind::added;

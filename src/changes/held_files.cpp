@@ -12,11 +12,11 @@ HeldFiles::HeldFiles(const git::Repository& repository) {
 }
 
 void HeldFiles::hold_directory(const HostPath& git_directory) {
-  constexpr std::size_t kMostHeld = 32;
+  constexpr std::size_t kMostHeld = 48;
   const auto directory =
       sys::open_without_links(AT_FDCWD, git_directory.str(), O_PATH | O_DIRECTORY);
   if (!directory) return;
-  Strings names{"index", "packed-refs"};
+  Strings names{"HEAD", "index", "packed-refs"};
   for (const std::string& table :
        sys::list_directory(directory->get(), "reftable", kMostHeld).value_or(Strings())) {
     names.push_back("reftable/" + table);

@@ -10,9 +10,9 @@
 
 namespace sandtrap {
 
-/// Git's index and packed refs as they were before a command. Git replaces them by renaming, so a
-/// descriptor keeps the old bytes at no cost. An editor that runs `git status` on the host during
-/// the command thus causes no conflict.
+/// Git's HEAD, index and packed refs as they were before a command. Git replaces them by renaming,
+/// so a descriptor keeps the old bytes at no cost. An editor that runs `git status` on the host
+/// during the command thus causes no conflict.
 class HeldFiles {
  public:
   HeldFiles() = default;

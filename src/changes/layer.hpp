@@ -65,6 +65,11 @@ struct Layer {
 
   [[nodiscard]] bool is_overlay() const { return manifest.form == sys::Manifest::Form::overlay; }
 
+  /// Whether `held` has the files of the git directory at `prefix`.
+  [[nodiscard]] bool holds(const std::string& prefix) const {
+    return held != nullptr && tree.host && held->covers(*tree.host / prefix);
+  }
+
   /// The sandbox's files under `prefix`: the layer's, and the host's where the layer has no say.
   [[nodiscard]] git::Files view(const std::string& prefix) const;
 };

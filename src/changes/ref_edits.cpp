@@ -26,17 +26,23 @@ git::Log merged_log(const git::Log& host, const LogEdit& edit) {
   return merged;
 }
 
-git::Refs wanted_refs(const RefEdits& edits, const git::RefStore& host, Strings& conflicts) {
+std::string loss_at(const std::string& name, const std::string& on_host) {
+  if (on_host.empty()) return formatted("{} was deleted there", name);
+  return formatted("--force drops {} from {}", on_host, name);
+}
+
+git::Refs wanted_refs(const RefEdits& edits, const git::RefStore& host,
+                      std::map<std::string, std::string>& conflicts) {
   git::Refs wanted;
   for (const auto& [name, edit] : edits.refs) {
     const std::string now = host.value(name);
     if (now == edit.ours) continue;
     wanted[name] = edit.ours;
-    if (edit.base != now) conflicts.push_back(name);
+    if (edit.base != now) conflicts[name] = loss_at(name, now);
     for (const std::string& other : edit.ours.empty() ? Strings() : host.in_the_way_of(name)) {
       if (edits.refs.contains(other)) continue;
       wanted[other] = "";
-      conflicts.push_back(other);
+      conflicts[other] = loss_at(other, host.value(other));
     }
   }
   return wanted;
@@ -52,8 +58,11 @@ git::Log log_of(std::string_view text) {
 Value ref_edits_document(const std::string& directory, const RefEdits& edits) {
   Value::List refs;
   for (const auto& [name, edit] : edits.refs)
-    refs.emplace_back(Value::Table{
-        {"name", name}, {"base", edit.base}, {"ours", edit.ours}, {"peeled", edit.peeled}});
+    refs.emplace_back(Value::Table{{"name", name},
+                                   {"base", edit.base},
+                                   {"ours", edit.ours},
+                                   {"peeled", edit.peeled},
+                                   {"checkouts", edit.checkouts}});
   Value::List logs;
   for (const auto& [name, edit] : edits.logs) {
     logs.emplace_back(Value::Table{
@@ -66,13 +75,18 @@ Value ref_edits_document(const std::string& directory, const RefEdits& edits) {
       {"logs", logs}};
 }
 
+std::optional<std::string> text_or_nothing(const Value* value) {
+  const std::string* text = value != nullptr ? value->as<std::string>() : nullptr;
+  return text != nullptr ? std::optional(*text) : std::nullopt;
+}
+
 RefEdits ref_edits_in(const Value& document) {
   RefEdits edits;
   edits.fingerprint = parse_number<std::uint64_t>(document.get<std::string>("fingerprint"));
   for (const Value& ref : document.get<Value::List>("refs")) {
     RefEdit& edit = edits.refs[ref.get<std::string>("name")];
-    const Value* base = ref.find("base");
-    if (base != nullptr && base->as<std::string>() != nullptr) edit.base = *base->as<std::string>();
+    edit.base = text_or_nothing(ref.find("base"));
+    edit.checkouts = text_or_nothing(ref.find("checkouts"));
     edit.ours = ref.get<std::string>("ours");
     edit.peeled = ref.get<std::string>("peeled");
   }

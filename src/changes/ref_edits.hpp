@@ -18,6 +18,8 @@ struct RefEdit {
   std::optional<std::string> base;  ///< Nothing if it is not known what the sandbox saw.
   std::string ours;
   std::string peeled = {};  ///< What `ours` leads to, if it is an annotated tag.
+  /// Where the host had it checked out when the sandbox changed it; see Checkouts.
+  std::optional<std::string> checkouts = {};
 
   static RefEdit to(const git::RefStore& store, const std::string& name,
                     std::optional<std::string> base);
@@ -43,8 +45,8 @@ using RefEditsByDirectory = std::map<std::string, RefEdits>;
 
 struct RefMerge {
   git::FileUpdates updates;  ///< They settle any conflict in the sandbox's favour.
-  Strings conflicts;
-  RefEdits reversal;  ///< What takes the updates back.
+  std::map<std::string, std::string> conflicts;  ///< By ref: what the host has done to it.
+  RefEdits reversal;                             ///< What takes the updates back.
 };
 
 Result<RefMerge> merge_refs(const RefEdits& edits, const git::RefStore& host);

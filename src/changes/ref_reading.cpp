@@ -3,6 +3,7 @@
 #include <set>
 
 #include "base/digest.hpp"
+#include "changes/checkouts.hpp"
 #include "changes/git_directory.hpp"
 #include "sys/lookup.hpp"
 
@@ -11,10 +12,6 @@ namespace {
 
 constexpr std::string_view kLogsPrefix = "logs/";
 constexpr const char* kTablesList = "reftable/tables.list";
-
-bool is_packed_storage(std::string_view path) {
-  return path == "packed-refs" || path.starts_with("reftable/");
-}
 
 /// The first of `mine` after the last entry that `theirs` has too.
 git::Log::const_iterator after_last_shared(const git::Log& mine, const git::Log& theirs) {
@@ -31,8 +28,8 @@ class RefReader {
         prefix_(prefix),
         own_(files_beneath(layer.files.get(), prefix)),
         host_(files_beneath(layer.host.get(), prefix)),
-        is_held_(layer.held != nullptr && layer.tree.host &&
-                 layer.held->covers(*layer.tree.host / prefix)) {
+        seen_(host_git_files(layer, prefix, Moment::before_the_command)),
+        is_held_(layer.holds(prefix)) {
     for (const TouchedRepository::File& file : touched.files) {
       if (!file.is_agreed && git::role_of(file.path) == git::Role::refs)
         touched_[file.path] = &file;
@@ -42,18 +39,20 @@ class RefReader {
   Result<RefEdits> read(const RefEdits& earlier) {
     const git::Format format = format_on_host(layer_, prefix_);
     has_repacked_ = host_has_changed(format.has_reftable ? kTablesList : "packed-refs");
-    const auto seen = TRY(git::RefStore::open(
-        {[this](const std::string& path) { return read_as_seen(path); }, host_.list}, format));
+    const auto seen = TRY(git::RefStore::open(seen_, format));
     const auto ours = TRY(git::RefStore::open(
         {[this](const std::string& path) { return read_ours(path); }, own_.list}, format));
     const auto host = TRY(git::RefStore::open(host_, format));
 
+    Checkouts checkouts = checkouts_on_host(layer_, prefix_, Moment::before_the_command);
+
     RefEdits edits;
     for (const std::string& name : ref_names(earlier, seen, ours)) {
       const auto known = earlier.refs.find(name);
-      const RefEdit edit = RefEdit::to(
-          ours, name,
-          known == earlier.refs.end() ? base_of(name, seen, ours, host) : known->second.base);
+      const bool is_new = known == earlier.refs.end();
+      RefEdit edit =
+          RefEdit::to(ours, name, is_new ? base_of(name, seen, ours, host) : known->second.base);
+      edit.checkouts = is_new ? checkouts[name] : known->second.checkouts;
       if (edit.base != edit.ours && edit.ours != host.value(name)) edits.refs[name] = edit;
     }
     for (const std::string& name : log_names(earlier, ours)) {
@@ -64,16 +63,9 @@ class RefReader {
   }
 
  private:
-  /// The host's file when the command began, as far as that is known.
-  [[nodiscard]] std::optional<std::string> read_as_seen(const std::string& path) const {
-    if (!is_held_ || !is_packed_storage(path)) return host_.read(path);
-    auto content = layer_.held->read(*layer_.tree.host / prefix_ / path);
-    return content || path == "packed-refs" ? content : host_.read(path);
-  }
-
   std::optional<std::string> read_ours(const std::string& path) {
     auto content = own_.read(path);
-    if (!content && !touched_.contains(path)) content = read_as_seen(path);
+    if (!content && !touched_.contains(path)) content = seen_.read(path);
     if (!content || path != kTablesList) return content;
     // The host may have compacted away tables that the sandbox's list still names.
     std::string list;
@@ -164,6 +156,7 @@ class RefReader {
   const std::string& prefix_;
   git::Files own_;
   git::Files host_;
+  git::Files seen_;
   bool is_held_;
   std::map<std::string, const TouchedRepository::File*> touched_;
   bool has_repacked_ = false;

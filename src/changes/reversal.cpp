@@ -1,5 +1,6 @@
 #include "changes/reversal.hpp"
 
+#include "changes/checkouts.hpp"
 #include "changes/compare.hpp"
 #include "changes/git_directory.hpp"
 #include "changes/tree_copy.hpp"
@@ -75,6 +76,10 @@ void complete_reversal(Layer& reversal, const ScannedLayer& applied) {
     reversal.manifest.entries[change.path] = {
         .host = written->host,
         .checksum = change.is_directory() ? 0 : checksum_on_host(reversal, change, allowance)};
+  }
+  for (auto& [prefix, edits] : reversal.ref_edits) {
+    Checkouts checkouts = checkouts_on_host(reversal, prefix, Moment::now);
+    for (auto& [name, edit] : edits.refs) edit.checkouts = checkouts[name];
   }
 }
 

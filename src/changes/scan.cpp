@@ -3,6 +3,7 @@
 #include <set>
 
 #include "base/digest.hpp"
+#include "changes/checkouts.hpp"
 #include "changes/objects.hpp"
 #include "changes/ref_reading.hpp"
 #include "sys/file.hpp"
@@ -31,9 +32,9 @@ class GitChanges {
     for (const auto& [path, content] : merge.updates) {
       if (content) TRY(write_file(prefix_ + path, *content));
     }
-    for (const std::string& name : merge.conflicts) {
+    for (const auto& [name, detail] : merge.conflicts) {
       for (const std::string& path : Strings{name, "packed-refs", "reftable/tables.list"}) {
-        if (mark_conflict(first, prefix_ + path, path == name ? "" : name)) break;
+        if (mark_conflict(first, prefix_ + path, detail)) break;
       }
     }
     return {};
@@ -103,13 +104,12 @@ class GitChanges {
     return add(std::move(change));
   }
 
-  bool mark_conflict(std::size_t first, const std::string& path, const std::string& ref) {
+  bool mark_conflict(std::size_t first, const std::string& path, std::string_view detail) {
     const auto added = std::span(changes_).subspan(first);
     const auto change = std::ranges::find_if(
         added, [&](const Change& each) { return each.path == path && each.is_listed; });
     if (change == added.end()) return false;
-    change->conflicts = true;
-    change->conflicting_refs += (change->conflicting_refs.empty() ? "" : ", ") + ref;
+    change->add_conflict(detail);
     return true;
   }
 
@@ -121,7 +121,8 @@ class GitChanges {
 };
 
 /// Edits that the host has too by now are dropped from the layer.
-Result<> merge_all_refs(Layer& layer, Scan& scanned) {
+Result<> merge_all_refs(Layer& layer, const std::set<std::string>& spared, Changes& files,
+                        Scan& scanned) {
   for (auto& [prefix, edits] : layer.ref_edits) {
     if (edits.empty()) continue;
     auto merge = merge_with_host(layer, prefix);
@@ -131,6 +132,7 @@ Result<> merge_all_refs(Layer& layer, Scan& scanned) {
                                                           : merge.error().message});
       continue;
     }
+    add_checkout_conflicts(layer, prefix, spared, **merge, files);
     TRY(GitChanges(layer, prefix, scanned.changes).add(**merge));
     if ((*merge)->updates.empty()) edits = {{}, {}, edits.fingerprint};
     scanned.reversal[prefix] = std::move((*merge)->reversal);
@@ -145,7 +147,8 @@ Result<Scan> scan(Layer& layer, Checksums checksums) {
       TRY(walk_layer(layer, {.lists = true, .records = checksums == Checksums::taken}));
   TRY(read_ref_edits(layer, found));
   Scan scanned{{}, std::move(found.omissions), {}, {}};
-  TRY(merge_all_refs(layer, scanned));
+  const std::set<std::string> spared = spare_live_work_trees(layer, found.changes);
+  TRY(merge_all_refs(layer, spared, found.changes, scanned));
   const bool has_other_changes = has_git_changes(layer, found);
   // Objects come first, so that no ref or index ever names one that has not arrived.
   Changes objects;

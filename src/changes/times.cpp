@@ -50,7 +50,8 @@ void leave_out_stale_output(std::vector<Change*>& files, const ScannedLayer& sca
 void choose_times(ScannedLayer& scanned, const git::Surroundings& user, sys::FileTime began) {
   std::vector<Change*> files;
   for (Change& change : scanned.scan.changes) {
-    if (change.writes_a_file()) files.push_back(&change);
+    // Git checks again the files that are no older than its index, so the index keeps its time.
+    if (change.writes_a_file() && change.git_role() != git::Role::index) files.push_back(&change);
   }
   if (scanned.layer.tree.kind == Tree::Kind::workspace)
     leave_out_stale_output(files, scanned, user, began);

@@ -72,10 +72,15 @@ class Walker {
     const std::size_t first = found_.changes.size();
     const std::size_t unseen = unseen_;
     for (const std::string& name : TRY(names_in(level))) TRY(visit_name(level, name));
-    // The host has worked in a repository that is to go, and would lose its history.
-    for (Change& change : std::span(found_.changes).subspan(git ? first : found_.changes.size())) {
-      if (unseen_ > unseen && !change.after && change.path == level.prefix + "HEAD")
-        change.conflicts = true;
+    const auto deletes_head = [&](const Change& change) {
+      return !change.after && change.path == level.prefix + "HEAD";
+    };
+    // What the sandbox never saw must stay, and would be useless without the rest.
+    if (git && options_.lists && unseen_ > unseen &&
+        std::ranges::any_of(std::span(found_.changes).subspan(first), deletes_head)) {
+      found_.changes.resize(first);
+      found_.omissions.push_back({directory_part(level.prefix),
+                                  "the host has added to this repository, so all of it stays"});
     }
     return {};
   }

@@ -51,6 +51,35 @@ Value::Table review_document(const Value& session, const Review& review, const C
           {"other_sessions", other_sessions}};
 }
 
+/// A commit's files are relative to its work tree.
+bool touches_any(const Commit& commit, const HostPath& workspace,
+                 const std::vector<HostPath>& places) {
+  HostPath top = workspace;
+  for (const std::string_view name : split(commit.repository, '/')) {
+    // A submodule's git directory is .git/modules/PATH.
+    const bool is_of_git =
+        name == ".git" || (name == "modules" && commit.repository.starts_with(".git/"));
+    if (!is_of_git) top = top / name;
+  }
+  return std::ranges::any_of(commit.files, [&](const Commit::File& file) {
+    return any_contains(places, top / file.path);
+  });
+}
+
+/// With paths: the commits of the repositories whose data is named, and those that touch the paths.
+Result<CommitList> commits_to_show(const Caller& caller, const Session& session,
+                                   const Review& review) {
+  CommitList named = list_new_commits(caller, session, review.layers);
+  if (review.named.empty()) return named;
+  CommitList all = list_new_commits(caller, session, TRY(Review::of(caller, session, {})).layers);
+  const HostPath workspace = session.info().workspace.value_or(HostPath("/workspace"));
+  std::erase_if(all.commits, [&](const Commit& commit) {
+    return std::ranges::count(named.commits, commit.id, &Commit::id) == 0 &&
+           !touches_any(commit, workspace, review.named);
+  });
+  return all;
+}
+
 Result<int> diff(const Context& context) {
   const auto name = context.operand_of(kSessionFlag);
   const auto session = TRY(session_to_review(context.caller, name, notify));
@@ -58,7 +87,7 @@ Result<int> diff(const Context& context) {
   if (!session)
     return answer(context, review_document({}, {}, {}, TRY(report_nothing_kept(context))), "");
   const Review review = TRY(Review::of(context.caller, *session, context.operands));
-  const CommitList commits = list_new_commits(context.caller, *session, review.layers);
+  const CommitList commits = TRY(commits_to_show(context.caller, *session, review));
   if (context.wants_json())
     return answer(context, review_document(session->name(), review, commits, {}), "");
   TRY(print_diff(context.caller, review, commits,

@@ -67,8 +67,8 @@ std::string remarks_on(const ShownChange& shown) {
            formatted("# blocked: {}/ (it holds files that the sandbox never saw)\n", shown.name);
   if (change.conflicts) {
     text +=
-        formatted("# needs --force: {} ({}{}changed on the host too)\n", shown.name,
-                  printable(change.conflicting_refs), change.conflicting_refs.empty() ? "" : " ");
+        formatted("# needs --force: {} (changed on the host too{}{})\n", shown.name,
+                  change.conflict_detail.empty() ? "" : ": ", printable(change.conflict_detail));
   }
   if (fits_a_patch(change) || change.is_merged) return text;
   if (!change.before || !change.after) {
