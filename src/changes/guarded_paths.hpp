@@ -34,6 +34,7 @@ class GuardedPaths {
   };
 
   void guard_hooks(const HostPath& directory, const HostPath& work_tree);
+  void guard_program(std::string_view word, const HostPath& work_tree);
   void guard_programs(std::string_view command, const HostPath& work_tree);
 
   std::vector<HostPath> trees_;

@@ -1,9 +1,12 @@
 #include "changes/trust.hpp"
 
+#include <deque>
+
 #include "changes/git_trust.hpp"
 #include "changes/guarded_paths.hpp"
 #include "changes/tool_files.hpp"
 #include "sys/file.hpp"
+#include "sys/tree.hpp"
 
 namespace sandtrap {
 namespace {
@@ -31,7 +34,7 @@ class Judge {
     if (!workspace_.tree.host) return;
     for (const HostPath& file : rules.own_files) guarded_.guard(file, "sandtrap itself uses it");
     guard_work_trees(layers.front().scan.changes);
-    guard_what_links_lead_to();
+    search_host();
   }
 
   std::string_view objection_to(const Layer& layer, Change& change) const {
@@ -56,7 +59,7 @@ class Judge {
         change.path, is_link, [this](const std::string& each) { return is_fresh_clone(each); });
     if (!reason.empty()) return reason;
     return is_link && leads_out(change) && !is_python_of_a_virtual_environment(change)
-               ? "the link leads out of the workspace"
+               ? "the link may lead out of the workspace"
                : "";
   }
 
@@ -80,12 +83,48 @@ class Judge {
     }
   }
 
-  /// A tool's file at the top may be a link to one with an innocent name.
-  void guard_what_links_lead_to() {
+  /// A nested repository or a tool's link can make the host run a file anywhere in the workspace.
+  /// The search takes the shallowest directories first, since it is bounded.
+  void search_host() {
+    constexpr std::size_t kMostEntries = 100'000;
+    std::size_t seen = 0;
+    for (std::deque<std::string> queue{"."}; !queue.empty() && seen < kMostEntries;
+         queue.pop_front()) {
+      const std::string& parent = queue.front();
+      const auto directory = sys::open_beneath(workspace_.host.get(), parent, sys::kOpenDirectory);
+      if (!directory) continue;
+      for (const std::string& name : sys::list_directory(directory->get()).value_or(Strings())) {
+        ++seen;
+        const std::string path = parent == "." ? name : formatted("{}/{}", parent, name);
+        const mode_t mode =
+            sys::status_at(directory->get(), name).value_or(sys::FileStatus{}).st_mode;
+        if (name == ".git") {
+          guarded_.guard_work_tree(top_ / parent);
+        } else if (S_ISLNK(mode)) {
+          guard_what_link_leads_to(path);
+        } else if (S_ISDIR(mode) && std::ranges::count(dependency_directories(), name) == 0) {
+          queue.push_back(path);
+        }
+      }
+    }
+  }
+
+  /// A tool's file, or a directory above it, may be a link to one with an innocent name.
+  void guard_what_link_leads_to(std::string path) {
+    const auto never = [](const std::string&) { return false; };
+    if (const auto reason = tools_.reason_for(path, false, never); !reason.empty()) {
+      guarded_.guard(top_ / path, reason);
+    } else if (!tools_.reason_for(path, true, never).empty()) {
+      while (path != ".") guard_linked_tool_files(top_ / (path = directory_part(path)));
+    }
+  }
+
+  void guard_linked_tool_files(const HostPath& project) {
+    if (!projects_.insert(project).second) return;
     const auto guard = [&](std::string_view glob, std::string_view reason) {
       if (glob.ends_with("/**")) glob.remove_suffix(3);
-      if (!has_entry(workspace_.host.get(), std::string(glob.substr(0, glob.find('/'))))) return;
-      for (const HostPath& path : sys::expand_wildcards(top_, glob)) {
+      if (!sys::status_at(AT_FDCWD, (project / glob.substr(0, glob.find('/'))).str())) return;
+      for (const HostPath& path : sys::expand_wildcards(project, glob)) {
         const auto resolved = sys::resolve(path);
         if (resolved && !resolved->links.empty()) guarded_.guard(path, reason);
       }
@@ -95,10 +134,18 @@ class Judge {
     }
   }
 
+  /// After a mere `git init`, the files are the sandbox's own work.
+  [[nodiscard]] bool came_from_elsewhere(const std::string& directory) const {
+    const auto config = files_beneath(workspace_.files.get(), directory + "/.git/").read("config");
+    return !config ||
+           std::ranges::count(git::parse_config(*config), "remote", &git::Setting::section) > 0;
+  }
+
   [[nodiscard]] bool is_fresh_clone(std::string directory) const {
     for (; directory != "."; directory = directory_part(directory)) {
       if (has_entry(workspace_.host.get(), directory)) return false;
-      if (has_entry(workspace_.files.get(), directory + "/.git")) return true;
+      if (has_entry(workspace_.files.get(), directory + "/.git"))
+        return came_from_elsewhere(directory);
     }
     return false;
   }
@@ -129,11 +176,14 @@ class Judge {
   const TrustRules& rules_;
   GuardedPaths guarded_;
   ToolFiles tools_;
+  std::set<HostPath> projects_;
 };
 
 }  // namespace
 
 void raise_objections(ScannedLayers& layers, const TrustRules& rules) {
+  const auto is_unchanged = [](const ScannedLayer& each) { return each.scan.changes.empty(); };
+  if (std::ranges::all_of(layers, is_unchanged)) return;
   const Judge judge(layers, rules);
   for (auto& [layer, scan] : layers) {
     for (Change& change : scan.changes) change.objection = judge.objection_to(layer, change);

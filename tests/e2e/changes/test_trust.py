@@ -217,6 +217,18 @@ class TestHooks:
         caller.host_sh(prepare)
         self.assert_hook_is_held(caller, hook, "module")
 
+    @pytest.mark.parametrize(
+        "prepare",
+        [
+            "git -C sub config core.hooksPath ../checks",
+            "ln -s ../../../checks/pre-commit sub/.git/hooks/pre-commit",
+        ],
+        ids=["hooksPath", "link"],
+    )
+    def test_hook_outside_its_nested_repository_is_held(self, caller, prepare):
+        assert caller.host_sh(prepare).status == 0
+        self.assert_hook_is_held(caller, "checks/pre-commit", "sub")
+
     def test_hook_of_a_new_repository_is_held(self, caller):
         caller.sh(f"git init -q new; {write_program('new/.git/hooks/pre-commit')}")
         assert review(caller)["needs_trust"] == ["new/.git/hooks/pre-commit"]
@@ -247,6 +259,33 @@ class TestGitSettings:
         assert caller.sh(f"{init}; git -C new config core.fsmonitor ./program").output == ""
         assert_held(caller, config)
 
+    @pytest.mark.parametrize(
+        ("command", "path"),
+        [
+            ('"$(git rev-parse --show-toplevel)/my tools/f"', "my tools/f"),
+            ("$(git rev-parse --show-toplevel)/tools/f %f", "tools/f"),
+            ("`pwd`/tools/f", "tools/f"),
+            ('"$HOME"/project/tools/f', "tools/f"),
+            ("'./my tools/f' %f", "my tools/f"),
+            ("./my\\ tools/f", "my tools/f"),
+            ("sh -c 'cat|tools/f -x'", "tools/f"),
+            ("python3 -u tidy", "tidy"),
+            ("uv run tidy.py", "tidy.py"),
+        ],
+    )
+    def test_script_that_a_git_setting_runs_is_held(self, caller, command, path):
+        caller.write(path)
+        assert caller.host("git", "config", "filter.x.clean", command).status == 0
+        assert caller.sh(f"echo new > '{path}'; echo > innocent").output == ""
+        assert review(caller)["needs_trust"] == [path]
+
+    def test_file_named_like_a_word_of_a_git_setting_applies_freely(self, caller):
+        caller.host_sh(
+            "git config filter.lfs.clean 'git-lfs clean -- %f'; "
+            "git config credential.helper store; touch clean store"
+        )
+        assert_applies_freely(caller, "echo new | tee clean store")
+
     def test_setting_in_a_file_that_git_includes_is_held(self, caller):
         caller.host_sh("git config include.path ../shared.gitconfig")
         assert caller.sh("git config --file shared.gitconfig core.fsmonitor ./program").output == ""
@@ -270,6 +309,23 @@ class TestFilesThatToolsStartProgramsFrom:
         assert caller.sh(f"{write_program(path)}; echo > innocent").output == ""
         assert review(caller)["needs_trust"] == [path]
         assert_held(caller, path)
+
+    @pytest.mark.parametrize(
+        ("link", "target", "path"),
+        [
+            ("app/.envrc", "env.sh", "app/env.sh"),
+            (".husky/pre-commit", "../tools/check", "tools/check"),
+            ("app/.claude", "../shared", "shared/settings.json"),
+        ],
+    )
+    def test_file_that_a_linked_tool_file_leads_to_is_held(self, caller, link, target, path):
+        caller.host_sh(f"mkdir -p app .husky tools shared; touch {path}; ln -s {target} {link}")
+        assert caller.sh(f"echo new | tee {path} > shared/notes").output == ""
+        assert review(caller)["needs_trust"] == [path]
+
+    def test_git_init_does_not_excuse_a_tool_file_as_a_clone_does(self, caller):
+        caller.sh("git init -q new; git clone -q . clone; touch new/.mcp.json clone/.mcp.json")
+        assert review(caller)["needs_trust"] == ["new/.mcp.json"]
 
     def test_files_beneath_node_modules_apply_freely(self, caller):
         writes = [write_program(f"node_modules/package/{path}") for path in self.FILES]
