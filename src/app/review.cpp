@@ -112,7 +112,13 @@ Result<Strings> sessions_with_changes_here(const Caller& caller) {
 }
 
 std::string omission_in_words(const Omission& omission) {
-  return formatted("{} was not saved: {}", omission.path, omission.reason);
+  constexpr std::size_t kLongestShown = 200;
+  const std::string& path = omission.path;
+  if (path.size() <= kLongestShown) return formatted("{} was not saved: {}", path, omission.reason);
+  // Not within a UTF-8 sequence.
+  std::size_t shown = kLongestShown / 3;
+  while (shown > 0 && (static_cast<unsigned char>(path[shown]) & 0xC0U) == 0x80U) --shown;
+  return formatted("{}, so {}... was not saved", omission.reason, path.substr(0, shown));
 }
 
 }  // namespace sandtrap

@@ -38,8 +38,11 @@ void ProgressLine::advance(Bytes more) {
   if (Clock::now() < *next_update_) return;
   next_update_ = Clock::now() + kUpdateInterval;
   is_shown_ = true;
-  std::ignore = sys::write_all(
-      STDERR_FILENO, formatted("{}sandtrap: {}: {}", kWipeLine, activity_, to_rounded_text(done_)));
+  // A bare 2.5K would read like a count of files.
+  const std::string size = to_rounded_text(done_);
+  std::ignore =
+      sys::write_all(STDERR_FILENO, formatted("{}sandtrap: {}: {}{}", kWipeLine, activity_, size,
+                                              size.ends_with('B') ? "" : "iB"));
 }
 
 }  // namespace sandtrap

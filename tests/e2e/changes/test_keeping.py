@@ -1,6 +1,7 @@
 """A run's changes are kept despite signals, and what cannot be kept is named."""
 
 import os
+import re
 import signal
 import time
 
@@ -89,7 +90,8 @@ class TestSavingOnATerminal:
         pid = until_caught(lambda: self.start_saving(caller, terminal), "saving")
         time.sleep(0.5)
         os.kill(pid, signal.SIGCONT)
-        assert "\r\x1b[K" in terminal.expect(f"kept {MANY} changes")
+        shown = terminal.expect(f"kept {MANY} changes")
+        assert re.search(r"saving changes: [\d.]+(B|[KMG]iB)\r\x1b\[K", shown)
 
     def test_two_quick_ctrl_cs_during_saving_lose_nothing(self, caller, terminal):
         def attempt():
@@ -136,7 +138,8 @@ class TestPathThatCannotBeSaved:
         assert (outcome.status, workspace["changes"]) == (3, "kept"), outcome.stderr
         [unsaved] = workspace["unsaved"]
         assert unsaved.startswith(start)
-        assert start[:40] in outcome.stderr
+        assert f", so {start[:40]}" in outcome.stderr
+        assert unsaved not in outcome.stderr
         assert review(caller)["unsaved"] == [unsaved]
         assert f"# not saved: {start[:40]}" in caller.sandtrap("diff").output
         apply(caller)
