@@ -51,8 +51,8 @@ Result<> copy_regular(int source, int target, const std::string& name, mode_t mo
 
 class TreeCopier {
  public:
-  TreeCopier(Manifest& manifest, const Strings& left_empty)
-      : manifest_(manifest), left_empty_(left_empty) {}
+  TreeCopier(Manifest& manifest, const Strings& left_empty, const MustStay& must_stay)
+      : manifest_(manifest), left_empty_(left_empty), must_stay_(must_stay) {}
 
   /// `source` is -1 for a directory that is gone.
   Result<> update_entries(int source, int target, const std::string& prefix, int depth) {
@@ -115,6 +115,10 @@ class TreeCopier {
     if (entry->host.matches(original) || (!is_directory && entry->agreed != changed_at(copy))) {
       return false;
     }
+    if (S_ISREG(copy.st_mode) && must_stay_ &&
+        must_stay_(place.target, place.name, manifest_.entries[place.path])) {
+      return false;
+    }
     if (is_directory) TRY(descend(place, false));
     if (::unlinkat(place.target, place.name.c_str(), is_directory ? AT_REMOVEDIR : 0) != 0)
       return false;
@@ -153,6 +157,7 @@ class TreeCopier {
 
   Manifest& manifest_;
   const Strings& left_empty_;
+  const MustStay& must_stay_;
 };
 
 }  // namespace
@@ -194,9 +199,10 @@ Result<> copy_file(int source, int target, const std::string& name, const FileSt
   return copy_times(status, target, name);
 }
 
-Result<> copy_tree(int source, int target, Manifest& manifest, const Strings& left_empty) {
+Result<> copy_tree(int source, int target, Manifest& manifest, const Strings& left_empty,
+                   const MustStay& must_stay) {
   manifest.form = Manifest::Form::copy;
-  return TreeCopier(manifest, left_empty).update_entries(source, target, "", 0);
+  return TreeCopier(manifest, left_empty, must_stay).update_entries(source, target, "", 0);
 }
 
 }  // namespace sandtrap::sys

@@ -23,9 +23,14 @@ Result<> copy_times(const FileStatus& status, int directory, const std::string& 
 Result<> copy_file(int source, int target, const std::string& name, const FileStatus& status,
                    const CopyObserver& observe = {});
 
+/// Asked before an outdated file of the copy is removed. It may amend the file's record.
+using MustStay =
+    std::function<bool(int directory, const std::string& name, Manifest::Entry& entry)>;
+
 /// Brings the copy `target` up to date with `source`, but keeps whatever was changed in the copy
 /// since `manifest` recorded it. An empty copy thus gets everything. What cannot be read, and the
 /// relative paths in `left_empty`, arrive without content.
-Result<> copy_tree(int source, int target, Manifest& manifest, const Strings& left_empty);
+Result<> copy_tree(int source, int target, Manifest& manifest, const Strings& left_empty,
+                   const MustStay& must_stay = {});
 
 }  // namespace sandtrap::sys

@@ -3,6 +3,9 @@
 #include <linux/magic.h>
 #include <sys/vfs.h>
 
+#include <csignal>
+
+#include "changes/compare.hpp"
 #include "changes/forms.hpp"
 #include "confine/identity.hpp"
 #include "plan/session.hpp"
@@ -30,6 +33,24 @@ bool is_merged_directory(int root, const Tree& tree, const std::string& path) {
       sys::open_in_root(root, same_path_inside(tree.host.value_or(HostPath()) / path), O_PATH);
   const auto status = directory ? sys::status_of(directory->get()) : Failure(directory.error());
   return status && status->st_nlink == 1;
+}
+
+/// The kernel refuses a read lease on such a file. NFS refuses one on nearly any file.
+bool is_open_for_writing(int directory, const std::string& name) {
+  const auto file = sys::open_regular(directory, name);
+  struct statfs about {};
+  if (!file || ::fstatfs(file->get(), &about) != 0 || about.f_type == NFS_SUPER_MAGIC) return false;
+  // A writer that came during the lease would otherwise end this process with SIGIO.
+  return ::fcntl(file->get(), F_SETSIG, SIGURG) == 0 &&
+         ::fcntl(file->get(), F_SETLEASE, F_RDLCK) != 0 && errno == EAGAIN;
+}
+
+/// Writes to a file that has been replaced would be lost. The checksum lets them conflict only if
+/// the host has changed the bytes.
+bool keep_for_its_writer(int directory, const std::string& name, sys::Manifest::Entry& entry) {
+  if (!is_open_for_writing(directory, name)) return false;
+  if (entry.checksum == 0) entry.checksum = checksum_of_entry(directory, name);
+  return true;
 }
 
 }  // namespace
@@ -93,7 +114,8 @@ Result<> KeptWorkspace::catch_up(const Plan& plan, const std::vector<Step>& guar
     const Strings hidden =
         covered_beneath(guarded, same_path_inside(layer.tree.host.value_or(HostPath())));
     return as_the_sandbox(plan.identity, [&] {
-      return sys::copy_tree(layer.host.get(), layer.files.get(), layer.manifest, hidden);
+      return sys::copy_tree(layer.host.get(), layer.files.get(), layer.manifest, hidden,
+                            keep_for_its_writer);
     });
   });
   // The command may be the one that frees the disk.
