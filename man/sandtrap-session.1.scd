@@ -104,11 +104,17 @@ ignores count as build output: they keep their older time if you have edited ano
 file since, so that *make* rebuilds them too. Output that git does not ignore
 cannot be told from a source, so *touch* your edit after such an *apply*.
 
+If you apply by _PATH_, ignored files arrive older than each source whose change you
+leave out. The order holds across several applies, unless you write a file in the
+workspace between them. Output that git does not ignore counts as current even if
+you leave out its source.
+
 *--json* gives the *session*, the *changes* that were applied, whether that is
 *undoable*, and *other_sessions*.
 
 An automatic session that is not running is removed once all its changes are
-applied, with its /tmp, home directory, store and history.
+applied, with its /tmp, home directory, store and history. After a large *apply*, a
+background process may go on freeing the space, unless the disk has less than 1G left.
 
 ## undo
 
@@ -150,9 +156,19 @@ A change waits for *--trust* if the host would run something from it by itself:
 - sandtrap's own files and the profiles in use, and in a home directory the dot
   entries.
 
-The project files count in any directory, except among dependencies such as
-node_modules. In a repository that the sandbox has just cloned, only those count
-that run when a shell enters the directory.
+The project files count in any directory, except beneath those that hold
+dependencies: node_modules, vendor, site-packages and the others in trust.toml. In a
+new repository that has a remote, as a clone has, only those count that run when a
+shell enters the directory. A command can make any new directory look like a clone.
+
+These are not held:
+
+- a hook that is committed on another branch, and arrives when you check that out;
+- a script that a hook calls;
+- the commands in package.json, also those under its *lint-staged* key.
+
+To find nested repositories and linked project files, *apply* searches the 100,000
+entries nearest the top of the workspace, but not the dependencies.
 
 Ordinary work needs no trust: *git init*, *git clone*, a commit, a new remote or a
 new virtual environment. A makefile or a script that you run later is not held
@@ -222,6 +238,13 @@ until it ends:
 - edits to files that *apply* has applied;
 - new files in a directory that the session made, if a process holds that
   directory open, or if the session removed another of that name first.
+
+In a *copy*, a file that a process has open for writing does not follow the host. If
+both sides change it, that is a conflict. This protection is missing where the state
+directory is on NFS.
+
+A background process may read a file, and write it back after you have edited it and
+run another command. That is no conflict, so *apply* overwrites your edit.
 
 Commands run side by side, and are not isolated from each other. *--timeout*,
 *--cpu-time* and the death of *sandtrap run* end that command's processes. When a

@@ -36,6 +36,7 @@ layers = {
     'sys/shared_child.cpp',
     'sys/signals.cpp',
     'sys/socket.cpp',
+    'sys/trash.cpp',
     'sys/tree.cpp',
   ),
   'policy': files(

@@ -42,13 +42,13 @@ Result<> check_review(const Caller& caller, const Session& session, const Review
 }
 
 /// What was applied follows the host from now on, and the next command need not walk it.
-Result<> tidy_session(const Session& session, ScannedLayers& layers) {
+Result<> tidy_session(const Session& session, ScannedLayers& layers, sys::Trash* trash) {
   const auto alone = session.lock_as_keeper(false);
   for (ScannedLayer& each : layers) {
     Layer& layer = each.layer;
     const auto store = [&] { return layer.store(session.fd(), sys::Durability::synced); };
     if (alone && *alone && layer.is_overlay())
-      std::ignore = follow_host(layer, {Activity::unmounted, store});
+      std::ignore = follow_host(layer, {Activity::unmounted, store, {}, trash});
     TRY(store());
   }
   return {};
@@ -63,9 +63,18 @@ bool is_spent(const Session& session, const Strings& paths, const Review& review
 
 Result<> conclude_session(const Caller& caller, const Session& session, const Strings& paths,
                           Review& review, const Audience& audience) {
-  const auto remove = [&]() -> Result<> { return TRY(Registry::locate(caller)).remove(session); };
+  // A few files go faster than a process starts.
+  constexpr std::size_t kFewestDeferred = 32;
+  std::optional<sys::Trash> deferred;
+  if (count_listed(review.layers) >= kFewestDeferred) {
+    if (auto made = sys::Trash::create(session.path().parent())) deferred.emplace(std::move(*made));
+  }
+  sys::Trash* const trash = deferred ? &*deferred : nullptr;
+  const auto remove = [&]() -> Result<> {
+    return TRY(Registry::locate(caller)).remove(session, trash);
+  };
   if (is_spent(session, paths, review)) return remove();
-  const auto stored = tidy_session(session, review.layers);
+  const auto stored = tidy_session(session, review.layers, trash);
   if (!stored && !sys::is_for_lack_of_room(stored.error())) return stored;
   if (!stored) {
     audience.warn(
@@ -137,7 +146,8 @@ Result<> reverse(const Caller& caller, const UndoEntry& entry, ScannedLayers& la
   TRY(leave_out_pruned_histories(caller, layers, force, audience));
   auto done = check_allowed(layers, entry.directory.get(), {.force = force});
   if (done) {
-    for (ScannedLayer& each : layers) choose_times(each, caller.git_surroundings(), 0);
+    for (ScannedLayer& each : layers)
+      choose_times(each, caller.git_surroundings(), 0, entry.directory.get());
     done = apply_changes(layers, entry.directory.get(), audience.progress);
   }
   if (!done && done.error().code == ErrorCode::io_error)
@@ -173,7 +183,7 @@ Result<Applied> apply_session(const Caller& caller, const Session& session, cons
   std::optional<UndoEntry> entry;
   if (has_work(review.layers)) {
     for (ScannedLayer& each : review.layers)
-      choose_times(each, caller.git_surroundings(), info.began());
+      choose_times(each, caller.git_surroundings(), info.began(), session.fd());
     auto begun = log.begin(session.name(), review.layers);
     if (!begun) audience.warn("this apply cannot be undone: " + begun.error().message);
     if (begun) entry = std::move(*begun);

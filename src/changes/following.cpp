@@ -30,6 +30,7 @@ class Follower {
     }
     drop_surplus_objects();
     for (const auto& [prefix, updates] : rewrites_) TRY(rewrite_refs(prefix, updates));
+    if (how_.trash != nullptr) move_spares_to(*how_.trash);
     for (const Spare& spare : found_.spares) {
       if (may_drop(spare)) drop(spare.path, spare.kind == Spare::Kind::directory);
     }
@@ -52,6 +53,30 @@ class Follower {
                             spare.kind <= (how_.activity == Activity::idle ? Spare::Kind::outdated
                                                                            : Spare::Kind::whiteout);
     return is_allowed && !closed_.contains(spare.path) && !lies_in_closed_directory(spare.path);
+  }
+
+  /// A directory that holds only spares goes in one step.
+  void move_spares_to(sys::Trash& trash) const {
+    std::set<std::string> spent;
+    for (const Spare& spare : found_.spares) {
+      if (may_drop(spare) &&
+          (spare.kind != Spare::Kind::directory || holds_only(spare.path, spent)))
+        spent.insert(spare.path);
+    }
+    for (const std::string& path : spent) {
+      if (spent.contains(directory_part(path))) continue;
+      if (const auto parent = open_parent(layer_.files.get(), path))
+        trash.take(parent->get(), name_part(path));
+    }
+  }
+
+  [[nodiscard]] bool holds_only(const std::string& path, const std::set<std::string>& spent) const {
+    const auto directory = sys::open_beneath(layer_.files.get(), path, O_RDONLY | O_DIRECTORY);
+    if (!directory) return false;
+    const auto names = sys::list_directory(directory->get());
+    return names && std::ranges::all_of(*names, [&](const std::string& name) {
+             return spent.contains(formatted("{}/{}", path, name));
+           });
   }
 
   void drop(const std::string& path, bool is_directory) {

@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "changes/walk.hpp"
+#include "sys/trash.hpp"
 
 namespace sandtrap {
 
@@ -22,6 +23,7 @@ struct Following {
   Activity activity = Activity::unmounted;
   std::function<Result<>()> store;             ///< Stores the layer's records.
   std::function<void(int)> on_directory = {};  ///< See WalkOptions.
+  sys::Trash* trash = nullptr;  ///< Takes what is dropped. Only for an unmounted layer.
 };
 
 /// Records, and then takes out of the layer what hides the host's files without being a change. A

@@ -199,10 +199,12 @@ void select(ScannedLayer& scanned, const std::function<bool(const Change&)>& is_
     for (std::string above = change.path; (above = directory_part(above)) != ".";)
       needed.insert(above);
   }
-  std::erase_if(changes, [&](const Change& change) {
+  const auto is_left_out = [&](const Change& change) {
     return !is_wanted(change) &&
            (change.kind() == ChangeKind::modified || !needed.contains(change.path));
-  });
+  };
+  std::ranges::copy_if(changes, std::back_inserter(scanned.scan.left_out), is_left_out);
+  std::erase_if(changes, is_left_out);
   std::erase_if(scanned.scan.reversal, [&](const auto& of_directory) {
     return std::ranges::none_of(changes, [&](const Change& change) {
       return change.is_ref_edit() && change.git_directory() == of_directory.first;

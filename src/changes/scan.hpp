@@ -9,6 +9,7 @@ struct Scan {
   std::vector<Omission> omissions;
   Strings fallbacks;             ///< See SortedObjects.
   RefEditsByDirectory reversal;  ///< What takes back the changes to refs.
+  Changes left_out = {};         ///< By select().
 };
 
 enum class Checksums : std::uint8_t { taken, not_needed };

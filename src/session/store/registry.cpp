@@ -221,11 +221,12 @@ Result<> Registry::remove(const std::string& name) const {
   return remove(Session(name, path_ / name, TRY(open_directory(name)), {}));
 }
 
-Result<> Registry::remove(const Session& session) const {
+Result<> Registry::remove(const Session& session, sys::Trash* trash) const {
   // With this lock, nobody starts another keeper.
   TRY(sys::lock(session.fd(), true));
   if (!TRY(still_has_name(session.fd(), session.path()))) return {};
   TRY(stop_keeper(session, false));
+  if (trash != nullptr && trash->take(AT_FDCWD, session.path().str())) return {};
   const HostPath doomed = path_ / formatted("{}old-{}", kInPassing, TRY(sys::random_hex(12)));
   if (::rename(session.path().c_str(), doomed.c_str()) == 0)
     return sys::remove_tree(AT_FDCWD, doomed.str());

@@ -8,6 +8,7 @@
 
 #include "session/store/session.hpp"
 #include "survey/caller.hpp"
+#include "sys/trash.hpp"
 
 namespace sandtrap {
 
@@ -52,7 +53,8 @@ class Registry {
   Result<> remove(const std::string& name) const;
 
   /// The same for a session that is open, unless somebody else has removed it meanwhile.
-  Result<> remove(const Session& session) const;
+  /// With a `trash`, its files may outlast the call.
+  Result<> remove(const Session& session, sys::Trash* trash = nullptr) const;
 
   /// Removes what killed processes left.
   void remove_abandoned() const;

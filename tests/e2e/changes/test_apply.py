@@ -16,6 +16,7 @@ from harness.review import (
     either_mode,
     next_tick,
     paths_in,
+    review,
     sessions,
     sessions_directory,
     single_or_session,
@@ -117,6 +118,35 @@ class TestTimes:
         self.assert_current_and_in_order(caller, lambda: undo(caller))
 
 
+@single_or_session
+def test_space_of_a_large_apply_is_freed_and_the_rest_stays(caller, where):
+    script = "mkdir -p all/deep part; seq 40 | xargs -I{} touch all/deep/spent{} part/spent{}"
+    caller.sh(f"{script}; echo > part/left", *where)
+    apply(caller, *where, "all", *(f"part/spent{number}" for number in range(1, 41)))
+    assert changes(caller, *where) == {"part/left": "added"}
+    caller.sh("mkdir more; seq 40 | xargs -I{} touch more/spent{}", *where)
+    apply(caller, *where)
+    assert len(list(caller.workspace.rglob("spent*"))) == 120
+    leftovers = f"find {sessions_directory(caller)} -name 'spent*' -o -name '.old-*'"
+    wait_until(lambda: caller.host_sh(leftovers).stdout == "", "the applied files are removed")
+
+
+@pytest.mark.parametrize(("edit", "conflicts"), [("touch a", []), ("echo host > a", ["a"])])
+def test_host_edit_does_not_lose_the_writes_of_a_background_process(caller, edit, conflicts):
+    caller.write("a", "one\n")
+    where = ["-s", "s", "--workspace-mode", "copy"]
+    writer = "read go < /tmp/go; echo late >&3; echo > /tmp/done"
+    caller.sh(f"mkfifo /tmp/go /tmp/done; exec 3>> a; ({writer}) > /dev/null 2>&1 &", *where)
+    next_tick()
+    caller.host_sh(edit)
+    assert caller.sh("echo > /tmp/go; read done < /tmp/done; cat a", *where).lines == [
+        "one",
+        "late",
+    ]
+    assert changes(caller, "-s", "s") == {"a": "modified"}
+    assert review(caller, "-s", "s")["conflicts"] == conflicts
+
+
 class TestMake:
     @pytest.fixture(autouse=True)
     def _project(self, caller):
@@ -140,6 +170,27 @@ class TestMake:
         next_tick()
         undo(caller)
         assert self.make(caller) == (True, "1\n")
+
+    def test_make_rebuilds_ignored_output_that_is_applied_without_its_source(self, caller):
+        caller.sh("echo 2 > in; make -s")
+        apply(caller, "out")
+        assert self.make(caller) == (True, "1\n")
+
+    @single_or_session
+    def test_files_keep_their_order_across_applies(self, caller, where):
+        caller.write(".gitignore")
+        caller.sh("make -s; sleep .02; echo 2 > in", *where)
+        apply(caller, *where, "in")
+        apply(caller, *where)
+        assert self.make(caller) == (True, "2\n")
+
+    def test_make_rebuilds_what_the_host_built_between_two_applies(self, caller):
+        caller.sh("echo 2 > in; sleep .02; echo > other")
+        apply(caller, "other")
+        assert self.make(caller) == (True, "1\n")
+        next_tick()
+        apply(caller)
+        assert self.make(caller) == (True, "2\n")
 
     def test_make_keeps_applied_output_that_was_built_inside(self, caller):
         caller.sh("echo 2 > in; sleep .02; make -s")
