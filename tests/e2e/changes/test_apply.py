@@ -124,6 +124,7 @@ def test_space_of_a_large_apply_is_freed_and_the_rest_stays(caller, where):
     caller.sh(f"{script}; echo > part/left", *where)
     apply(caller, *where, "all", *(f"part/spent{number}" for number in range(1, 41)))
     assert changes(caller, *where) == {"part/left": "added"}
+    apply(caller, *where)
     caller.sh("mkdir more; seq 40 | xargs -I{} touch more/spent{}", *where)
     apply(caller, *where)
     assert len(list(caller.workspace.rglob("spent*"))) == 120

@@ -324,7 +324,8 @@ class TestFilesThatToolsStartProgramsFrom:
         assert review(caller)["needs_trust"] == [path]
 
     def test_git_init_does_not_excuse_a_tool_file_as_a_clone_does(self, caller):
-        caller.sh("git init -q new; git clone -q . clone; touch new/.mcp.json clone/.mcp.json")
+        script = 'git init -q new; git clone -q "file://$PWD" clone'
+        assert caller.sh(f"{script}; touch new/.mcp.json clone/.mcp.json").output == ""
         assert review(caller)["needs_trust"] == ["new/.mcp.json"]
 
     def test_files_beneath_node_modules_apply_freely(self, caller):
