@@ -258,6 +258,10 @@ minutes with no client and no process. That loses only /run, /var/tmp, /dev/shm
 and *--tmpfs* mounts. Its proxy, resolvers, cgroup and resource limits
 (*ulimit*) are those of the client that started it, and so hold for every command.
 
+After an upgrade, the next command replaces a keeper of the earlier version. The
+session keeps its files and Python's variables. Its processes end, and the
+command says so.
+
 ## Pruning
 
 A run that keeps changes prunes the kept runs of its own workspace: those older

@@ -566,7 +566,8 @@ The rest are refusals and misses, for which a verb other than *run* exits with 1
 # THE PLAN
 
 *--dry-run* prints the very plan that a run would carry out, with the values of
-any variables passed. With *--json* it is one object:
+any variables passed. It creates no session and installs no packages. With
+*--json* it is one object:
 
 *version*, *command*, *directory*, *environment*, *network*
 	1; the command's words; where it starts; its variables; the network mode.

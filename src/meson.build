@@ -82,11 +82,11 @@ layers = {
   ),
   'plan': files(
     'plan/broker_plan.cpp',
+    'plan/command_plan.cpp',
     'plan/guards.cpp',
     'plan/layout.cpp',
-    'plan/plan.cpp',
     'plan/proxy.cpp',
-    'plan/session.cpp',
+    'plan/sandbox_plan.cpp',
     'plan/support_files.cpp',
     'plan/user.cpp',
     'plan/view.cpp',
@@ -108,16 +108,14 @@ layers = {
     'inside/execution.cpp',
     'inside/init.cpp',
     'inside/leader.cpp',
-    'inside/messages.cpp',
-    'inside/order.cpp',
     'inside/pending_command.cpp',
     'inside/program.cpp',
     'inside/reaper.cpp',
     'inside/stdio.cpp',
   ),
   'supervise': files(
-    'supervise/denials.cpp',
     'supervise/disk_layer.cpp',
+    'supervise/guard_watch.cpp',
     'supervise/launch.cpp',
     'supervise/limits/cgroup.cpp',
     'supervise/limits/cgroup_parent.cpp',
@@ -195,7 +193,6 @@ layers = {
     'network/tls_opening.cpp',
     'network/tunnel.cpp',
     'network/worker.cpp',
-    'network/worker_messages.cpp',
   ),
   'tools': files(
     'tools/callers_tools.cpp',
@@ -220,14 +217,11 @@ layers = {
     'session/client/session_sandbox.cpp',
     'session/keeper/admission.cpp',
     'session/keeper/client_connection.cpp',
-    'session/keeper/interpreter_message.cpp',
     'session/keeper/job.cpp',
     'session/keeper/keeper.cpp',
     'session/keeper/kept_workspace.cpp',
-    'session/keeper/running_sandbox.cpp',
     'session/keeper/warm_call.cpp',
     'session/keeper/warm_interpreter.cpp',
-    'session/protocol.cpp',
     'session/snapshot/archive_reader.cpp',
     'session/snapshot/archive_writer.cpp',
     'session/snapshot/snapshot_reader.cpp',
@@ -260,6 +254,7 @@ layers = {
     'app/review.cpp',
     'app/run.cpp',
     'app/saving_watch.cpp',
+    'app/session_plan.cpp',
     'app/session_run.cpp',
     'app/sessions.cpp',
     'app/tool_log.cpp',
@@ -305,6 +300,10 @@ layers = {
 
 # Apart from its layer, so that the tests can link that.
 main_source = files('cli/main.cpp')
+# A sanitizer brings its own operator delete.
+if get_option('b_sanitize') == 'none'
+  main_source += files('cli/wiping_delete.cpp')
+endif
 
 # Headers take most of the compiler's time, so each layer is a library of one translation unit.
 layer_libraries = [static_library('embedded', embedded_files, include_directories: '.',

@@ -1,6 +1,7 @@
 #include "app/command.hpp"
 
 #include "app/hints.hpp"
+#include "app/packages.hpp"
 #include "app/sessions.hpp"
 #include "app/tool_log.hpp"
 #include "packages/script_header.hpp"
@@ -44,12 +45,13 @@ Result<std::string> read_script(const Caller& caller, const std::string& file,
 
 Result<std::unique_ptr<Command>> Command::prepare(const Caller& caller, CommandRequest request) {
   auto command = std::make_unique<Command>(caller, std::move(request));
-  TRY(command->plan_run());
+  TRY(command->decide());
   return command;
 }
 
 Command::~Command() {
-  if (!single_ || !single_->packages || single_->policy.caches_packages) return;
+  if (!single_ || !single_->packages || request_.is_dry_run || single_->policy.caches_packages)
+    return;
   single_->packages->lock.close();
   if (const auto cache = PackageCache::locate(caller_))
     std::ignore = cache->remove(single_->packages->name);
@@ -68,18 +70,17 @@ Result<> Command::plan_python(PythonCode& code) {
   invocation.support.python_runner = true;
   if (request_.session) {
     invocation.interpreter = code.is_fresh ? Interpreter::fresh : Interpreter::lasting;
-    invocation.command = code.as_typed();
+    invocation.words = code.as_typed();
   } else {
     // The arguments are there for whoever looks at the command; the runner has them from its
     // request.
-    invocation.command = runner_command(Interpreter::none);
-    invocation.command.insert(invocation.command.end(), code.arguments.begin(),
-                              code.arguments.end());
+    invocation.words = runner_command(Interpreter::none);
+    invocation.words.insert(invocation.words.end(), code.arguments.begin(), code.arguments.end());
   }
   return {};
 }
 
-Result<> Command::plan_run() {
+Result<> Command::decide() {
   if (request_.tools_descriptor)
     callers_tools_ = TRY(CallersTools::open(*request_.tools_descriptor));
   request_.invocation.support.tools = callers_tools_ != nullptr;
@@ -89,15 +90,15 @@ Result<> Command::plan_run() {
   const PolicyRequest& asked = request_.policy;
   const Invocation& invocation = request_.invocation;
   if (request_.session && request_.is_dry_run) {
-    dry_ = TRY(sketch_session_run(caller_, *request_.session, asked, invocation));
+    dry_ = TRY(plan_session_run(caller_, *request_.session, asked, invocation));
   } else if (request_.session) {
-    in_session_.emplace(TRY(SessionRun::prepare(caller_, *request_.session, asked, invocation)));
-  } else if (auto loaded = request_.is_dry_run ? TRY(load_policy(caller_, asked)) : LoadedPolicy();
-             !loaded.policy.requirements.empty()) {
-    // A dry run installs nothing.
-    dry_ = TRY(sketch_run(caller_, loaded, invocation));
+    session_.emplace(TRY(SessionRun::prepare(caller_, *request_.session, asked, invocation)));
   } else {
-    single_.emplace(TRY(prepare_run(caller_, asked, invocation)));
+    const auto packages_for = [&](const PlannedRun& run) -> Result<Packages> {
+      if (!request_.is_dry_run) return provide_packages(run, asked.show_progress);
+      return Packages{"", TRY(planned_packages(run)), Fd()};
+    };
+    single_.emplace(TRY(prepare_run(caller_, asked, invocation, packages_for)));
   }
   if (single_) single_->display = request_.display;
   if (single_ && code) single_->typed_command = code->as_typed();
@@ -109,24 +110,21 @@ Result<> Command::plan_run() {
   return {};
 }
 
-const Plan& Command::plan() const {
-  if (single_) return single_->plan;
-  return in_session_ ? in_session_->plan : dry_.plan;
+const SandboxOutline& Command::sandbox() const {
+  return session_ ? session_->keeper.sandbox : planned().sandbox;
 }
 
-const Policy& Command::policy() const {
-  if (single_) return single_->policy;
-  return in_session_ ? in_session_->policy : dry_.policy;
+const CommandPlan& Command::plan() const {
+  return session_ ? session_->command : planned().command;
 }
 
-Result<PlannedRun> Command::sketch() const {
-  if (in_session_) return in_session_->sketch();
-  return single_ ? *single_ : dry_;
-}
+const Policy& Command::policy() const { return session_ ? session_->policy : planned().policy; }
+
+Result<PlannedRun> Command::whole_plan() const { return session_ ? session_->plan() : planned(); }
 
 Result<UntrustedPlaces> Command::untrusted() const {
   return single_ ? single_->facts.untrusted
-                 : untrusted_places(caller_, in_session_ ? &in_session_->session : nullptr);
+                 : untrusted_places(caller_, session_ ? &session_->session : nullptr);
 }
 
 Result<std::vector<Tool>> Command::all_tools() const {
@@ -148,19 +146,20 @@ Result<Outcome> Command::attend_and_execute() const {
   if (request_.python) {
     exchange = TRY(PythonExchange::prepare(
         *request_.python, policy(), plan(),
-        in_session_ ? in_session_->keeper.sandbox.environment : plan().environment));
+        session_ ? session_->keeper.sandbox.environment : plan().environment));
     attachments.descriptors = exchange->descriptors();
   }
-  ToolLog log(in_session_ ? &in_session_->session : nullptr);
+  ToolLog log(session_ ? &session_->session : nullptr);
   std::optional<ToolServer> server;
-  if (!plan().tool_socket.empty()) {
+  if (plan().tool_socket) {
     attachments.tools = &server.emplace(ToolServer::Settings{
-        TRY(all_tools()), environment_for_tools(caller_, TRY(untrusted())), callers_tools_.get(),
-        [&](const ToolRecord& record) { log.add(record); }});
+        TRY(all_tools()),
+        [this, places = TRY(untrusted())] { return environment_for_tools(caller_, places); },
+        callers_tools_.get(), [&](const ToolRecord& record) { log.add(record); }});
   }
 
   Outcome outcome;
-  if (in_session_) outcome = in_session_->execute(attachments);
+  if (session_) outcome = session_->execute(attachments);
   if (single_) outcome = execute_run(*single_, attachments);
   log.conclude(outcome);
   if (exchange) exchange->conclude(outcome);

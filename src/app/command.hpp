@@ -20,25 +20,21 @@ struct CommandRequest {
   SavingDisplay display;
 };
 
-class Command {
+class Command : Pinned {
  public:
   Command(Caller caller, CommandRequest request)
       : caller_(std::move(caller)), request_(std::move(request)) {}
-
-  Command(const Command&) = delete;
-  Command& operator=(const Command&) = delete;
-  Command(Command&&) = delete;
-  Command& operator=(Command&&) = delete;
   ~Command();
 
   /// Decides and acquires everything, and starts nothing.
   static Result<std::unique_ptr<Command>> prepare(const Caller& caller, CommandRequest request);
 
   [[nodiscard]] const Caller& caller() const { return caller_; }
-  [[nodiscard]] const Plan& plan() const;
+  [[nodiscard]] const SandboxOutline& sandbox() const;
+  [[nodiscard]] const CommandPlan& plan() const;
   [[nodiscard]] const Policy& policy() const;
   /// In a session it takes a while.
-  [[nodiscard]] Result<PlannedRun> sketch() const;
+  [[nodiscard]] Result<PlannedRun> whole_plan() const;
   [[nodiscard]] Result<UntrustedPlaces> untrusted() const;
   [[nodiscard]] bool workspace_was_refused() const {
     return single_ && single_->workspace_was_refused();
@@ -48,7 +44,8 @@ class Command {
 
  private:
   Result<> plan_python(PythonCode& code);
-  Result<> plan_run();
+  Result<> decide();
+  [[nodiscard]] const PlannedRun& planned() const { return single_ ? *single_ : dry_; }
   [[nodiscard]] Result<std::vector<Tool>> all_tools() const;
   [[nodiscard]] Result<Outcome> attend_and_execute() const;
 
@@ -57,8 +54,8 @@ class Command {
   std::unique_ptr<CallersTools> callers_tools_;
   // One of these three.
   std::optional<PreparedRun> single_;
-  std::optional<SessionRun> in_session_;
-  PlannedRun dry_;
+  std::optional<SessionRun> session_;
+  PlannedRun dry_;  ///< For a session.
 };
 
 }  // namespace sandtrap

@@ -67,7 +67,7 @@ Result<Outcome> ask_git(const Asker& asker, const Layer& layer, const NewHistory
   git.request.set("limits.max_output", "64M");
   git.request.set("env.pass", formatted("GIT_ALTERNATE_OBJECT_DIRECTORIES={}", kLayersObjects));
   git.invocation.support.steps = TRY(repository_steps(layer, history));
-  Strings& command = git.invocation.command = {"git", formatted("--git-dir={}", kMadeUpRepository)};
+  Strings& command = git.invocation.words = {"git", formatted("--git-dir={}", kMadeUpRepository)};
   command.insert(command.end(), words.begin(), words.end());
   command.insert(command.end(), {"--glob=refs/new/*", "--not", "--glob=refs/old/*", "--"});
   return git.perform(there);

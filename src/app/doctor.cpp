@@ -85,7 +85,7 @@ HealthCheck check_seccomp(const Outcome& outcome) {
 }
 
 HealthCheck check_overlay(const PreparedRun& run, const Outcome& outcome) {
-  if (!outcome.started || !run.plan.workspace.directory) return not_tried("overlay");
+  if (!outcome.started || !run.sandbox.workspace.directory) return not_tried("overlay");
   if (outcome.workspace_mode != WorkspaceMode::overlay) {
     return {"overlay", Health::degraded, "workspaces are copied, which is slow for large ones",
             run.facts.layers.exists()
@@ -98,8 +98,8 @@ HealthCheck check_overlay(const PreparedRun& run, const Outcome& outcome) {
             "use --workspace-mode copy"};
   }
   return {"overlay", Health::ok,
-          run.plan.disk_layer ? "writes go to the cache directory, as they must before Linux 6.6"
-                              : "writes go to a tmpfs"};
+          run.sandbox.disk ? "writes go to the cache directory, as they must before Linux 6.6"
+                           : "writes go to a tmpfs"};
 }
 
 HealthCheck check_cgroup(const PreparedRun& run) {

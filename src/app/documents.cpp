@@ -31,28 +31,28 @@ Value workspace_of(const Outcome& outcome) {
                {"unsaved", outcome.unsaved}};
 }
 
-Value enforcement_of(const Plan* plan) {
+Value enforcement_of(const SandboxOutline& sandbox, const CommandLimits& own) {
   Table mechanisms;
-  if (plan == nullptr) return mechanisms;
-  const LimitPlan& limits = plan->limits;
+  const SandboxLimits& limits = sandbox.limits;
   const char* kernel_or_us = limits.cgroup ? "cgroup" : "supervisor";
-  if (limits.timeout) mechanisms.push_back({"timeout", "supervisor"});
-  if (limits.cpu_time)
-    mechanisms.push_back({"cpu_time", limits.in_session ? "supervisor" : kernel_or_us});
+  if (own.timeout) mechanisms.push_back({"timeout", "supervisor"});
+  if (own.cpu_time)
+    mechanisms.push_back(
+        {"cpu_time", sandbox.lifetime == Lifetime::session ? "supervisor" : kernel_or_us});
   if (limits.memory) mechanisms.push_back({"memory", kernel_or_us});
-  if (limits.disk) mechanisms.push_back({"disk", plan->disk_layer ? "supervisor" : "tmpfs"});
+  if (limits.disk) mechanisms.push_back({"disk", sandbox.disk ? "supervisor" : "tmpfs"});
   if (limits.processes) mechanisms.push_back({"processes", kernel_or_us});
   if (limits.cpus) mechanisms.push_back({"cpus", limits.affinity ? "affinity" : "cgroup"});
   if (limits.cpu_weight) mechanisms.push_back({"cpu_weight", "cgroup"});
-  if (limits.max_output) mechanisms.push_back({"max_output", "supervisor"});
-  if (limits.ticks) mechanisms.push_back({"tick_limit", "runner"});
+  if (own.max_output) mechanisms.push_back({"max_output", "supervisor"});
+  if (own.ticks) mechanisms.push_back({"tick_limit", "runner"});
   return mechanisms;
 }
 
 Value denials_of(const Outcome& outcome) {
   Value::List denials;
   for (const auto& [kind, target, hint] : outcome.denied) {
-    denials.emplace_back(Table{{"kind", kind}, {"target", target}, {"hint", hint}});
+    denials.emplace_back(Table{{"kind", name_of(kind)}, {"target", target}, {"hint", hint}});
   }
   return denials;
 }
@@ -173,7 +173,8 @@ Value error_document(const Error& error) {
                {"hint", error.hint.empty() ? Value() : Value(error.hint)}};
 }
 
-Value result_document(const Outcome& outcome, const Plan* plan, Output output) {
+Value result_document(const Outcome& outcome, const SandboxOutline* sandbox,
+                      const CommandPlan* command, Output output) {
   Table result{
       {"version", kDocumentVersion},
       {"status", status_of(outcome)},
@@ -196,7 +197,7 @@ Value result_document(const Outcome& outcome, const Plan* plan, Output output) {
       {"usage", Table{{"wall_ms", milliseconds(outcome.usage.wall)},
                       {"cpu_ms", milliseconds(outcome.usage.cpu)},
                       {"peak_memory_bytes", outcome.usage.peak_memory.count}}},
-      {"enforcement", enforcement_of(plan)},
+      {"enforcement", sandbox != nullptr ? enforcement_of(*sandbox, command->limits) : Table()},
       {"denied", denials_of(outcome)},
       {"workspace", workspace_of(outcome)},
       {"session", outcome.session},
@@ -206,17 +207,18 @@ Value result_document(const Outcome& outcome, const Plan* plan, Output output) {
   return result;
 }
 
-Value plan_document(const Plan& plan) {
+Value plan_document(const SandboxPlan& plan, const CommandPlan& command) {
   Table environment;
-  for (const auto& [name, value] : plan.environment) environment.push_back({name, value});
+  for (const auto& [name, value] : command.environment) environment.push_back({name, value});
   Value::List steps;
   for (const Step& step : plan.steps) steps.push_back(step_document(step));
+  for (const Step& guard : plan.guards) steps.push_back(step_document(guard));
   const Identity& user = plan.identity;
   const auto& workspace = plan.workspace.directory;
   return Table{
       {"version", kDocumentVersion},
-      {"command", plan.command},
-      {"directory", plan.directory.str()},
+      {"command", command.words},
+      {"directory", command.directory.str()},
       {"user", Table{{"name", user.name},
                      {"uid", user.uid},
                      {"gid", user.gid},
@@ -226,15 +228,15 @@ Value plan_document(const Plan& plan) {
                           {"dir", workspace ? Value(workspace->str()) : Value()}}},
       {"network", name_of(plan.network)},
       {"broker", broker_document(plan.broker)},
-      {"limits", Table{{"timeout", limit_document(plan.limits.timeout)},
-                       {"cpu_time", limit_document(plan.limits.cpu_time)},
+      {"limits", Table{{"timeout", limit_document(command.limits.timeout)},
+                       {"cpu_time", limit_document(command.limits.cpu_time)},
                        {"memory", limit_document(plan.limits.memory)},
                        {"disk", limit_document(plan.limits.disk)},
                        {"processes", limit_document(plan.limits.processes)},
                        {"cpus", limit_document(plan.limits.cpus)},
                        {"cpu_weight", limit_document(plan.limits.cpu_weight)},
-                       {"max_output", limit_document(plan.limits.max_output)}}},
-      {"enforcement", enforcement_of(&plan)},
+                       {"max_output", limit_document(command.limits.max_output)}}},
+      {"enforcement", enforcement_of(plan, command.limits)},
       {"syscalls", Table{{"allow", plan.syscalls.allow},
                          {"deny", plan.syscalls.deny},
                          {"nested", plan.syscalls.nested},

@@ -3,7 +3,7 @@
 
 #include "base/value.hpp"
 #include "changes/scan.hpp"
-#include "plan/plan.hpp"
+#include "plan/command_plan.hpp"
 #include "supervise/outcome.hpp"
 
 namespace sandtrap {
@@ -22,9 +22,10 @@ Value error_document(const Error& error);
 
 enum class Output { included, left_out };
 
-/// `plan` is null if the run failed before there was one.
-Value result_document(const Outcome& outcome, const Plan* plan, Output output);
+/// The two are null if the run failed before it had plans.
+Value result_document(const Outcome& outcome, const SandboxOutline* sandbox,
+                      const CommandPlan* command, Output output);
 
-Value plan_document(const Plan& plan);
+Value plan_document(const SandboxPlan& plan, const CommandPlan& command);
 
 }  // namespace sandtrap

@@ -5,7 +5,7 @@ namespace {
 
 enum class Visibility { shown, hidden, absent };
 
-Visibility visibility_of(const Plan& plan, const HostPath& path) {
+Visibility visibility_of(const SandboxPlan& plan, const HostPath& path) {
   const SandboxPath inside = same_path_inside(path);
   const Step* step = plan.step_at(inside);
   if (step != nullptr && step->is<step::Mask>()) return Visibility::hidden;
@@ -21,7 +21,7 @@ std::optional<Resolved> on_host(const HostPath& path) {
 }
 
 /// The first place on the way to `file` that is not there inside.
-std::optional<HostPath> first_absent(const Plan& plan, const Resolved& file) {
+std::optional<HostPath> first_absent(const SandboxPlan& plan, const Resolved& file) {
   for (const Link& link : file.links) {
     if (visibility_of(plan, link.at) == Visibility::absent) return link.at;
   }
@@ -52,7 +52,7 @@ std::string hint_for_program(const PlannedRun& run, const Error& error) {
   const bool is_path = name.find('/') != std::string::npos;
   const auto path = is_path ? caller.directory / name : caller.find_on_path(name);
   const auto file = path && !name.empty() ? on_host(*path) : std::nullopt;
-  if (file && visibility_of(run.plan, file->path) == Visibility::hidden) {
+  if (file && visibility_of(run.sandbox, file->path) == Visibility::hidden) {
     return formatted("{} is hidden by --hide or a profile's filesystem.hide", file->path);
   }
   if (error.code == ErrorCode::not_executable) {
@@ -69,7 +69,7 @@ std::string hint_for_program(const PlannedRun& run, const Error& error) {
     return formatted("the workspace is empty; show the file with --ro {0} and run it as {0}",
                      shell_quoted(file->path.str()));
   }
-  const auto absent = first_absent(run.plan, *file);
+  const auto absent = first_absent(run.sandbox, *file);
   if (!absent) return formatted("on the host it is {}; check --chdir, PATH and the mounts", *path);
   return formatted("the host has it at {}; show it with --ro {}", *absent,
                    shell_quoted(worth_showing(*absent, run.facts).str()));
@@ -77,12 +77,12 @@ std::string hint_for_program(const PlannedRun& run, const Error& error) {
 
 std::optional<std::string> hint_for_arguments(const PlannedRun& run) {
   constexpr std::size_t kMostExamined = 64;
-  const Strings& command = run.plan.command;
+  const Strings& command = run.command.words;
   for (std::size_t i = 1; i < std::min(command.size(), kMostExamined); ++i) {
     std::string_view word = command[i];
     if (word.starts_with('-')) word.remove_prefix(std::min(word.size() - 1, word.find('=')) + 1);
     const auto file = word.empty() ? std::nullopt : on_host(run.facts.caller.directory / word);
-    if (const auto absent = file ? first_absent(run.plan, *file) : std::nullopt) {
+    if (const auto absent = file ? first_absent(run.sandbox, *file) : std::nullopt) {
       return formatted("the sandbox cannot see {}; show it with --ro {}", *absent,
                        shell_quoted((*absent == file->path ? file->path : file->given).str()));
     }
@@ -92,18 +92,18 @@ std::optional<std::string> hint_for_arguments(const PlannedRun& run) {
 
 bool is_only_on_host(const PlannedRun& run, const std::string& path) {
   const auto file = on_host(run.facts.caller.directory / path);
-  if (!file || visibility_of(run.plan, file->path) == Visibility::hidden) return false;
-  return first_absent(run.plan, *file) || (!run.facts.workspace && !path.starts_with('/'));
+  if (!file || visibility_of(run.sandbox, file->path) == Visibility::hidden) return false;
+  return first_absent(run.sandbox, *file) || (!run.facts.workspace && !path.starts_with('/'));
 }
 
-std::string explain_limit(const LimitPlan& limits, LimitKind limit) {
+std::string explain_limit(const SandboxLimits& limits, const CommandLimits& own, LimitKind limit) {
   switch (limit) {
     case LimitKind::timeout:
       return formatted("the timeout of {} ended the command; raise it with --timeout",
-                       to_text(limits.timeout.value_or(Duration())));
+                       to_text(own.timeout.value_or(Duration())));
     case LimitKind::cpu_time:
       return formatted("the command used up its CPU time of {}; raise it with --cpu-time",
-                       to_text(limits.cpu_time.value_or(Duration())));
+                       to_text(own.cpu_time.value_or(Duration())));
     case LimitKind::memory:
       return formatted("the command exceeded the memory limit of {}; raise it with --memory",
                        to_rounded_text(limits.memory.value_or(Bytes())));
@@ -113,7 +113,7 @@ std::string explain_limit(const LimitPlan& limits, LimitKind limit) {
           to_text(limits.processes.value_or(Count())));
     case LimitKind::tick_limit:
       return formatted("the code exceeded the limit of {} ticks; raise it with --tick-limit",
-                       to_text(limits.ticks.value_or(Count())));
+                       to_text(own.ticks.value_or(Count())));
     case LimitKind::disk: break;
   }
   return formatted("the command reached the disk limit of {}; raise it with --disk",

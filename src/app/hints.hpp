@@ -19,7 +19,7 @@ std::optional<std::string> hint_for_arguments(const PlannedRun& run);
 bool is_only_on_host(const PlannedRun& run, const std::string& path);
 
 /// Which limit was reached, and the flag that raises it.
-std::string explain_limit(const LimitPlan& limits, LimitKind limit);
+std::string explain_limit(const SandboxLimits& limits, const CommandLimits& own, LimitKind limit);
 
 /// One line, however many there are.
 std::string summarise(const std::vector<Denial>& denied);

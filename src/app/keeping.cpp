@@ -5,7 +5,6 @@
 #include "changes/saving.hpp"
 #include "confine/identity.hpp"
 #include "confine/scratch.hpp"
-#include "plan/session.hpp"
 #include "sys/file.hpp"
 #include "sys/reservation.hpp"
 #include "sys/tree.hpp"
@@ -20,7 +19,7 @@ constexpr const char* kMakeRoom =
 Result<std::optional<Layer>> open_written_layer(const PreparedRun& run, const Tree& tree,
                                                 int scratch) {
   const auto manifest_of_copy = TRY(sys::read_if_present(scratch, tree.name + kManifestOfCopy));
-  std::string path = run.plan.disk_layer ? (*run.plan.disk_layer / tree.name).str() : tree.name;
+  std::string path = run.sandbox.disk ? (run.sandbox.disk->directory / tree.name).str() : tree.name;
   if (manifest_of_copy) path = tree.name + kCopy;
   if (const auto names = sys::list_directory(scratch, path, 1);
       !manifest_of_copy && names && names->empty()) {
@@ -70,7 +69,7 @@ class ChangeKeeper {
  private:
   const SessionInfo& info() {
     if (info_) return *info_;
-    info_ = SessionInfo::of(run_.policy, run_.facts, run_.plan);
+    info_ = SessionInfo::of(run_.policy, run_.facts, run_.sandbox, run_.command);
     info_->is_automatic = true;
     info_->command = run_.typed_command;
     // Like the command, these may be secret, and were meant for it alone.
@@ -79,7 +78,7 @@ class ChangeKeeper {
   }
 
   Result<> scan_layers(const RunStart& start) {
-    const WorkspacePlan& workspace = run_.plan.workspace;
+    const WorkspacePlan& workspace = run_.sandbox.workspace;
     for (const Tree& tree : Tree::all_of(workspace.directory, workspace.repository)) {
       auto layer = TRY(open_written_layer(run_, tree, outcome_.scratch.get()));
       if (!layer) continue;
@@ -154,7 +153,7 @@ Result<> apply_kept(const PreparedRun& run, Outcome& outcome) {
 RunStart RunStart::of(const PreparedRun& run) {
   const auto& repository = run.facts.repository;
   return {sys::file_time_now(),
-          run.plan.tracks_changes && repository ? HeldFiles(*repository) : HeldFiles()};
+          run.sandbox.tracks_changes && repository ? HeldFiles(*repository) : HeldFiles()};
 }
 
 Result<> check_changes_can_be_kept(const Policy& policy, const Caller& caller) {
@@ -177,7 +176,7 @@ void settle_changes(const PreparedRun& run, const RunStart& start, sys::SignalQu
                     Outcome& outcome) {
   if (outcome.workspace_mode == WorkspaceMode::rw) outcome.changes = ChangesFate::written;
   if (outcome.workspace_mode == WorkspaceMode::ro) outcome.changes = ChangesFate::none;
-  if (!run.plan.tracks_changes || !outcome.started) return;
+  if (!run.sandbox.tracks_changes || !outcome.started) return;
 
   SavingWatch watch(signals, run.display, outcome);
   auto kept = ChangeKeeper(run, watch, outcome).keep(start);

@@ -26,7 +26,7 @@ std::optional<HostPath> trusted_program(const HostPath& path, const HostFacts& f
 std::optional<HostPath> usable_python(const HostPath& path, const PlannedRun& run) {
   const auto program = trusted_program(path, run.facts);
   if (!program || !program->name().starts_with("python")) return std::nullopt;
-  const Step* step = run.plan.step_at(same_path_inside(*program));
+  const Step* step = run.sandbox.step_at(same_path_inside(*program));
   return step != nullptr && step->source() != nullptr &&
                  same_path_inside(*step->source()) == step->dest
              ? program
@@ -44,7 +44,7 @@ Result<HostPath> python_behind(const HostPath& shim, const PlannedRun& run) {
   InternalRun probe = internal_run_beside(run);
   probe.request.set("workspace.mode", run.facts.workspace ? "ro" : "empty");
   probe.request.set("limits.timeout", "1m");
-  probe.invocation.command = {shim.str(), "-I", "-S", "-c", "import sys; print(sys.executable)"};
+  probe.invocation.words = {shim.str(), "-I", "-S", "-c", "import sys; print(sys.executable)"};
   const Outcome outcome = TRY(probe.perform(run.facts.caller));
   const auto python = usable_python(HostPath(trim(outcome.output[0].bytes)), run);
   if (outcome.status() == 0 && python && is_machine_code(*python)) return *python;
@@ -55,7 +55,7 @@ Result<HostPath> python_behind(const HostPath& shim, const PlannedRun& run) {
 }
 
 Result<HostPath> choose_python(const PlannedRun& run) {
-  for (const std::string_view entry : split(run.plan.environment.at("PATH"), ':')) {
+  for (const std::string_view entry : split(run.sandbox.environment.at("PATH"), ':')) {
     const auto python = usable_python(run.facts.caller.directory / entry / "python3", run);
     if (python) return is_machine_code(*python) ? *python : python_behind(*python, run);
   }
@@ -97,11 +97,11 @@ InternalRun plan_installation(const PlannedRun& run, const PackageRecipe& recipe
     build.request.set("env.pass", formatted("{}={}", name, value));
 
   Invocation& invocation = build.invocation;
-  invocation.command = {recipe.interpreter, "-I",
-                        formatted("{}/sandtrap_runner/install.py", support::kModules),
-                        support::kPackages, uv ? uv->str() : ""};
-  invocation.command.insert(invocation.command.end(), recipe.requirements.begin(),
-                            recipe.requirements.end());
+  invocation.words = {recipe.interpreter, "-I",
+                      formatted("{}/sandtrap_runner/install.py", support::kModules),
+                      support::kPackages, uv ? uv->str() : ""};
+  invocation.words.insert(invocation.words.end(), recipe.requirements.begin(),
+                          recipe.requirements.end());
   invocation.support = {.python_runner = true, .packages = directory, .installs_packages = true};
   return build;
 }

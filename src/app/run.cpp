@@ -2,7 +2,7 @@
 
 #include "app/hints.hpp"
 #include "app/keeping.hpp"
-#include "app/packages.hpp"
+#include "network/broker.hpp"
 #include "supervise/launch.hpp"
 #include "survey/diagnosis.hpp"
 #include "tools/program.hpp"
@@ -10,15 +10,14 @@
 namespace sandtrap {
 namespace {
 
-Result<Cgroup> acquire_cgroup(const Policy& policy, const HostFacts& facts, bool for_session) {
+Result<Cgroup> acquire_cgroup(const Policy& policy, const HostFacts& facts, Lifetime lifetime) {
   if (policy.enforce == Enforce::supervisor) {
     return fail(ErrorCode::invalid_value, "--enforce supervisor rules a cgroup out",
                 "leave it out");
   }
-  LimitPlan limits = plan_limits(policy, facts, {});
-  limits.in_session = for_session;
+  const SandboxLimits limits = plan_limits(policy, facts, lifetime);
   return Cgroup::acquire(facts.caller,
-                         {limits.memory, limits.tasks(), limits.cpus, limits.cpu_weight});
+                         {limits.memory, limits.tasks, limits.cpus, limits.cpu_weight});
 }
 
 /// Fails where the caller chose something that the supervisor cannot stand in for.
@@ -42,25 +41,32 @@ Result<> insist_on_cgroup(const Policy& policy, const Caller& caller,
 
 Result<HostFacts> survey_for(const Caller& caller, const LoadedPolicy& loaded,
                              const Invocation& invocation, const LayerStore& layers) {
-  const std::string program = invocation.command.empty()
+  const std::string program = invocation.words.empty()
                                   ? std::string(caller.environment.get("SHELL").value_or("sh"))
-                                  : invocation.command.front();
+                                  : invocation.words.front();
   return survey_host(caller, {loaded.policy, loaded.files, program, layers});
+}
+
+Error diagnosed(Error error) {
+  return may_be_the_hosts_fault(error) ? diagnose(error, read_kernel_facts()) : error;
+}
+
+Result<PlannedRun> plan_surveyed(Policy policy, HostFacts facts, const Invocation& invocation) {
+  TRY(pin_tool_programs(policy.tools, facts.caller, facts.untrusted));
+  SandboxPlan sandbox = TRY(plan_sandbox(policy, facts, {invocation.support}));
+  CommandPlan command = plan_command(sandbox, policy, facts.caller, invocation);
+  return PlannedRun{std::move(policy), std::move(facts), std::move(sandbox), std::move(command)};
 }
 
 }  // namespace
 
-Result<PlannedRun> sketch_run(const Caller& caller, const LoadedPolicy& loaded,
-                              const Invocation& invocation) {
-  HostFacts facts = TRY(survey_for(caller, loaded, invocation, {}));
-  Plan plan = TRY(make_plan(loaded.policy, facts, invocation));
-  PlannedRun sketch{loaded.policy, std::move(facts), std::move(plan)};
-  TRY(pin_tool_programs(sketch.policy.tools, caller, sketch.facts.untrusted));
-  return sketch;
+Result<PlannedRun> plan_run(const Caller& caller, const LoadedPolicy& loaded,
+                            const Invocation& invocation) {
+  return plan_surveyed(loaded.policy, TRY(survey_for(caller, loaded, invocation, {})), invocation);
 }
 
-Result<Result<Cgroup>> provide_cgroup(const Policy& policy, HostFacts& facts, bool for_session) {
-  Result<Cgroup> cgroup = acquire_cgroup(policy, facts, for_session);
+Result<Result<Cgroup>> provide_cgroup(const Policy& policy, HostFacts& facts, Lifetime lifetime) {
+  Result<Cgroup> cgroup = acquire_cgroup(policy, facts, lifetime);
   TRY(insist_on_cgroup(policy, facts.caller, cgroup));
   if (cgroup) facts.cgroup = {cgroup->path(), cgroup->controls_cpu()};
   Result<Result<Cgroup>> provided(tl::in_place, std::move(cgroup));
@@ -68,7 +74,7 @@ Result<Result<Cgroup>> provide_cgroup(const Policy& policy, HostFacts& facts, bo
 }
 
 Result<PreparedRun> prepare_run(const Caller& caller, const PolicyRequest& request,
-                                Invocation invocation) {
+                                Invocation invocation, const PackageSource& packages_for) {
   LoadedPolicy loaded = TRY(load_policy(caller, request));
   const Policy& policy = loaded.policy;
 
@@ -76,8 +82,7 @@ Result<PreparedRun> prepare_run(const Caller& caller, const PolicyRequest& reque
   TRY(check_changes_can_be_kept(policy, caller));
   std::optional<Packages> packages;
   if (!policy.requirements.empty()) {
-    packages =
-        TRY(provide_packages(TRY(sketch_run(caller, loaded, invocation)), request.show_progress));
+    packages = TRY(packages_for(TRY(plan_run(caller, loaded, invocation))));
     invocation.support.packages = packages->directory;
   }
   LayerStore layers{tmpfs_can_hold_overlay(), std::nullopt};
@@ -85,26 +90,23 @@ Result<PreparedRun> prepare_run(const Caller& caller, const PolicyRequest& reque
   if (disk_layer) layers.on_disk = disk_layer->path();
 
   HostFacts facts = TRY(survey_for(caller, loaded, invocation, layers));
-  TRY(pin_tool_programs(loaded.policy.tools, caller, facts.untrusted));
-  Result<Cgroup> cgroup = TRY(provide_cgroup(policy, facts, false));
-  Plan plan = TRY(make_plan(policy, facts, invocation));
+  Result<Cgroup> cgroup = TRY(provide_cgroup(policy, facts, Lifetime::one_command));
   if (disk_layer) TRY(disk_layer->give_to(facts.actor.uid, facts.actor.gid));
-  return PreparedRun{{std::move(loaded.policy), std::move(facts), std::move(plan)},
-                     std::move(disk_layer),
-                     std::move(cgroup),
-                     std::move(packages)};
+  return PreparedRun{TRY(plan_surveyed(std::move(loaded.policy), std::move(facts), invocation)),
+                     std::move(disk_layer), std::move(cgroup), std::move(packages)};
 }
 
 Outcome execute_run(const PreparedRun& run, const Attachments& attachments) {
   const RunStart start = RunStart::of(run);
-  Outcome outcome = launch(run.plan, run.cgroup ? &*run.cgroup : nullptr, attachments,
-                           [&](Outcome& ended, sys::SignalQueue& signals) {
-                             settle_changes(run, start, signals, ended);
-                           });
+  auto network = start_broker(run.sandbox);
+  if (!network) return Outcome::of_failure(diagnosed(std::move(network.error())));
+  Outcome outcome =
+      launch({run.sandbox, run.cgroup ? &*run.cgroup : nullptr, std::move(*network)}, run.command,
+             attachments, [&](Outcome& ended, sys::SignalQueue& signals) {
+               settle_changes(run, start, signals, ended);
+             });
   if (outcome.started) return outcome;
-  if (outcome.error && may_be_the_hosts_fault(*outcome.error)) {
-    outcome.error = diagnose(*outcome.error, read_kernel_facts());
-  }
+  if (outcome.error) outcome.error = diagnosed(*outcome.error);
   if (outcome.error && wants_program_hint(*outcome.error))
     outcome.error->hint = hint_for_program(run, *outcome.error);
   return outcome;

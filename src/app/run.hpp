@@ -6,20 +6,21 @@
 #include "app/profiles.hpp"
 #include "app/saving_watch.hpp"
 #include "packages/package_cache.hpp"
-#include "plan/plan.hpp"
-#include "supervise/attachments.hpp"
+#include "plan/command_plan.hpp"
 #include "supervise/disk_layer.hpp"
 #include "supervise/limits/cgroup.hpp"
 #include "supervise/outcome.hpp"
+#include "supervise/services.hpp"
 #include "survey/facts.hpp"
 
 namespace sandtrap {
 
-/// A plan, and what it was made from.
+/// The plans, and what they were made from.
 struct PlannedRun {
   Policy policy;
   HostFacts facts;
-  Plan plan;
+  SandboxPlan sandbox;
+  CommandPlan command;
 
   /// One was wanted, but the caller is where none may be.
   [[nodiscard]] bool workspace_was_refused() const {
@@ -32,20 +33,23 @@ struct PreparedRun : PlannedRun {
   std::optional<DiskLayer> disk_layer;
   Result<Cgroup> cgroup;  ///< Or why there is none.
   std::optional<Packages> packages;
-  Strings typed_command = plan.command;  ///< How listings name it.
+  Strings typed_command = command.words;  ///< How listings name it.
   SavingDisplay display = {};
 };
 
 /// Plans without acquiring anything.
-Result<PlannedRun> sketch_run(const Caller& caller, const LoadedPolicy& loaded,
-                              const Invocation& invocation);
+Result<PlannedRun> plan_run(const Caller& caller, const LoadedPolicy& loaded,
+                            const Invocation& invocation);
 
 /// Gets a cgroup and enters it in `facts`. The inner error says why there is none; the outer one
 /// means that the run cannot do without.
-Result<Result<Cgroup>> provide_cgroup(const Policy& policy, HostFacts& facts, bool for_session);
+Result<Result<Cgroup>> provide_cgroup(const Policy& policy, HostFacts& facts, Lifetime lifetime);
+
+/// Says where the packages of a run are, and may install them.
+using PackageSource = std::function<Result<Packages>(const PlannedRun&)>;
 
 Result<PreparedRun> prepare_run(const Caller& caller, const PolicyRequest& request,
-                                Invocation invocation);
+                                Invocation invocation, const PackageSource& packages_for = {});
 
 Outcome execute_run(const PreparedRun& run, const Attachments& attachments = {});
 

@@ -5,12 +5,12 @@
 
 #include "app/hints.hpp"
 #include "app/packages.hpp"
+#include "app/session_plan.hpp"
 #include "app/sessions.hpp"
 #include "base/json.hpp"
-#include "plan/session.hpp"
-#include "plan/user.hpp"
 #include "session/client/session_sandbox.hpp"
 #include "sys/file.hpp"
+#include "sys/process.hpp"
 #include "sys/random.hpp"
 #include "tools/program.hpp"
 
@@ -56,53 +56,63 @@ Result<Policy> policy_for_command(const Caller& caller, const Session& session,
   return asked;
 }
 
-Result<Session> open_or_create(const Caller& caller, const std::string& name, PolicyRequest request,
-                               bool& is_new) {
+/// Takes out of `request` what a new session is created with. The flags that stay are for this
+/// command, which merely happens to be the first. So no profile is read twice.
+PolicyRequest take_sessions_part(PolicyRequest& request) {
+  PolicyRequest fixed = request;
+  std::erase_if(fixed.flags, [](const FlagUse& use) { return may_differ(use.option->key); });
+  std::erase_if(request.flags, [](const FlagUse& use) { return !may_differ(use.option->key); });
+  request.profiles.clear();
+  return fixed;
+}
+
+bool is_to_be_created(const Result<Session>& session, const PolicyRequest& request) {
+  return !session && session.error().code == ErrorCode::session_not_found &&
+         request.may_create_session;
+}
+
+Result<Session> open_or_create(const Caller& caller, const std::string& name,
+                               PolicyRequest& request, bool& is_new) {
   auto session = open_session(caller, name);
-  if (session || session.error().code != ErrorCode::session_not_found ||
-      !request.may_create_session)
-    return session;
-  // These are for this command, which merely happens to be the first.
-  std::erase_if(request.flags, [](const FlagUse& use) { return may_differ(use.option->key); });
-  auto created = create_session(caller, name, request);
+  if (!is_to_be_created(session, request)) return session;
+  PolicyRequest rest = request;
+  auto created = create_session(caller, name, take_sessions_part(rest));
   is_new = created.has_value();
+  if (is_new) request = std::move(rest);
   if (created || created.error().code != ErrorCode::session_exists) return created;
   return open_session(caller, name);
 }
 
-/// Adds what is this command's own to what the keeper told of its sandbox.
-Result<Plan> plan_command(Plan plan, const Caller& caller, const SessionInfo& info,
-                          const Policy& policy, const Invocation& invocation) {
-  if (!invocation.command.empty()) plan.command = invocation.command;
-  add_requested_variables(plan.environment, policy, caller.environment);
-  if (!policy.requirements.empty()) activate_packages(plan.environment);
-  if (invocation.support.tools || !policy.tools.empty())
-    announce_tools(plan.environment, plan.tool_socket = TRY(sys::random_hex(16)));
-  plan.interpreter = invocation.interpreter;
-  const bool is_within = info.workspace && info.workspace->contains(caller.directory);
-  plan.directory = (is_within ? same_path_inside(caller.directory) : plan.workspace.path) /
-                   policy.chdir.value_or(".");
-
-  HostFacts machine;
-  machine.memory = TRY(machine_memory());
-  LimitPlan limits = plan_limits(policy, machine, invocation);
-  limits.cgroup = plan.limits.cgroup;
-  limits.affinity = plan.limits.affinity;
-  limits.in_session = true;
-  plan.limits = std::move(limits);
-  plan.disk_layer = HostPath();
-  plan.syscalls = {policy.allow_syscalls, policy.deny_syscalls, policy.nested,
-                   plan.syscalls.forbid_privileged_files, plan.limits.affinity.has_value()};
-  plan.captures_output = invocation.captures_output;
-  plan.reads_input = invocation.reads_input;
-  return plan;
+/// As if for a single run, which is how packages are chosen.
+Result<PlannedRun> plan_for_packages(Caller caller, const SessionInfo& info) {
+  if (info.workspace && !info.workspace->contains(caller.directory))
+    caller.directory = *info.workspace;
+  return plan_run(caller, {info.policy, "", {}}, {});
 }
 
-Result<PlannedRun> sketch_with(Caller caller, const Session& session, const Policy& policy,
-                               const Invocation& invocation) {
-  const auto& workspace = session.info().workspace;
-  if (workspace && !workspace->contains(caller.directory)) caller.directory = *workspace;
-  return sketch_run(caller, {policy, "", {}}, invocation);
+/// What the session's keeper has decided, or would decide if it started now.
+Result<PlannedRun> plan_like_keeper(const Caller& caller, const Session& session,
+                                    const SandboxOutline* running) {
+  const SessionInfo& info = session.info();
+  const Strings variables = keepers_environment(info, session.path(), caller);
+  const Caller keeper = TRY(identify_caller(Environment(sys::as_c_array(variables).data())));
+  auto [policy, facts, request] = TRY(SessionSurvey::of(keeper, info, session.path()));
+  if (!policy.requirements.empty()) {
+    const auto installed = TRY(PackageCache::locate(caller)).open(session.packages());
+    request.support.packages = installed
+                                   ? installed->directory
+                                   : TRY(planned_packages(TRY(plan_for_packages(caller, info))));
+  }
+  if (running == nullptr) {
+    TRY(provide_cgroup(policy, facts, Lifetime::session));
+  } else {
+    policy.workspace_mode = running->workspace.mode;
+    if (const auto& cgroup = running->limits.cgroup)
+      facts.cgroup = {*cgroup, !running->limits.affinity};
+  }
+  SandboxPlan sandbox = TRY(plan_sandbox(policy, facts, request));
+  facts.caller = caller;
+  return PlannedRun{std::move(policy), std::move(facts), std::move(sandbox), {}};
 }
 
 /// The cache may have been emptied since the session was created, and only a client has the index's
@@ -111,19 +121,17 @@ Result<KeeperLink> link_with_packages(const Caller& caller, const Session& sessi
                                       const Notify& show_progress) {
   const Policy& policy = session.info().policy;
   if (policy.requirements.empty()) return KeeperLink::open(session, caller);
-  const auto is_mounted = [](const KeeperLink& link) {
-    return link.sandbox.environment.at("PATH").starts_with(support::kPackages);
-  };
   auto packages = TRY(PackageCache::locate(caller)).open(session.packages());
   if (packages) {
-    if (KeeperLink link = TRY(KeeperLink::open(session, caller)); is_mounted(link)) return link;
+    if (KeeperLink link = TRY(KeeperLink::open(session, caller)); link.sandbox.has_packages)
+      return link;
   } else {
-    packages = TRY(provide_packages(TRY(sketch_with(caller, session, policy, {})), show_progress));
+    packages = TRY(provide_packages(TRY(plan_for_packages(caller, session.info())), show_progress));
     TRY(session.use_packages(packages->name));
   }
   TRY(stop_keeper(session));
   KeeperLink link = TRY(KeeperLink::open(session, caller));
-  if (is_mounted(link)) return link;
+  if (link.sandbox.has_packages) return link;
   return fail(ErrorCode::install_failed,
               formatted("the session {} does not find its packages", session.name()),
               "use the HOME and XDG_CACHE_HOME that it was created with");
@@ -132,7 +140,7 @@ Result<KeeperLink> link_with_packages(const Caller& caller, const Session& sessi
 }  // namespace
 
 Result<SessionRun> SessionRun::prepare(const Caller& caller, const std::string& name,
-                                       const PolicyRequest& request, const Invocation& invocation) {
+                                       PolicyRequest request, Invocation invocation) {
   bool is_new = false;
   Session session = TRY(open_or_create(caller, name, request, is_new));
   Policy policy = TRY(policy_for_command(caller, session, request));
@@ -141,13 +149,15 @@ Result<SessionRun> SessionRun::prepare(const Caller& caller, const std::string& 
   if (!linked && is_new && !session.has_keeper())
     std::ignore = TRY(Registry::locate(caller)).remove(name);
   KeeperLink keeper = TRY(std::move(linked));
-  Plan plan = TRY(plan_command(keeper.sandbox, caller, session.info(), policy, invocation));
+  if (invocation.support.tools || !policy.tools.empty())
+    invocation.tool_socket = TRY(sys::random_hex(16));
+  CommandPlan command = plan_command(keeper.sandbox, policy, caller, invocation);
   return SessionRun{caller, std::move(session), std::move(policy), std::move(keeper),
-                    std::move(plan)};
+                    std::move(command)};
 }
 
 Outcome SessionRun::execute(const Attachments& attachments) const {
-  Outcome outcome = run_in_session(keeper, plan, attachments);
+  Outcome outcome = run_in_session(keeper, command, attachments);
   outcome.session = session.name();
   if (!policy.network_rules.allow.empty() && keeper.route != route_of(caller.environment)) {
     outcome.warnings.push_back(formatted(
@@ -155,36 +165,45 @@ Outcome SessionRun::execute(const Attachments& attachments) const {
         "sandtrap session stop {}",
         session.name()));
   }
-  outcome.workspace_mode = plan.workspace.mode;
+  if (keeper.ended_processes) {
+    outcome.warnings.emplace_back(
+        "an earlier version of sandtrap was running this session, so its processes were ended; its "
+        "files and saved variables are kept");
+  }
+  const WorkspaceMode mode = keeper.sandbox.workspace.mode;
+  outcome.workspace_mode = mode;
   outcome.changes = ChangesFate::kept;
-  if (plan.workspace.mode == WorkspaceMode::rw) outcome.changes = ChangesFate::written;
-  if (plan.workspace.mode == WorkspaceMode::ro) outcome.changes = ChangesFate::none;
+  if (mode == WorkspaceMode::rw) outcome.changes = ChangesFate::written;
+  if (mode == WorkspaceMode::ro) outcome.changes = ChangesFate::none;
   if (outcome.error && wants_program_hint(*outcome.error)) {
-    if (const auto whole = sketch()) outcome.error->hint = hint_for_program(*whole, *outcome.error);
+    if (const auto whole = plan()) outcome.error->hint = hint_for_program(*whole, *outcome.error);
   }
   return outcome;
 }
 
-Result<PlannedRun> SessionRun::sketch() const {
-  return sketch_with(caller, session, policy, {plan.command});
+Result<PlannedRun> SessionRun::plan() const {
+  PlannedRun run = TRY(plan_like_keeper(caller, session, &keeper.sandbox));
+  run.policy = policy;
+  run.command = command;
+  return run;
 }
 
-Result<PlannedRun> sketch_session_run(const Caller& caller, const std::string& name,
-                                      const PolicyRequest& request, Invocation invocation) {
-  invocation.support.for_session = true;
-  const auto session = open_session(caller, name);
-  if (!session && session.error().code != ErrorCode::session_not_found)
-    return Failure(session.error());
-  PlannedRun sketch =
-      session ? TRY(sketch_with(caller, *session,
-                                TRY(policy_for_command(caller, *session, request)), invocation))
-              : TRY(sketch_run(caller, TRY(load_policy(caller, request)), invocation));
-  const std::vector<Step> guards = guards_of(sketch.plan);
-  const Limit<Duration> cpu_time = sketch.plan.limits.cpu_time;
-  sketch.plan = plan_session(std::move(sketch.plan), HostPath(), true);
-  sketch.plan.steps.insert(sketch.plan.steps.end(), guards.begin(), guards.end());
-  sketch.plan.limits.cpu_time = cpu_time;
-  return sketch;
+Result<PlannedRun> plan_session_run(const Caller& caller, const std::string& name,
+                                    PolicyRequest request, const Invocation& invocation) {
+  auto opened = open_session(caller, name);
+  if (is_to_be_created(opened, request)) {
+    const PlannedRun first =
+        TRY(plan_run(caller, TRY(load_policy(caller, take_sessions_part(request))), {}));
+    opened = Session(name, TRY(Registry::locate(caller)).path() / name, Fd(),
+                     SessionInfo::of(first.policy, first.facts, first.sandbox, first.command));
+  }
+  const Session session = TRY(std::move(opened));
+  const auto keeper = KeeperLink::find(session);
+  PlannedRun run = TRY(plan_like_keeper(caller, session, keeper ? &keeper->sandbox : nullptr));
+  run.policy = TRY(policy_for_command(caller, session, request));
+  run.command =
+      plan_command(keeper ? keeper->sandbox : run.sandbox, run.policy, caller, invocation);
+  return run;
 }
 
 }  // namespace sandtrap

@@ -13,20 +13,20 @@ struct SessionRun {
   Session session;
   Policy policy;  ///< The session's, with what may differ from command to command.
   KeeperLink keeper;
-  Plan plan;  ///< Without the steps, which only the keeper knows.
+  CommandPlan command;
 
   /// Creates the session, or starts its keeper, where need be.
   static Result<SessionRun> prepare(const Caller& caller, const std::string& name,
-                                    const PolicyRequest& request, const Invocation& invocation);
+                                    PolicyRequest request, Invocation invocation);
 
   [[nodiscard]] Outcome execute(const Attachments& attachments) const;
 
-  /// The whole plan, as it would be made now. It takes a while.
-  [[nodiscard]] Result<PlannedRun> sketch() const;
+  /// With the sandbox's whole plan, of which the keeper tells only an outline. It takes a while.
+  [[nodiscard]] Result<PlannedRun> plan() const;
 };
 
-/// The same for --dry-run, which creates and starts nothing.
-Result<PlannedRun> sketch_session_run(const Caller& caller, const std::string& name,
-                                      const PolicyRequest& request, Invocation invocation);
+/// For --dry-run, which creates, installs and starts nothing.
+Result<PlannedRun> plan_session_run(const Caller& caller, const std::string& name,
+                                    PolicyRequest request, const Invocation& invocation);
 
 }  // namespace sandtrap

@@ -4,7 +4,7 @@
 #include "app/packages.hpp"
 #include "app/run.hpp"
 #include "confine/identity.hpp"
-#include "plan/session.hpp"
+#include "plan/stored.hpp"
 #include "session/client/keeper_link.hpp"
 #include "session/snapshot/snapshot.hpp"
 #include "sys/file.hpp"
@@ -14,7 +14,7 @@
 namespace sandtrap {
 namespace {
 
-using Fill = std::function<Result<sys::Manifest>(const Session& draft, const PlannedRun& sketch)>;
+using Fill = std::function<Result<sys::Manifest>(const Session& draft, const PlannedRun& run)>;
 
 Result<Session> create_with(const Caller& caller, const std::string& name,
                             const LoadedPolicy& loaded, std::optional<pid_t> owner,
@@ -26,16 +26,16 @@ Result<Session> create_with(const Caller& caller, const std::string& name,
   }
   // Before the survey, so that the directory is masked like the others.
   const Registry registry = TRY(Registry::establish(caller));
-  const PlannedRun sketch = TRY(sketch_run(caller, loaded, {}));
-  SessionInfo info = SessionInfo::of(sketch.policy, sketch.facts, sketch.plan);
+  const PlannedRun run = TRY(plan_run(caller, loaded, {}));
+  SessionInfo info = SessionInfo::of(run.policy, run.facts, run.sandbox, run.command);
   if (owner) info.owner = TRY(SessionOwner::of(*owner));
   std::optional<Packages> packages;
-  if (!sketch.policy.requirements.empty() && !registry.open(name))
-    packages = TRY(provide_packages(sketch, show_progress));
-  return registry.create(name, std::move(info), sketch.facts.actor,
+  if (!run.policy.requirements.empty() && !registry.open(name))
+    packages = TRY(provide_packages(run, show_progress));
+  return registry.create(name, std::move(info), run.facts.actor,
                          [&](const Session& draft, SessionInfo&) -> Result<> {
                            if (packages) TRY(draft.use_packages(packages->name));
-                           const Layer layer = Layer::of({}, TRY(fill(draft, sketch)));
+                           const Layer layer = Layer::of({}, TRY(fill(draft, run)));
                            return layer.store(draft.fd(), sys::Durability::synced);
                          });
 }
@@ -109,11 +109,11 @@ Result<Session> import_session(const Caller& caller, const std::string& name,
   if (open_session(caller, name))
     return create_session(caller, name, request, owner);  // To fail before unpacking.
   return create_with(caller, name, loaded, owner, request.show_progress,
-                     [&](const Session& draft, const PlannedRun& sketch) -> Result<sys::Manifest> {
+                     [&](const Session& draft, const PlannedRun& run) -> Result<sys::Manifest> {
                        gain_access_to_own_files();
                        return manifest_of_host(
-                           draft, TRY(read_snapshot(draft, sketch.facts.actor, source,
-                                                    sketch.plan.limits.disk, progress)));
+                           draft, TRY(read_snapshot(draft, run.facts.actor, source,
+                                                    run.sandbox.limits.disk, progress)));
                      });
 }
 

@@ -7,8 +7,8 @@ namespace sandtrap {
 void ToolLog::add(const ToolRecord& record) {
   constexpr std::size_t kLongestName = 64;
   if (!record.is_declared)
-    denials_.add(
-        {"tool", record.name.substr(0, kLongestName), "declare it in a profile's [[tools]]"});
+    denials_.add({Denial::Kind::tool, record.name.substr(0, kLongestName),
+                  "declare it in a profile's [[tools]]"});
   if (!record.reply.for_the_caller.empty()) {
     warnings_[record.name] =
         formatted("{}: {}: {}", record.name, record.reply.message, record.reply.for_the_caller);

@@ -10,6 +10,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "base/fields.hpp"
 #include "base/format.hpp"
 
 namespace sandtrap {
@@ -42,7 +43,7 @@ enum class ErrorCode : std::uint8_t {
   invalid_snapshot,
 };
 
-constexpr ErrorCode kLastErrorCode = ErrorCode::invalid_snapshot;
+constexpr ErrorCode last_of(ErrorCode /*any*/) { return ErrorCode::invalid_snapshot; }
 
 constexpr bool is_refusal(ErrorCode code) { return code >= ErrorCode::session_not_found; }
 
@@ -64,6 +65,7 @@ struct Error {
   std::string hint;
   int errno_value = 0;  ///< Zero unless a system call failed.
   std::string subject;  ///< The file or facility at fault, for whoever can add a better hint.
+  SANDTRAP_FIELDS(code, message, hint, errno_value, subject)
 };
 
 template <typename T = void>

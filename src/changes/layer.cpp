@@ -1,7 +1,7 @@
 #include "changes/layer.hpp"
 
 #include "changes/first_release.hpp"
-#include "plan/session.hpp"
+#include "plan/stored.hpp"
 #include "sys/file.hpp"
 #include "sys/tree.hpp"
 

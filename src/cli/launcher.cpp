@@ -34,13 +34,13 @@ class Launcher {
 
   int execute() {
     Outcome outcome;
-    if (auto prepared = prepare(); !prepared) {
-      outcome.error = prepared.error();
+    const auto shown = prepare();
+    if (!shown) {
+      outcome.error = shown.error();
     } else if (arguments_.has(kDryRun)) {
-      const Value document = plan_document(*plan());
-      return print_and_finish(arguments_.has(kJson) ? to_json(document) : plan_as_text(document));
+      return print_and_finish(arguments_.has(kJson) ? to_json(*shown) : plan_as_text(*shown));
     } else {
-      announce();
+      announce(*shown);
       outcome = command_->execute();
       saving_.wipe();
     }
@@ -53,7 +53,8 @@ class Launcher {
   }
 
  private:
-  Result<> prepare() {
+  /// Returns the plan, if that is to be shown.
+  Result<Value> prepare() {
     const Caller caller = TRY(identify_caller());
     auto planned = plan_run(caller);
     if (const auto* result = arguments_.last(kResult);
@@ -63,7 +64,10 @@ class Launcher {
           TRY(command_ ? command_->untrusted() : untrusted_places(caller, nullptr)), "the result");
       if (planned || file) result_file_.emplace(TRY(std::move(file)));
     }
-    return planned;
+    TRY(std::move(planned));
+    if (!arguments_.has(kDryRun) && !arguments_.has(kVerbose)) return Value();
+    const PlannedRun run = TRY(command_->whole_plan());
+    return plan_document(run.sandbox, run.command);
   }
 
   Result<> plan_run(const Caller& caller) {
@@ -95,14 +99,17 @@ class Launcher {
     return {};
   }
 
-  /// Null if the run failed before it had one.
-  [[nodiscard]] const Plan* plan() const { return command_ ? &command_->plan() : nullptr; }
+  [[nodiscard]] std::string result_text(const Outcome& outcome, Output output) const {
+    return to_json(command_
+                       ? result_document(outcome, &command_->sandbox(), &command_->plan(), output)
+                       : result_document(outcome, nullptr, nullptr, output));
+  }
 
   [[nodiscard]] bool may_advise() const { return !arguments_.has(kQuiet) && stderr_is_terminal(); }
 
-  void announce() const {
+  void announce(const Value& plan) const {
     if (arguments_.has(kVerbose)) {
-      const std::string text = plan_as_text(plan_document(*plan()));
+      const std::string text = plan_as_text(plan);
       for (const std::string_view line : split(trim(text), '\n')) notify(line);
     }
     if (command_->workspace_was_refused() && may_advise()) {
@@ -118,17 +125,16 @@ class Launcher {
     const bool may_notify = is_heard && !arguments_.has(kQuiet);
     if (may_notify) std::ranges::for_each(outcome.warnings, notify);
     if (result_file_) {
-      auto written = result_file_->write([&](int file) {
-        return sys::write_all(file, to_json(result_document(outcome, plan(), Output::left_out)));
-      });
+      auto written = result_file_->write(
+          [&](int file) { return sys::write_all(file, result_text(outcome, Output::left_out)); });
       if (!written && !outcome.error) outcome.error = written.error();
     }
     if (arguments_.has(kJson)) {
-      auto printed = print(to_json(result_document(outcome, plan(), Output::included)));
+      auto printed = print(result_text(outcome, Output::included));
       if (printed) return;
       outcome.error = printed.error();
     }
-    if (plan() != nullptr && may_notify) explain(outcome);
+    if (command_ && may_notify) explain(outcome);
     if (outcome.error && is_heard) complain(*outcome.error);
   }
 
@@ -141,7 +147,7 @@ class Launcher {
     }
     if (may_advise()) advise(outcome);
     if (outcome.limit && (outcome.status() != 0 || may_advise()))
-      notify(explain_limit(plan()->limits, *outcome.limit));
+      notify(explain_limit(command_->sandbox().limits, command_->plan().limits, *outcome.limit));
   }
 
   void advise(const Outcome& outcome) const {
@@ -150,8 +156,8 @@ class Launcher {
       notify(summarise(outcome.denied) +
              (arguments_.has(kSession) ? "; those options need a new session" : ""));
     if (outcome.exit_code.value_or(0) != 0 && !outcome.limit) {
-      const auto sketch = command_->sketch();
-      if (const auto hint = sketch ? hint_for_arguments(*sketch) : std::nullopt) notify(*hint);
+      const auto run = command_->whole_plan();
+      if (const auto hint = run ? hint_for_arguments(*run) : std::nullopt) notify(*hint);
     }
     if (outcome.error || outcome.changed.value_or(0) == 0) return;
     const std::string changes = counted(outcome.changed.value_or(0), "change");

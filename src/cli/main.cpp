@@ -7,6 +7,7 @@
 #include "cli/console.hpp"
 #include "cli/host_tool.hpp"
 #include "cli/verbs.hpp"
+#include "network/worker.hpp"
 #include "plan/support_files.hpp"
 #include "session/client/keeper_link.hpp"
 #include "supervise/outcome.hpp"
@@ -59,6 +60,7 @@ int dispatch(Strings arguments) {
   if (first == "--help" || first == "-h" || first == "help") return print_and_finish(usage());
   if (first == "--version") return print_and_finish("sandtrap " SANDTRAP_VERSION "\n");
   if (first == kKeeperVerb && arguments.size() == 1) return keep_session(arguments.front());
+  if (first == kWorkerVerb && arguments.empty()) run_worker();
   if (first == "__complete") return print_and_finish(complete(arguments));
   return report_failure(unknown_verb(first),
                         first == "--json" || std::ranges::count(arguments, "--json") > 0);

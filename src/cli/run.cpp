@@ -22,7 +22,7 @@ Result<> describe_run(const Arguments& arguments, const Caller& /*caller*/,
                 formatted("{} does nothing for `sandtrap run`", use.option->flag.name),
                 "run the code with `sandtrap python`");
   }
-  request.invocation.command = arguments.words;
+  request.invocation.words = arguments.words;
   if (arguments.words.empty() && !request.is_dry_run &&
       (request.invocation.captures_output || ::isatty(STDIN_FILENO) != 1)) {
     return fail(ErrorCode::usage, "no command given, and no terminal to run a shell on",

@@ -3,7 +3,7 @@
 #include <functional>
 #include <string>
 
-#include "plan/plan.hpp"
+#include "plan/sandbox_plan.hpp"
 
 namespace sandtrap {
 

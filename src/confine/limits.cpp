@@ -24,12 +24,12 @@ bool pid_max_is_per_namespace() {
 
 }  // namespace
 
-Result<> limit_self(const LimitPlan& limits) {
+Result<> limit_self(const SandboxLimits& limits) {
   if (limits.cgroup) return {};
   if (limits.memory && *limits.memory < kSmallMemory) {
     TRY(checked(::prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0), "turn off huge pages"));
   }
-  if (const auto tasks = limits.tasks()) {
+  if (const auto tasks = limits.tasks) {
     rlimit bound{};
     TRY(checked(::getrlimit(RLIMIT_NPROC, &bound), "read the limit on processes"));
     bound.rlim_max = std::min<rlim_t>(bound.rlim_max, tasks->value);
@@ -39,20 +39,21 @@ Result<> limit_self(const LimitPlan& limits) {
   return {};
 }
 
-void shrink_pid_space(int proc, const Plan& plan) {
-  const auto tasks = plan.limits.tasks();
+void shrink_pid_space(int proc, const SandboxPlan& plan) {
+  const auto tasks = plan.limits.tasks;
   if (!tasks || plan.limits.cgroup || plan.identity.host_uid != 0 || !pid_max_is_per_namespace()) {
     return;
   }
   // Once past this number, the kernel never goes back below it. Init is there, and a single
   // run's command.
   constexpr std::uint32_t kFirstRecycled = 300;
-  const std::uint32_t to_come = std::max(1U, tasks->value - (plan.limits.in_session ? 1 : 2));
+  const std::uint32_t to_come =
+      std::max(1U, tasks->value - (plan.lifetime == Lifetime::session ? 1 : 2));
   std::ignore = sys::write_to(proc, "sys/kernel/pid_max", std::to_string(kFirstRecycled + to_come));
   std::ignore = sys::write_to(proc, "sys/kernel/ns_last_pid", std::to_string(kFirstRecycled - 1));
 }
 
-bool kernel_bounds_forks(const Plan& plan) {
+bool kernel_bounds_forks(const SandboxPlan& plan) {
   return plan.limits.cgroup || plan.identity.host_uid != 0 ||
          (pid_max_is_per_namespace() && std::ranges::any_of(plan.steps, &Step::is<step::Proc>));
 }

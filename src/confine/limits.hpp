@@ -1,19 +1,19 @@
 // What the kernel can enforce without a cgroup.
 #pragma once
 
-#include "plan/plan.hpp"
+#include "plan/sandbox_plan.hpp"
 
 namespace sandtrap {
 
 /// Binds the caller and its descendants. It must be in the sandbox's user namespace, where the
 /// bound on processes counts that namespace alone.
-Result<> limit_self(const LimitPlan& limits);
+Result<> limit_self(const SandboxLimits& limits);
 
 /// Root is exempt from that bound, but cannot outgrow its pid namespace. `proc` is that
 /// namespace's. Where the kernel offers no way, the supervisor's sampling has to do.
-void shrink_pid_space(int proc, const Plan& plan);
+void shrink_pid_space(int proc, const SandboxPlan& plan);
 
 /// Whether one of the above, or a cgroup, can be expected to hold.
-bool kernel_bounds_forks(const Plan& plan);
+bool kernel_bounds_forks(const SandboxPlan& plan);
 
 }  // namespace sandtrap

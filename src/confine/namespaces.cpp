@@ -8,7 +8,7 @@
 
 #include <cstring>
 
-#include "plan/plan.hpp"
+#include "plan/sandbox_plan.hpp"
 #include "survey/kernel_text.hpp"
 #include "sys/file.hpp"
 

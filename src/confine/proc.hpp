@@ -1,6 +1,6 @@
 #pragma once
 
-#include "plan/plan.hpp"
+#include "plan/sandbox_plan.hpp"
 #include "sys/fd.hpp"
 
 namespace sandtrap {

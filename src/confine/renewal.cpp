@@ -12,35 +12,54 @@
 
 namespace sandtrap {
 
-Result<Renewal> Renewal::open(const Plan& plan, Handles handles) {
-  Renewal renewal(plan, std::move(handles));
+std::vector<SandboxPath> Renewal::anchors_of(const SandboxPlan& plan) {
+  std::vector<SandboxPath> anchors;
   for (const Step& step : plan.steps) {
-    if (step.is<step::SystemBind>() || (step.source() == nullptr && !step.is<step::Stored>()))
-      continue;
-    const auto* overlay = std::get_if<step::Overlay>(&step.action);
-    // A toolchain's cache is worth more than news of it.
-    const bool is_live =
-        overlay != nullptr && overlay->fallback != step::Overlay::Fallback::read_only;
-    renewal.anchors_.push_back(
-        {step.dest, TRY(sys::open_in_root(renewal.root(), step.dest, O_PATH)), is_live});
+    const auto lies_on_it = [&](const Step& guard) {
+      return step.dest.contains(guard.dest) && plan.bind_beneath(guard.dest) == &step;
+    };
+    const bool may_get_guards = plan.lifetime == Lifetime::session &&
+                                !step.is<step::SystemBind>() &&
+                                (step.source() != nullptr || step.is<step::Stored>());
+    if (may_get_guards || std::ranges::any_of(plan.guards, lies_on_it)) {
+      anchors.push_back(step.dest);
+    }
   }
-  return renewal;
+  return anchors;
 }
 
-Result<> Renewal::renew(std::span<const Step> guards) {
-  if (guards.empty() && std::ranges::none_of(anchors_, &Anchor::is_live_overlay)) return {};
+/// A toolchain's cache is worth more than news of it.
+bool Renewal::is_live_overlay(const Anchor& anchor) const {
+  return plan_.workspace.mode == WorkspaceMode::overlay && plan_.workspace.includes(anchor.dest);
+}
+
+Result<> Renewal::renew() {
+  if (plan_.guards.empty() && plan_.workspace.mode != WorkspaceMode::overlay) return {};
   return sys::run_in_shared_child([&]() -> Result<> {
     TRY(enter());
     for (const Anchor& anchor : anchors_) {
-      if (anchor.is_live_overlay) TRY(sys::drop_cached_names(anchor.top.get()));
+      if (is_live_overlay(anchor)) TRY(sys::drop_cached_names(anchor.top.get()));
     }
-    for (const Step& guard : guards) {
-      if (auto mounted = mount_guard(guard); !mounted) {
-        return within(formatted("at {}", guard.dest), mounted.error());
-      }
-    }
-    return {};
+    return mount_guards();
   });
+}
+
+Result<> Renewal::restore_guards() {
+  return sys::run_in_shared_child([&]() -> Result<> {
+    TRY(enter());
+    return mount_guards();
+  });
+}
+
+Result<> Renewal::mount_guards() {
+  for (const Step& guard : plan_.guards) {
+    // A single run has anchors only for the guards that can come off.
+    if (plan_.lifetime == Lifetime::one_command && plan_.bind_beneath(guard.dest) == nullptr)
+      continue;
+    if (auto mounted = mount_guard(guard); !mounted)
+      return within(formatted("at {}", guard.dest), mounted.error());
+  }
+  return {};
 }
 
 Result<> Renewal::enter() const {
@@ -48,7 +67,7 @@ Result<> Renewal::enter() const {
               "enter the sandbox's user namespace"));
   TRY(checked(::setns(handles_.mount_namespace.get(), CLONE_NEWNS), "enter the sandbox's mounts"));
   ::umask(0);
-  return plan_->identity.differs_from_caller ? become(plan_->identity) : Result<>();
+  return plan_.identity.differs_from_caller ? become(plan_.identity) : Result<>();
 }
 
 Result<Fd> Renewal::open_place(const SandboxPath& dest) const {
@@ -67,8 +86,12 @@ Result<> Renewal::mount_guard(const Step& guard) {
   const int reason = opened ? 0 : opened.error().errno_value;
   if (reason == ENOENT || reason == ENOTDIR || reason == ELOOP) return {};
   const Fd place = TRY(std::move(opened));
-  if (sys::is_mount_top(place.get()) && mounted_[guard.dest] == TRY(sys::mount_id_of(place.get())))
+  // Init has mounted a single run's. In a session, another mount may be there by now.
+  if (sys::is_mount_top(place.get()) &&
+      (plan_.lifetime == Lifetime::one_command ||
+       mounted_[guard.dest] == TRY(sys::mount_id_of(place.get())))) {
     return {};
+  }
 
   Fd tree;
   if (const auto* mask = std::get_if<step::Mask>(&guard.action)) {

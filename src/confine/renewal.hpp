@@ -3,10 +3,9 @@
 #pragma once
 
 #include <map>
-#include <span>
 #include <vector>
 
-#include "plan/plan.hpp"
+#include "plan/sandbox_plan.hpp"
 #include "sys/fd.hpp"
 
 namespace sandtrap {
@@ -19,12 +18,19 @@ class Renewal {
     Fd root;
   };
 
-  /// Must come before any command, which could move the directories above a mount.
-  static Result<Renewal> open(const Plan& plan, Handles handles);
+  explicit Renewal(const SandboxPlan& plan) : plan_(plan) {}
 
-  /// Makes the overlays forget what they have cached of the host, and mounts each of `guards` that
-  /// is not in place.
-  Result<> renew(std::span<const Step> guards);
+  /// The mounts that guards or renewals will need. Init must open their tops before any command can
+  /// move the directories above them.
+  static std::vector<SandboxPath> anchors_of(const SandboxPlan& plan);
+  void add_anchor(const SandboxPath& dest, Fd top) { anchors_.push_back({dest, std::move(top)}); }
+  void hold(Handles handles) { handles_ = std::move(handles); }
+
+  /// Makes the overlays forget what they have cached of the host, and restores the guards.
+  Result<> renew();
+
+  /// Mounts each of the plan's guards that is not in place.
+  Result<> restore_guards();
 
   [[nodiscard]] int root() const { return handles_.root.get(); }
 
@@ -33,17 +39,16 @@ class Renewal {
   struct Anchor {
     SandboxPath dest;
     Fd top;
-    bool is_live_overlay;
   };
-
-  Renewal(const Plan& plan, Handles handles) : plan_(&plan), handles_(std::move(handles)) {}
 
   [[nodiscard]] Result<> enter() const;
   [[nodiscard]] Result<Fd> open_place(const SandboxPath& dest) const;
+  [[nodiscard]] bool is_live_overlay(const Anchor& anchor) const;
+  Result<> mount_guards();
   Result<> mount_guard(const Step& guard);
   [[nodiscard]] Result<Fd> make_lone_mask(const step::Mask& mask) const;
 
-  const Plan* plan_;
+  const SandboxPlan& plan_;
   Handles handles_;
   std::vector<Anchor> anchors_;
   std::map<SandboxPath, std::uint64_t> mounted_;  ///< The id of the guard that was last put there.

@@ -1,7 +1,6 @@
 #include "confine/root.hpp"
 
 #include "confine/proc.hpp"
-#include "plan/session.hpp"
 #include "survey/diagnosis.hpp"
 #include "sys/file.hpp"
 #include "sys/mount.hpp"
@@ -32,7 +31,7 @@ Result<> at(const SandboxPath& dest, Result<> applied) {
 
 }  // namespace
 
-NewRoot::NewRoot(const Plan& plan, Sources sources, ScratchSpace scratch, Fd root)
+NewRoot::NewRoot(const SandboxPlan& plan, Sources sources, ScratchSpace scratch, Fd root)
     : plan_(plan),
       sources_(std::move(sources)),
       scratch_(std::move(scratch)),
@@ -40,7 +39,7 @@ NewRoot::NewRoot(const Plan& plan, Sources sources, ScratchSpace scratch, Fd roo
       points_(root_.get()),
       workspace_mode_(plan.workspace.mode) {}
 
-Result<NewRoot> NewRoot::stage(const Plan& plan, Sources sources) {
+Result<NewRoot> NewRoot::stage(const SandboxPlan& plan, Sources sources) {
   // What must be writable has been cloned. The system's binds inherit these restrictions, and no
   // mistake in what follows can change the host.
   TRY(sys::restrict_tree(TRY(sys::open_at(AT_FDCWD, "/", O_PATH)).get(), {}));
@@ -72,13 +71,19 @@ Result<> NewRoot::attach_own(const Fd& tree, const SandboxPath& dest,
 Result<> NewRoot::populate(const std::function<Result<>()>& await_proc) {
   const NoUmask exact_modes;
   const SandboxPath proc = proc_path();
-  for (std::size_t index = 0; index < plan_.steps.size(); ++index) {
-    const Step& step = plan_.steps[index];
+  const auto apply_step = [&](const Step& step) -> Result<> {
     // A guard that came later would cover it.
     if (proc.contains(step.dest) && !step.is<step::Proc>()) TRY(await_proc());
+    return at(step.dest, std::visit([&](const auto& action) { return apply(step.dest, action); },
+                                    step.action));
+  };
+  for (std::size_t index = 0; index < plan_.steps.size(); ++index) {
     source_ = sources_.take(index);
-    TRY(at(step.dest,
-           std::visit([&](const auto& action) { return apply(step.dest, action); }, step.action)));
+    TRY(apply_step(plan_.steps[index]));
+  }
+  // A session's are mounted before each command, as the host's files are then.
+  if (plan_.lifetime == Lifetime::one_command) {
+    for (const Step& guard : plan_.guards) TRY(apply_step(guard));
   }
   return await_proc();
 }
@@ -98,7 +103,7 @@ Result<> NewRoot::apply(const SandboxPath& dest, const step::SystemBind& bind) {
 }
 
 Result<> NewRoot::apply(const SandboxPath& dest, const step::Overlay& overlay) {
-  const auto mount = scratch_.overlay_of(source_.get(), layer_name(plan_, dest));
+  const auto mount = scratch_.overlay_of(source_.get(), plan_.layer_name(dest));
   if (mount) return attach_own(*mount, dest);
   if (overlay.fallback == step::Overlay::Fallback::none)
     return about(kOverlaySubject, Result<>(Failure(mount.error())));
@@ -112,7 +117,7 @@ Result<> NewRoot::apply(const SandboxPath& dest, const step::Overlay& overlay) {
 
 Result<> NewRoot::apply(const SandboxPath& dest, const step::Copy& /*copy*/) {
   const Fd copy =
-      TRY(scratch_.copy_of(source_.get(), covered_beneath(plan_, dest), layer_name(plan_, dest)));
+      TRY(scratch_.copy_of(source_.get(), plan_.covered_beneath(dest), plan_.layer_name(dest)));
   return attach_own(copy, dest);
 }
 

@@ -16,7 +16,7 @@ class NewRoot {
  public:
   /// An empty root, but for a /proc that is not guarded yet. For root that takes as many mounts as
   /// all the rest, so another process does it meanwhile. The `sources` must be open.
-  static Result<NewRoot> stage(const Plan& plan, Sources sources);
+  static Result<NewRoot> stage(const SandboxPlan& plan, Sources sources);
 
   /// Applies the steps. `await_proc` must return only once /proc is guarded.
   Result<> populate(const std::function<Result<>()>& await_proc);
@@ -35,7 +35,7 @@ class NewRoot {
   [[nodiscard]] WorkspaceMode workspace_mode() const { return workspace_mode_; }
 
  private:
-  NewRoot(const Plan& plan, Sources sources, ScratchSpace scratch, Fd root);
+  NewRoot(const SandboxPlan& plan, Sources sources, ScratchSpace scratch, Fd root);
 
   Result<> mount_proc();
   Result<> attach_own(const Fd& tree, const SandboxPath& dest,
@@ -54,7 +54,7 @@ class NewRoot {
   Result<> apply(const SandboxPath& dest, const step::Mask& mask);
   Result<> apply(const SandboxPath& dest, const step::Pin& pin);
 
-  const Plan& plan_;
+  const SandboxPlan& plan_;
   Sources sources_;
   ScratchSpace scratch_;
   Fd root_;

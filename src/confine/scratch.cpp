@@ -32,7 +32,7 @@ Result<Fd> ensure_directory(int parent, const std::string& name, mode_t mode) {
 
 }  // namespace
 
-Result<ScratchSpace> ScratchSpace::create(const Plan& plan, Fd disk_layer) {
+Result<ScratchSpace> ScratchSpace::create(const SandboxPlan& plan, Fd disk_layer) {
   const Limit<Bytes> size = plan.limits.disk;
   // To tmpfs, zero means no limit.
   Fd tmpfs = TRY(sys::new_mount("tmpfs",
@@ -58,7 +58,7 @@ Result<Fd> ScratchSpace::stored(const std::string& name) const {
 }
 
 Result<Fd> ScratchSpace::overlay_of(int source, const std::string& name) {
-  const int store = plan_->layers_on_disk ? disk_layer_.get() : fd();
+  const int store = plan_->disk && plan_->disk->holds_layers ? disk_layer_.get() : fd();
   const Fd upper = TRY(ensure_directory(store, name, TRY(mode_of(source))));
   const Fd work = TRY(ensure_directory(store, name + ".work", S_IRWXU));
   std::vector<sys::MountOption> options{
@@ -69,7 +69,7 @@ Result<Fd> ScratchSpace::overlay_of(int source, const std::string& name) {
       // One device number for all files, as tools that compare them expect.
       {"xino", "on"}};
   // Or unmounting would sync the whole disk that the layer is on.
-  if (!plan_->limits.in_session) options.push_back({"volatile", ""});
+  if (plan_->lifetime == Lifetime::one_command) options.push_back({"volatile", ""});
   return sys::new_mount("overlay", options, kWritable);
 }
 

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "plan/plan.hpp"
+#include "plan/sandbox_plan.hpp"
 #include "sys/fd.hpp"
 
 namespace sandtrap {
@@ -16,7 +16,7 @@ constexpr const char* kManifestOfCopy = ".manifest";
 class ScratchSpace {
  public:
   /// `disk_layer` is the plan's, as a detached tree.
-  static Result<ScratchSpace> create(const Plan& plan, Fd disk_layer);
+  static Result<ScratchSpace> create(const SandboxPlan& plan, Fd disk_layer);
 
   Result<Fd> directory(mode_t mode);
   [[nodiscard]] Result<Fd> stored(const std::string& name) const;
@@ -28,12 +28,12 @@ class ScratchSpace {
   [[nodiscard]] int fd() const { return tmpfs_.get(); }
 
  private:
-  ScratchSpace(const Plan& plan, Fd tmpfs, Fd disk_layer)
+  ScratchSpace(const SandboxPlan& plan, Fd tmpfs, Fd disk_layer)
       : plan_(&plan), tmpfs_(std::move(tmpfs)), disk_layer_(std::move(disk_layer)) {}
 
   std::string next_name() { return std::to_string(names_used_++); }
 
-  const Plan* plan_;
+  const SandboxPlan* plan_;
   Fd tmpfs_;
   Fd disk_layer_;
   int names_used_ = 0;

@@ -37,8 +37,8 @@ Result<> Sources::open() {
     const HostPath* source = step.is<step::SystemBind>() ? nullptr : step.source();
     if (source != nullptr && !opened_[index]) keep(opened_[index], open_source(step, *source));
   }
-  if (plan_.disk_layer && !disk_layer_) {
-    keep(disk_layer_, open_tree_at(*plan_.disk_layer, {.write = true}));
+  if (plan_.disk && !disk_layer_) {
+    keep(disk_layer_, open_tree_at(plan_.disk->directory, {.write = true}));
   }
   return outcome;
 }

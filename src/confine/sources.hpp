@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "plan/plan.hpp"
+#include "plan/sandbox_plan.hpp"
 #include "sys/fd.hpp"
 
 namespace sandtrap {
@@ -10,7 +10,7 @@ namespace sandtrap {
 /// The host paths of a plan, each opened once.
 class Sources {
  public:
-  explicit Sources(const Plan& plan) : plan_(plan), opened_(plan.steps.size()) {}
+  explicit Sources(const SandboxPlan& plan) : plan_(plan), opened_(plan.steps.size()) {}
 
   /// Opens all that is not open yet, and reports the first failure. Root acting as another user
   /// calls this as each of the two, since either may be the only one with access.
@@ -23,7 +23,7 @@ class Sources {
   Fd take_disk_layer() { return std::move(disk_layer_); }
 
  private:
-  const Plan& plan_;
+  const SandboxPlan& plan_;
   std::vector<Fd> opened_;  ///< One for each step: a detached tree for a bind, else a directory.
   Fd disk_layer_;
   Fd devpts_;

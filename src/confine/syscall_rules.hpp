@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "plan/plan.hpp"
+#include "plan/sandbox_plan.hpp"
 
 namespace sandtrap {
 

@@ -5,8 +5,9 @@
 #include "confine/seccomp.hpp"
 #include "inside/messages.hpp"
 #include "inside/program.hpp"
-#include "supervise/outcome.hpp"
+#include "sys/file.hpp"
 #include "sys/process.hpp"
+#include "sys/socket.hpp"
 
 namespace sandtrap {
 namespace {
@@ -33,18 +34,18 @@ int replace_process(const std::string& path, const Strings& command, const Strin
 
 Result<> try_to_execute(const Execution& execution) {
   Strings variables;
-  for (const auto& [name, value] : execution.environment) {
+  for (const auto& [name, value] : execution.command.environment) {
     variables.emplace_back(name).append("=").append(value);
   }
-  TRY(install_streams(execution.streams, execution.terminal));
-  TRY(enter_directory(execution.directory));
-  Strings command = execution.command;
-  for (const int descriptor : execution.attached) {
-    TRY(checked(::fcntl(descriptor, F_SETFD, 0), "pass on a descriptor"));
-    command.push_back(std::to_string(descriptor));
+  TRY(install_streams(execution.stdio.sources, execution.terminal));
+  TRY(enter_directory(execution.command.directory));
+  Strings command = execution.command.words;
+  for (const sys::PassedFd& descriptor : execution.stdio.attached) {
+    TRY(checked(::fcntl(descriptor.get(), F_SETFD, 0), "pass on a descriptor"));
+    command.push_back(std::to_string(descriptor.get()));
   }
   const std::string& name = command.front();
-  const std::string path = find_program(name, execution.environment.at("PATH"));
+  const std::string path = find_program(name, execution.command.environment.at("PATH"));
   TRY(checked(::sigprocmask(SIG_SETMASK, &execution.signal_mask, nullptr), "unblock signals"));
   if (filter_must_wait(execution.syscalls))
     TRY(install_filter(execution.syscalls, execution.supervisor));
@@ -56,13 +57,20 @@ Result<> try_to_execute(const Execution& execution) {
 Result<> install_filter(const SyscallPlan& syscalls, const sys::Channel& channel) {
   const Fd listener = TRY(filter_syscalls(syscalls));
   if (!listener) return {};
-  return send(channel, {Report::Kind::listener}, {listener.get()});
+  return send(channel, report::FilterLoaded{listener.get()});
 }
 
 Failure execute(const Execution& execution) { return Failure(try_to_execute(execution).error()); }
 
+Result<Fd> offer_tool_socket(int root, const std::string& name, const sys::Channel& supervisor) {
+  Fd directory = TRY(sys::open_in_root(root, support::kSockets, O_PATH | O_DIRECTORY));
+  const Fd listener = TRY(sys::listen_at(directory.get(), name, SOCK_STREAM | SOCK_NONBLOCK));
+  TRY(send(supervisor, report::ToolSocketMade{listener.get()}));
+  return directory;
+}
+
 int report_not_started(const sys::Channel& supervisor, const Error& error) {
-  std::ignore = send(supervisor, {Report::Kind::not_started, 0, error});
+  std::ignore = send(supervisor, report::NotStarted{error});
   return exit_status::kNotExecutable;
 }
 

@@ -1,23 +1,17 @@
 // The last steps of a command's process.
 #pragma once
 
-#include <array>
 #include <csignal>
-#include <map>
-#include <string>
 
 #include "inside/stdio.hpp"
-#include "plan/plan.hpp"
+#include "plan/command_plan.hpp"
 #include "sys/channel.hpp"
 
 namespace sandtrap {
 
 struct Execution {
-  const Strings& command;
-  const std::map<std::string, std::string>& environment;
-  const SandboxPath& directory;
-  const std::array<StreamSource, 3>& streams;
-  const std::vector<int>& attached;
+  const CommandPlan& command;
+  const Stdio& stdio;
   int terminal;  ///< The sandbox's pty, or -1.
   const sigset_t& signal_mask;
   const SyscallPlan& syscalls;
@@ -34,7 +28,11 @@ Result<> install_filter(const SyscallPlan& syscalls, const sys::Channel& channel
 /// Returns only if the program could not be executed.
 Failure execute(const Execution& execution);
 
-/// Tells the supervisor so. Returns the status to exit with.
+/// Makes a command's socket for tool calls in the sandbox whose root this is, and hands it to the
+/// command's supervisor. Returns the socket's directory.
+Result<Fd> offer_tool_socket(int root, const std::string& name, const sys::Channel& supervisor);
+
+/// Tells the supervisor that the command did not start. Returns the status to exit with.
 int report_not_started(const sys::Channel& supervisor, const Error& error);
 
 }  // namespace sandtrap

@@ -7,7 +7,9 @@
 
 #include "confine/identity.hpp"
 #include "confine/namespaces.hpp"
+#include "confine/renewal.hpp"
 #include "confine/root.hpp"
+#include "inside/execution.hpp"
 #include "inside/leader.hpp"
 #include "inside/messages.hpp"
 #include "inside/pending_command.hpp"
@@ -15,7 +17,6 @@
 #include "survey/diagnosis.hpp"
 #include "sys/file.hpp"
 #include "sys/mount.hpp"
-#include "tools/server.hpp"
 
 namespace sandtrap {
 namespace {
@@ -29,17 +30,19 @@ Result<> die_with_supervisor(const sys::Channel& channel) {
 }
 
 Result<> close_inherited_descriptors(const InitSettings& settings) {
-  std::vector<int> kept = settings.stdio.attached;
-  kept.push_back(settings.channel.fd());
-  if (settings.broker != nullptr) kept.push_back(settings.broker->fd());
-  for (const StreamSource& source : settings.stdio.sources) kept.push_back(source.fd);
+  std::vector<int> kept =
+      settings.command != nullptr ? settings.command->stdio.descriptors() : std::vector<int>();
+  kept.insert(kept.end(), {settings.channel.fd(), settings.network.link});
   return sys::close_all_but(std::move(kept));
 }
 
 class Init {
  public:
   explicit Init(const InitSettings& settings)
-      : settings_(settings), plan_(settings.plan), channel_(settings.channel) {}
+      : settings_(settings),
+        plan_(settings.plan),
+        only_(settings.command),
+        channel_(settings.channel) {}
 
   Result<> run() {
     TRY(close_inherited_descriptors(settings_));
@@ -47,44 +50,48 @@ class Init {
     // Out of the caller's session, the caller's terminal is out of reach.
     TRY(checked(::setsid(), "start a session"));
     Sources sources(plan_);
-    if (plan_.needs_supervisors_hand()) TRY(receive_request(channel_));
+    if (plan_.needs_supervisors_hand()) TRY(sys::expect<Request>(channel_, "the supervisor"));
     TRY(about(facility::kPrivilege, take_identity(sources)));
     TRY(about(facility::kNamespaces, enter_cgroup_namespace()));
     TRY(open_terminal(sources));
     Reaper reaper = TRY(Reaper::create(channel_, terminal_.get()));
-    PendingCommand command = TRY(PendingCommand::start(
-        {plan_, settings_.stdio.sources, settings_.stdio.attached, terminal_.get(),
-         settings_.callers_signal_mask, channel_, settings_.broker}));
-    if (settings_.broker != nullptr) settings_.broker->close();
+    PendingCommand command = TRY(PendingCommand::start(settings_, terminal_.get()));
+    if (plan_.broker) ::close(settings_.network.link);
     // The caller's own descriptors can do more than what the command gets in their place.
     for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) ::close(fd);
 
     TRY(set_host_name());
     TRY(build_root(std::move(sources), command));
-    TRY(plan_.limits.in_session ? confine_self(plan_, channel_) : drop_privileges());
+    TRY(only_ == nullptr ? confine_self(plan_, channel_) : drop_privileges());
     TRY(forget_the_caller());
 
     TRY(command.release());
-    if (plan_.limits.in_session) return reside(command.pid());
+    if (only_ == nullptr) return serve_session(command.pid());
     TRY(reaper.serve(command.pid()));
     return reaper.end_leftovers();
   }
 
  private:
-  [[nodiscard]] Result<> reside(pid_t preparer) const {
+  [[nodiscard]] Result<> serve_session(pid_t preparer) const {
     int status = 0;
     if (::waitpid(preparer, &status, 0) < 0 || status != 0)
       return fail_with_errno(ESRCH, "prepare the sandbox");
     // So that no order's descriptor gets the number of a standard stream.
     TRY(sys::fill_standard_streams());
-    TRY(send(channel_, {Report::Kind::quiet}));
+    TRY(send(channel_, report::Quiet{}));
     return serve_orders(plan_, channel_);
   }
 
-  [[nodiscard]] Result<> hand_namespaces_to_keeper(const NewRoot& root) const {
+  /// Nothing inside keeps the capabilities to mount, so the sandbox's owner does that from outside.
+  [[nodiscard]] Result<> allow_renewal(const NewRoot& root) const {
+    const std::vector<SandboxPath> anchors = Renewal::anchors_of(plan_);
+    if (anchors.empty()) return {};
+    for (const SandboxPath& dest : anchors)
+      TRY(send(channel_,
+               report::Anchor{dest, TRY(sys::open_in_root(root.fd(), dest, O_PATH)).get()}));
     const Fd user = TRY(sys::open_at(AT_FDCWD, "/proc/self/ns/user", O_RDONLY));
     const Fd mounts = TRY(sys::open_at(AT_FDCWD, "/proc/self/ns/mnt", O_RDONLY));
-    return send(channel_, {Report::Kind::namespaces}, {user.get(), mounts.get(), root.fd()});
+    return send(channel_, report::Namespaces{user.get(), mounts.get(), root.fd()});
   }
 
   Result<> build_root(Sources sources, PendingCommand& command) {
@@ -92,22 +99,14 @@ class Init {
     NewRoot root = TRY(about(facility::kPrivilege, NewRoot::stage(plan_, std::move(sources))));
     TRY(command.have_proc_guarded(root.proc(), root.scratch()));
     TRY(root.populate([&] { return command.await_preparation(); }));
-    if (plan_.limits.in_session) TRY(hand_namespaces_to_keeper(root));
-    if (!plan_.tool_socket.empty()) {
-      const Fd listener = TRY(ToolServer::make_listener(root.fd(), plan_.tool_socket)).first;
-      TRY(send(channel_, {Report::Kind::tools}, {listener.get()}));
-    }
+    TRY(allow_renewal(root));
+    if (only_ != nullptr && only_->plan.tool_socket)
+      TRY(offer_tool_socket(root.fd(), *only_->plan.tool_socket, channel_));
     // It shows the segments of whoever opens it.
     const Fd segments = sys::open_at(AT_FDCWD, "/proc/sysvipc/shm", O_RDONLY).value_or(Fd());
     TRY(about(facility::kPrivilege, root.enter()));
-    return report_ready(root, segments.get());
-  }
-
-  /// `segments` is -1 on a kernel that has none.
-  [[nodiscard]] Result<> report_ready(const NewRoot& root, int segments) const {
-    std::vector gauges{root.scratch(), segments < 0 ? root.scratch() : segments};
-    if (root.proc() >= 0) gauges.push_back(root.proc());
-    return send(channel_, {Report::Kind::ready, static_cast<int>(root.workspace_mode())}, gauges);
+    return send(channel_,
+                report::Ready{root.workspace_mode(), root.scratch(), root.proc(), segments.get()});
   }
 
   Result<> take_identity(Sources& sources) {
@@ -121,15 +120,15 @@ class Init {
   }
 
   Result<> open_terminal(Sources& sources) {
-    const auto& wanted = settings_.stdio.terminal;
-    if (!wanted) return {};
-    Pty pty = TRY(open_pty(TRY(sources.devpts()), *wanted));
+    if (only_ == nullptr || !only_->stdio.terminal) return {};
+    Pty pty = TRY(open_pty(TRY(sources.devpts()), *only_->stdio.terminal));
     terminal_ = std::move(pty.slave);
-    return send(channel_, {Report::Kind::terminal}, {pty.master.get()});
+    return send(channel_, report::TerminalOpened{pty.master.get()});
   }
 
   const InitSettings& settings_;
-  const Plan& plan_;
+  const SandboxPlan& plan_;
+  const OnlyCommand* only_;
   const sys::Channel& channel_;
   Fd terminal_;
 };
@@ -139,7 +138,7 @@ class Init {
 int run_init(const InitSettings& settings) {
   const auto outcome = Init(settings).run();
   if (outcome) return 0;
-  std::ignore = send(settings.channel, {Report::Kind::failed, 0, outcome.error()});
+  std::ignore = send(settings.channel, sys::Failed{outcome.error()});
   return 1;
 }
 

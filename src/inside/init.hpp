@@ -2,19 +2,33 @@
 #pragma once
 
 #include <csignal>
+#include <functional>
 
 #include "inside/stdio.hpp"
-#include "plan/plan.hpp"
+#include "plan/command_plan.hpp"
 #include "sys/channel.hpp"
 
 namespace sandtrap {
 
-struct InitSettings {
-  const Plan& plan;
+/// The command of a sandbox that lives for just that one.
+struct OnlyCommand {
+  const CommandPlan& plan;
   const Stdio& stdio;
-  const sigset_t& callers_signal_mask;
+  const sigset_t& signal_mask;  ///< The caller's.
+};
+
+/// What the sandbox must do for a network broker, before any command runs.
+struct NetworkHooks {
+  int link = -1;  ///< The descriptor that these two use.
+  std::function<Result<>(int network_namespace)> listen = {};
+  std::function<Result<>()> await_broker = {};
+};
+
+struct InitSettings {
+  const SandboxPlan& plan;
+  const OnlyCommand* command;  ///< Null for a session, whose commands arrive as orders.
   const sys::Channel& channel;
-  sys::Channel* broker;  ///< Null if the plan has none.
+  NetworkHooks network;
 };
 
 /// Runs in a child that has just been cloned into new namespaces. All that matters goes over the

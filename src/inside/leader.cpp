@@ -6,7 +6,7 @@
 #include <tuple>
 
 #include "inside/execution.hpp"
-#include "inside/order.hpp"
+#include "inside/messages.hpp"
 #include "inside/reaper.hpp"
 #include "sys/file.hpp"
 #include "sys/poller.hpp"
@@ -26,13 +26,13 @@ Result<pid_t> with_hint(Result<pid_t> started) {
 
 class Leader {
  public:
-  Leader(const Plan& plan, const Order& order)
-      : plan_(plan), order_(order), supervisor_(Fd(order.supervisor)) {}
+  Leader(const SandboxPlan& plan, const Order& order)
+      : plan_(plan), order_(order), supervisor_(order.supervisor.take()) {}
 
   int run() {
     const auto led = lead();
     if (led) return 0;
-    std::ignore = send(supervisor_, {Report::Kind::failed, 0, led.error()});
+    std::ignore = send(supervisor_, sys::Failed{led.error()});
     // Only beneath their leader can the keeper find the processes, in order to end them.
     while (::waitpid(-1, nullptr, __WALL) > 0) {
     }
@@ -43,7 +43,7 @@ class Leader {
   Result<> lead() {
     TRY(set_itself_apart());
     Reaper reaper = TRY(Reaper::create(supervisor_, terminal_.get()));
-    TRY(send(supervisor_, {Report::Kind::ready, static_cast<int>(plan_.workspace.mode)}));
+    TRY(send(supervisor_, report::Ready{plan_.workspace.mode}));
     const pid_t command = TRY(
         with_hint(sys::spawn([this] { return report_not_started(supervisor_, start().error()); })));
     TRY(sys::close_all_but({supervisor_.fd(), terminal_.get(), reaper.fd()}));
@@ -54,9 +54,8 @@ class Leader {
   }
 
   Result<> set_itself_apart() {
-    std::vector kept = order_.stdio.attached;
+    std::vector kept = order_.stdio.descriptors();
     kept.push_back(supervisor_.fd());
-    for (const StreamSource& source : order_.stdio.sources) kept.push_back(source.fd);
     TRY(sys::close_all_but(std::move(kept)));
     sigset_t all;
     sigfillset(&all);
@@ -67,7 +66,7 @@ class Leader {
     const Fd devpts = TRY(sys::open_at(AT_FDCWD, "/dev/pts", O_PATH | O_DIRECTORY));
     Pty pty = TRY(open_pty(devpts.get(), *order_.stdio.terminal));
     terminal_ = std::move(pty.slave);
-    return send(supervisor_, {Report::Kind::terminal}, {pty.master.get()});
+    return send(supervisor_, report::TerminalOpened{pty.master.get()});
   }
 
   /// In the command's process.
@@ -76,46 +75,37 @@ class Leader {
     if (terminal_)
       TRY(checked(::tcsetpgrp(terminal_.get(), ::getpgrp()), "give the command the terminal"));
     ::umask(order_.umask);
-    for (int signal = 1; signal < 32; ++signal) {
-      if ((order_.ignored_signals >> static_cast<unsigned>(signal) & 1U) != 0) {
-        std::ignore = std::signal(signal, SIG_IGN);
-      }
-    }
+    for (const int signal : order_.ignored_signals) std::ignore = std::signal(signal, SIG_IGN);
     sigset_t none;
     sigemptyset(&none);
-    return execute({order_.command, order_.environment, order_.directory, order_.stdio.sources,
-                    order_.stdio.attached, terminal_.get(), none, plan_.syscalls, supervisor_});
+    return execute(
+        {order_.command, order_.stdio, terminal_.get(), none, plan_.syscalls, supervisor_});
   }
 
-  const Plan& plan_;
+  const SandboxPlan& plan_;
   const Order& order_;
   sys::Channel supervisor_;
   Fd terminal_;
 };
 
-Result<> start_leader(const Plan& plan, const sys::Channel& keeper) {
-  auto message = TRY(sys::receive_message(keeper));
-  if (!message) return fail_with_errno(ESRCH, "reach the keeper");
-  message->take();
-  const Order order = TRY(Order::take_from(*message));
+Result<> start_leader(const SandboxPlan& plan, const sys::Channel& keeper) {
+  const auto order = TRY(sys::expect<Order>(keeper, "the keeper"));
   const auto leader = with_hint(sys::fork_and_run([&] { return Leader(plan, order).run(); }));
-  if (!leader) {
-    std::ignore =
-        report_not_started(sys::Channel(TRY(sys::duplicate(order.supervisor))), leader.error());
-  }
-  return send(keeper, {Report::Kind::spawned, leader.value_or(0)});
+  if (!leader)
+    std::ignore = report_not_started(sys::Channel(order.supervisor.take()), leader.error());
+  return send(keeper, report::Spawned{leader.value_or(0)});
 }
 
 Result<> reap_all(const sys::Channel& keeper) {
   pid_t reaped = 0;
   while ((reaped = ::waitpid(-1, nullptr, WNOHANG | __WALL)) > 0) {
   }
-  return reaped == 0 ? Result<>() : send(keeper, {Report::Kind::quiet});
+  return reaped == 0 ? Result<>() : send(keeper, report::Quiet{});
 }
 
 }  // namespace
 
-Result<> serve_orders(const Plan& plan, const sys::Channel& keeper) {
+Result<> serve_orders(const SandboxPlan& plan, const sys::Channel& keeper) {
   sys::SignalQueue children = TRY(sys::SignalQueue::open({SIGCHLD}));
   while (true) {
     Result<> reaped;

@@ -2,12 +2,12 @@
 // command what init is to a single run's, and adopts its orphans for as long as it runs.
 #pragma once
 
-#include "plan/plan.hpp"
+#include "plan/sandbox_plan.hpp"
 #include "sys/channel.hpp"
 
 namespace sandtrap {
 
 /// Returns when the keeper has gone.
-Result<> serve_orders(const Plan& plan, const sys::Channel& keeper);
+Result<> serve_orders(const SandboxPlan& plan, const sys::Channel& keeper);
 
 }  // namespace sandtrap

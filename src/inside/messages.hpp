@@ -1,72 +1,146 @@
-// What the supervisor and init say to each other.
+// What crosses the sandbox's wall: between a supervisor or a keeper outside, and init, a session's
+// leader or a command's process before its exec inside.
 #pragma once
 
-#include <cstdint>
-#include <optional>
-#include <string>
-#include <vector>
-
-#include "supervise/outcome.hpp"
-#include "sys/channel.hpp"
+#include "inside/status.hpp"
+#include "inside/stdio.hpp"
+#include "plan/command_plan.hpp"
+#include "sys/message.hpp"
 
 namespace sandtrap {
 
-/// From the supervisor to init.
+// Inwards.
+
 struct Request {
   enum class Kind : std::uint8_t {
     proceed,            ///< Only where the plan needs the supervisor's hand.
     signal_command,     ///< `signal` to the command's first process.
     signal_foreground,  ///< `signal` to the group that a key on the terminal would reach.
     signal_all,         ///< `signal` to every process.
-    park,               ///< Take the terminal's foreground away, and report `parked`.
+    park,               ///< Take the terminal's foreground away, and report Parked.
     unpark,
   };
-  static constexpr Kind kLastKind = Kind::unpark;
+  friend constexpr Kind last_of(Kind /*any*/) { return Kind::unpark; }
 
-  Kind kind;
+  static constexpr std::string_view kTag = "request";
+  Kind kind{};
   int signal = 0;
+  SANDTRAP_FIELDS(kind, signal)
 };
 
-/// From init to the supervisor.
-struct Report {
-  enum class Kind : std::uint8_t {
-    terminal,  ///< A descriptor of the pty's master.
-    /// The command is about to start. `value` is the WorkspaceMode in effect. The descriptors are
-    /// the scratch tmpfs, /proc/sysvipc/shm and, if the sandbox has one, /proc.
-    ready,
-    listener,     ///< A descriptor of the seccomp listener.
-    tools,        ///< A descriptor of the socket on which the command calls its tools.
-    not_started,  ///< `error`, from the command's process. It takes `ready` back.
-    failed,       ///< `error`
-    stopped,      ///< `value` is the signal.
-    parked,
-    ended,  ///< `value` is the command's wait status, and `usage` that of all that were reaped.
-    namespaces,  ///< To a keeper: the user and the mount namespace, and the root.
-    spawned,     ///< To a keeper: `value` is the pid of the last order's leader, or zero.
-    quiet,       ///< To a keeper: init is the only process.
-    leftovers,   ///< `value` is how many processes the command left behind.
-  };
-  static constexpr Kind kLastKind = Kind::leftovers;
-
-  Kind kind;
-  int value = 0;
-  Error error = {};
-  Usage usage = {};
+/// One command for a session's sandbox, with all that a single run's would inherit from its caller.
+struct Order {
+  static constexpr std::string_view kTag = "run";
+  CommandPlan command;
+  Stdio stdio;
+  mode_t umask = 0;
+  std::vector<int> ignored_signals;
+  sys::PassedFd supervisor;  ///< A channel to the command's supervisor.
+  SANDTRAP_FIELDS(command, stdio, umask, ignored_signals, supervisor)
 };
 
-struct ReceivedReport {
-  Report report;
-  std::vector<Fd> descriptors;
+// Outwards.
+namespace report {
 
-  Fd take_descriptor() { return descriptors.empty() ? Fd() : std::move(descriptors.front()); }
+struct TerminalOpened {
+  static constexpr std::string_view kTag = "terminal";
+  sys::PassedFd master;
+  SANDTRAP_FIELDS(master)
 };
 
-Result<> send(const sys::Channel& channel, const Request& request);
-Result<> send(const sys::Channel& channel, const Report& report,
-              const std::vector<int>& descriptors = {});
+/// The top of a mount on which guards may have to be put later.
+struct Anchor {
+  static constexpr std::string_view kTag = "anchor";
+  SandboxPath dest;
+  sys::PassedFd top;
+  SANDTRAP_FIELDS(dest, top)
+};
 
-/// Nothing means that the other side is gone.
-Result<std::optional<Request>> receive_request(const sys::Channel& channel);
-Result<std::optional<ReceivedReport>> receive_report(const sys::Channel& channel);
+/// Comes after the anchors, if there is anything to renew.
+struct Namespaces {
+  static constexpr std::string_view kTag = "namespaces";
+  sys::PassedFd user;
+  sys::PassedFd mounts;
+  sys::PassedFd root;
+  SANDTRAP_FIELDS(user, mounts, root)
+};
 
+/// The command is about to start. Init adds the descriptors through which the sandbox is measured.
+struct Ready {
+  static constexpr std::string_view kTag = "ready";
+  WorkspaceMode workspace_mode{};  ///< Differs from the plan's where an overlay fell back.
+  sys::PassedFd scratch = {};
+  sys::PassedFd proc = {};      ///< Unless the sandbox has none.
+  sys::PassedFd segments = {};  ///< /proc/sysvipc/shm, unless the kernel has none.
+  SANDTRAP_FIELDS(workspace_mode, scratch, proc, segments)
+};
+
+struct FilterLoaded {
+  static constexpr std::string_view kTag = "filter";
+  sys::PassedFd listener;
+  SANDTRAP_FIELDS(listener)
+};
+
+struct ToolSocketMade {
+  static constexpr std::string_view kTag = "tools";
+  sys::PassedFd listener;
+  SANDTRAP_FIELDS(listener)
+};
+
+/// From the command's process. It takes Ready back.
+struct NotStarted {
+  static constexpr std::string_view kTag = "not-started";
+  Error error;
+  SANDTRAP_FIELDS(error)
+};
+
+struct Stopped {
+  static constexpr std::string_view kTag = "stopped";
+  int signal = 0;
+  SANDTRAP_FIELDS(signal)
+};
+
+struct Parked {
+  static constexpr std::string_view kTag = "parked";
+  SANDTRAP_FIELDS()
+};
+
+struct Ended {
+  static constexpr std::string_view kTag = "ended";
+  int wait_status = 0;
+  Usage usage;  ///< Of all the processes that were reaped.
+  SANDTRAP_FIELDS(wait_status, usage)
+};
+
+struct Leftovers {
+  static constexpr std::string_view kTag = "leftovers";
+  std::uint64_t count = 0;  ///< How many processes the command left behind.
+  SANDTRAP_FIELDS(count)
+};
+
+/// To a keeper, for each order.
+struct Spawned {
+  static constexpr std::string_view kTag = "spawned";
+  pid_t leader = 0;  ///< Zero if it could not be forked.
+  SANDTRAP_FIELDS(leader)
+};
+
+/// To a keeper: init is the only process.
+struct Quiet {
+  static constexpr std::string_view kTag = "quiet";
+  SANDTRAP_FIELDS()
+};
+
+using Any =
+    std::variant<sys::Failed, TerminalOpened, Anchor, Namespaces, Ready, FilterLoaded,
+                 ToolSocketMade, NotStarted, Stopped, Parked, Ended, Leftovers, Spawned, Quiet>;
+
+/// Null unless it is Failed or NotStarted.
+inline const Error* error_in(const Any& report) {
+  if (const auto* failed = std::get_if<sys::Failed>(&report)) return &failed->error;
+  const auto* not_started = std::get_if<NotStarted>(&report);
+  return not_started == nullptr ? nullptr : &not_started->error;
+}
+
+}  // namespace report
 }  // namespace sandtrap

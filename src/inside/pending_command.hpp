@@ -3,34 +3,21 @@
 // mounts.
 #pragma once
 
-#include <array>
-#include <csignal>
 #include <optional>
 
-#include "inside/stdio.hpp"
-#include "plan/plan.hpp"
-#include "sys/channel.hpp"
+#include "inside/init.hpp"
 #include "sys/cpu_set.hpp"
 
 namespace sandtrap {
 
-struct CommandSettings {
-  const Plan& plan;
-  const std::array<StreamSource, 3>& streams;
-  const std::vector<int>& attached;
-  int terminal;  ///< The sandbox's pty, or -1.
-  const sigset_t& signal_mask;
-  const sys::Channel& supervisor;
-  const sys::Channel* broker;  ///< Null if the plan has none.
-};
-
 /// Takes on the limits and the filter, and gives up every privilege.
-Result<> confine_self(const Plan& plan, const sys::Channel& supervisor);
+Result<> confine_self(const SandboxPlan& plan, const sys::Channel& supervisor);
 
 /// Init's handle on that process.
 class PendingCommand {
  public:
-  static Result<PendingCommand> start(const CommandSettings& settings);
+  /// `terminal` is the sandbox's pty, or -1.
+  static Result<PendingCommand> start(const InitSettings& settings, int terminal);
 
   /// `proc` is -1 if the sandbox has none.
   [[nodiscard]] Result<> have_proc_guarded(int proc, int scratch) const;

@@ -36,17 +36,17 @@ Result<> Reaper::serve(pid_t command) {
   unpark();
   rusage reaped{};
   ::getrusage(RUSAGE_CHILDREN, &reaped);
-  return send(channel_, {Report::Kind::ended, *command_status_, {}, usage_of(reaped)});
+  return send(channel_, report::Ended{*command_status_, usage_of(reaped)});
 }
 
 Result<> Reaper::end_leftovers() const {
-  int count = 0;
+  std::uint64_t count = 0;
   for (pid_t reaped = 0; (reaped = ::waitpid(-1, nullptr, WNOHANG | __WALL)) >= 0; ++count) {
     if (reaped > 0) continue;
     signal_all(SIGKILL);
     ::waitpid(-1, nullptr, __WALL);
   }
-  return count == 0 ? Result<>() : send(channel_, {Report::Kind::leftovers, count});
+  return count == 0 ? Result<>() : send(channel_, report::Leftovers{count});
 }
 
 Result<> Reaper::reap() {
@@ -57,10 +57,10 @@ Result<> Reaper::reap() {
     if (pid == 0) break;
     if (pid == canary_ && !WIFSTOPPED(status)) canary_ = 0;
     if (pid == canary_ && WSTOPSIG(status) != SIGSTOP)
-      TRY(send(channel_, {Report::Kind::stopped, WSTOPSIG(status)}));
+      TRY(send(channel_, report::Stopped{WSTOPSIG(status)}));
     if (pid != command_) continue;
     if (WIFSTOPPED(status)) {
-      TRY(send(channel_, {Report::Kind::stopped, WSTOPSIG(status)}));
+      TRY(send(channel_, report::Stopped{WSTOPSIG(status)}));
     } else {
       command_status_ = status;
     }
@@ -93,9 +93,9 @@ Result<> Reaper::park() {
   if (!canary || ::setpgid(canary_, *parked_group_) != 0 ||
       ::tcsetpgrp(terminal_, ::getpgrp()) != 0) {
     // Better to lose type-ahead than to keep a line from a reader.
-    return send(channel_, {Report::Kind::stopped, SIGTTIN});
+    return send(channel_, report::Stopped{SIGTTIN});
   }
-  return send(channel_, {Report::Kind::parked});
+  return send(channel_, report::Parked{});
 }
 
 void Reaper::unpark() {
@@ -110,14 +110,13 @@ void Reaper::unpark() {
 }
 
 Result<> Reaper::take_request() {
-  const auto request = TRY(receive_request(channel_));
-  if (!request) return fail_with_errno(ESRCH, "reach the supervisor");
+  const auto request = TRY(sys::expect<Request>(channel_, "the supervisor"));
   if (command_status_) return {};
   // A target that has just ended is no error.
-  switch (request->kind) {
-    case Request::Kind::signal_command: ::kill(command_, request->signal); break;
-    case Request::Kind::signal_foreground: ::killpg(foreground_group(), request->signal); break;
-    case Request::Kind::signal_all: signal_all(request->signal); break;
+  switch (request.kind) {
+    case Request::Kind::signal_command: ::kill(command_, request.signal); break;
+    case Request::Kind::signal_foreground: ::killpg(foreground_group(), request.signal); break;
+    case Request::Kind::signal_all: signal_all(request.signal); break;
     case Request::Kind::park: return park();
     case Request::Kind::unpark: unpark(); break;
     case Request::Kind::proceed: break;

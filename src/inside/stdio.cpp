@@ -4,6 +4,13 @@
 
 namespace sandtrap {
 
+std::vector<int> Stdio::descriptors() const {
+  std::vector<int> all;
+  for (const StreamSource& source : sources) all.push_back(source.fd.get());
+  for (const sys::PassedFd& each : attached) all.push_back(each.get());
+  return all;
+}
+
 Result<Pty> open_free_pty(int devpts, const TerminalSettings& settings) {
   Fd master = TRY(sys::open_at(devpts, "ptmx", O_RDWR | O_NONBLOCK));
   const int unlocked = 0;
@@ -27,7 +34,8 @@ Result<Pty> open_pty(int devpts, const TerminalSettings& settings) {
 Result<> install_streams(const std::array<StreamSource, 3>& sources, int terminal) {
   Fd null_device;
   int target = STDIN_FILENO;
-  for (auto [kind, fd] : sources) {
+  for (const auto& [kind, passed] : sources) {
+    int fd = passed.get();
     if (kind == StreamSource::Kind::null_device) {
       if (!null_device) null_device = TRY(sys::open_at(AT_FDCWD, "/dev/null", O_RDWR));
       fd = null_device.get();

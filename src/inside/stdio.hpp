@@ -9,16 +9,17 @@
 #include <optional>
 #include <vector>
 
-#include "sys/fd.hpp"
+#include "sys/message.hpp"
 
 namespace sandtrap {
 
 struct StreamSource {
   enum class Kind : std::uint8_t { descriptor, null_device, terminal };
-  static constexpr Kind kLastKind = Kind::terminal;
+  friend constexpr Kind last_of(Kind /*any*/) { return Kind::terminal; }
 
   Kind kind = Kind::descriptor;
-  int fd = -1;
+  sys::PassedFd fd = {};
+  SANDTRAP_FIELDS(kind, fd)
 };
 
 struct TerminalSettings {
@@ -29,7 +30,10 @@ struct TerminalSettings {
 struct Stdio {
   std::array<StreamSource, 3> sources;
   std::optional<TerminalSettings> terminal;
-  std::vector<int> attached;  ///< See Attachments.
+  std::vector<sys::PassedFd> attached;  ///< See Attachments.
+  SANDTRAP_FIELDS(sources, terminal, attached)
+
+  [[nodiscard]] std::vector<int> descriptors() const;
 };
 
 struct Pty {

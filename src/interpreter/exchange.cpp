@@ -10,7 +10,7 @@ namespace {
 // The runner's own bounds come to less, even if every character is escaped.
 constexpr std::size_t kLargestAnswer = 32U << 20U;
 
-std::string request_text(const PythonCode& code, const Policy& policy, const Plan& plan,
+std::string request_text(const PythonCode& code, const Policy& policy, const CommandPlan& plan,
                          const Variables& standing) {
   std::string text;
   const auto add = [&](std::string_view key, std::string_view value = "") {
@@ -78,7 +78,7 @@ Strings runner_command(Interpreter role) {
 }
 
 Result<PythonExchange> PythonExchange::prepare(const PythonCode& code, const Policy& policy,
-                                               const Plan& plan, const Variables& standing) {
+                                               const CommandPlan& plan, const Variables& standing) {
   Fd request = TRY(sys::make_memory_file(request_text(code, policy, plan, standing)));
   return PythonExchange(std::move(request), TRY(sys::make_bounded_memory_file(kLargestAnswer)),
                         policy.tick_limit.has_value());

@@ -4,7 +4,7 @@
 
 #include <optional>
 
-#include "plan/plan.hpp"
+#include "plan/command_plan.hpp"
 #include "policy/policy.hpp"
 #include "supervise/outcome.hpp"
 
@@ -30,7 +30,7 @@ class PythonExchange {
  public:
   /// A warm interpreter has `standing` variables, and is told only of others.
   static Result<PythonExchange> prepare(const PythonCode& code, const Policy& policy,
-                                        const Plan& plan, const Variables& standing);
+                                        const CommandPlan& plan, const Variables& standing);
 
   [[nodiscard]] std::vector<int> descriptors() const { return {request_.get(), answer_.get()}; }
   /// Adds the runner's answer, which is untrusted, to the outcome.

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "plan/plan.hpp"
+#include "plan/command_plan.hpp"
 
 namespace sandtrap::mcp {
 
@@ -17,7 +17,8 @@ struct SessionSettings {
   std::string session;
   Strings flags;  ///< Where commands differ from the session's own policy.
   SandboxPath directory;
-  LimitPlan limits;
+  SandboxLimits sandbox_limits;
+  CommandLimits limits;
   std::string network;  ///< In words.
 
   [[nodiscard]] Bytes most_output() const {

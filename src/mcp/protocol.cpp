@@ -34,13 +34,14 @@ std::string_view version_for(std::string_view asked) {
 Value own_capabilities() { return Value::Table{{"tools", Value::Table()}}; }
 
 std::string instructions_for(const SessionSettings& settings) {
-  const LimitPlan& limits = settings.limits;
+  const CommandLimits& limits = settings.limits;
+  const Limit<Bytes>& memory = settings.sandbox_limits.memory;
   return formatted(
       "All tools work in one Linux sandbox, whose files last from call to call. Commands start in "
       "{}. Timeout: {}. Memory: {}. Network: {}. The operator has fixed this, and no tool changes "
       "it.",
       settings.directory, limits.timeout ? to_text(*limits.timeout) : "none",
-      limits.memory ? to_rounded_text(*limits.memory) : "no limit", settings.network);
+      memory ? to_rounded_text(*memory) : "no limit", settings.network);
 }
 
 /// The next server of the same name may have other terms.

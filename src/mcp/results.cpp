@@ -75,10 +75,10 @@ std::string limit_in_words(const SessionSettings& settings, const Job& job,
     return formatted("this call's own timeout of {} ended the command", to_text(*job.timeout));
   constexpr auto kNames = names_of(LimitKind());
   const auto* found = std::ranges::find(kNames, name);
-  const std::string reached =
-      found == kNames.end()
-          ? formatted("the command reached the limit {}", name)
-          : explain_limit(settings.limits, static_cast<LimitKind>(found - kNames.begin()));
+  const std::string reached = found == kNames.end()
+                                  ? formatted("the command reached the limit {}", name)
+                                  : explain_limit(settings.sandbox_limits, settings.limits,
+                                                  static_cast<LimitKind>(found - kNames.begin()));
   return reached + " (only the operator can)";
 }
 

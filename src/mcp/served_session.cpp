@@ -81,8 +81,12 @@ Result<ServedSession> ServedSession::open(const Caller& caller,
   auto served = [&]() -> Result<ServedSession> {
     const PolicyRequest on_top = is_new ? PolicyRequest() : request;
     SessionRun run = TRY(SessionRun::prepare(caller, chosen, on_top, {{"bash"}, true}));
-    SessionSettings settings{chosen, TRY(flags_for_commands(run, on_top)), run.plan.directory,
-                             run.plan.limits, network_in_words(run.policy)};
+    SessionSettings settings{chosen,
+                             TRY(flags_for_commands(run, on_top)),
+                             run.command.directory,
+                             run.keeper.sandbox.limits,
+                             run.command.limits,
+                             network_in_words(run.policy)};
     settings.limits.ticks = run.policy.tick_limit;  // The plan of a shell has none.
     return ServedSession(registry, std::move(run.session), std::move(settings), !name);
   }();

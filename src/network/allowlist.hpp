@@ -12,8 +12,10 @@
 namespace sandtrap {
 
 struct NetworkRefusal {
+  static constexpr std::string_view kTag = "refusal";
   std::string target;  ///< A name, with the port where that is known.
   std::string hint;    ///< The flag that would allow it, or why none does.
+  SANDTRAP_FIELDS(target, hint)
 
   bool operator==(const NetworkRefusal&) const = default;
 };

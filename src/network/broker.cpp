@@ -3,120 +3,158 @@
 #include <algorithm>
 #include <tuple>
 
+#include "base/encoding.hpp"
+#include "confine/identity.hpp"
+#include "network/listeners.hpp"
+#include "network/worker.hpp"
+#include "network/worker_messages.hpp"
+
 namespace sandtrap {
 namespace {
 
 bool is_open(const sys::Channel& channel) { return channel.fd() >= 0; }
 
-}  // namespace
+class Broker final : public NetworkService {
+ public:
+  Broker(const BrokerPlan& plan, std::vector<Fd> published,
+         std::pair<sys::Channel, sys::Channel> ends)
+      : plan_(plan),
+        published_(std::move(published)),
+        to_sandbox_(std::move(ends.first)),
+        link_(std::move(ends.second)) {}
 
-Broker::Broker(const BrokerPlan& plan, std::vector<Fd> published, sys::Channel to_sandbox,
-               sys::Channel link)
-    : plan_(plan),
-      published_(std::move(published)),
-      to_sandbox_(std::move(to_sandbox)),
-      link_(std::move(link)) {}
-
-Result<Broker> Broker::prepare(const BrokerPlan& plan) {
-  std::vector<Fd> published = TRY(listen_on_host(plan));
-  auto ends = TRY(sys::Channel::make_pair());
-  return Broker(plan, std::move(published), std::move(ends.first), std::move(ends.second));
-}
-
-void Broker::watch(sys::Poller& poller, const Handlers& handlers) {
-  if (workers_.empty() && is_open(to_sandbox_)) {
-    poller.when_readable(to_sandbox_.fd(), [this, handlers] {
-      if (const auto started = start_workers(); !started) fail_with(started.error(), handlers);
-    });
+  /// They load while the sandbox is built.
+  Result<> start_workers() {
+    if (!plan_.rules.allow.empty() || !plan_.rules.host_ports.empty())
+      workers_.push_back(TRY(start_worker(Direction::outbound)));
+    if (!published_.empty()) workers_.push_back(TRY(start_worker(Direction::inbound)));
+    return {};
   }
-  for (const Worker& worker : workers_) {
-    if (!is_open(worker.channel)) continue;
-    poller.when_readable(worker.channel.fd(), [this, handlers] { take_reports(handlers); });
-  }
-}
 
-Result<> Broker::start_workers() {
-  SandboxSockets sockets = TRY(receive_sockets(plan_, to_sandbox_));
-  // All or none: the sandbox is released when every one in `workers_` is ready.
-  std::vector<Worker> workers;
-  if (!sockets.listeners.empty()) {
-    workers.push_back(TRY(start_outbound_worker(plan_, std::move(sockets.name_server),
-                                                std::move(sockets.listeners))));
+  NetworkHooks hooks() override {
+    return {link_.fd(), [this](int network) { return listen_in_sandbox(plan_, network, link_); },
+            [this]() -> Result<> {
+              TRY(sys::expect<WorkerReady>(link_, "the network broker"));
+              return {};
+            }};
   }
-  if (!published_.empty()) {
-    workers.push_back(
-        TRY(start_inbound_worker(plan_, std::move(sockets.network), std::move(published_))));
+
+  void close_hooks() override { link_.close(); }
+
+  void watch(sys::Poller& poller, const Handlers& handlers) override {
+    if (!has_ordered_) {
+      if (!is_open(to_sandbox_)) return;
+      return poller.when_readable(to_sandbox_.fd(), [this, handlers] {
+        if (const auto ordered = order_workers(); !ordered) fail_with(ordered.error(), handlers);
+      });
+    }
+    for (const Worker& worker : workers_) {
+      if (is_open(worker.channel))
+        poller.when_readable(worker.channel.fd(), [this, handlers] { take_reports(handlers); });
+    }
   }
-  workers_ = std::move(workers);
-  return {};
-}
 
-void Broker::answer_sandbox(const WorkerMessage& answer) {
-  // A sandbox that is gone has said why by itself.
-  std::ignore = send(to_sandbox_, answer);
-  to_sandbox_.close();
-}
-
-void Broker::fail_with(Error error, const Handlers& handlers) {
-  error = within("the network broker failed", std::move(error)).value();
-  if (is_open(to_sandbox_)) {
-    answer_sandbox(error);
-  } else {
-    handlers.on_failure(std::move(error));
-  }
-}
-
-void Broker::take_reports(const Handlers& handlers) {
-  // More than a channel can queue, yet a flood cannot starve the owner's other duties.
-  constexpr int kMostAtOnce = 1024;
-  for (Worker& worker : workers_) {
-    for (int taken = 0; taken < kMostAtOnce && sys::is_readable(worker.channel.fd()); ++taken) {
-      if (const auto done = take_report(worker, handlers.on_refusal); !done) {
-        worker.channel.close();
-        fail_with(done.error(), handlers);
+  void take_reports(const Handlers& handlers) override {
+    // More than a channel can queue, yet a flood cannot starve the owner's other duties.
+    constexpr int kMostAtOnce = 1024;
+    for (Worker& worker : workers_) {
+      for (int taken = 0; taken < kMostAtOnce && sys::is_readable(worker.channel.fd()); ++taken) {
+        if (const auto done = take_report(worker, handlers); !done) {
+          worker.channel.close();
+          fail_with(done.error(), handlers);
+        }
       }
     }
   }
-}
 
-Result<> Broker::take_report(Worker& worker, const OnRefusal& on_refusal) {
-  const auto message = TRY(receive_from_worker(worker.channel));
-  if (!message) {
-    worker.channel.close();
-    if (winding_down_) return {};
-    return fail(ErrorCode::setup_failed, "it ended unexpectedly",
-                "check the kernel's log for an out-of-memory kill");
+  Result<> finish(Duration patience, const Handlers& handlers) override {
+    winding_down_ = true;
+    to_sandbox_.close();
+    if (!has_ordered_) workers_.clear();
+    for (const Worker& worker : workers_) std::ignore = send(worker.channel, WindDown{});
+    const Instant give_up = Clock::now() + patience;
+    take_reports(handlers);
+    while (Clock::now() < give_up && std::ranges::any_of(workers_, is_open, &Worker::channel)) {
+      sys::Poller poller;
+      watch(poller, handlers);
+      poller.at(give_up, [] {});
+      TRY(poller.wait());
+    }
+    workers_.clear();
+    return {};
   }
-  if (const auto* error = std::get_if<Error>(&*message)) return Failure(*error);
-  if (const auto* refusal = std::get_if<NetworkRefusal>(&*message)) {
-    on_refusal(*refusal);
-  } else if (++ready_ == workers_.size()) {
-    answer_sandbox(WorkerReady{});
-  }
-  return {};
-}
 
-Result<> Broker::finish(Duration patience, const Handlers& handlers) {
-  winding_down_ = true;
-  to_sandbox_.close();
-  for (const Worker& worker : workers_) std::ignore = worker.channel.send("end");
-  const Instant give_up = Clock::now() + patience;
-  take_reports(handlers);
-  while (Clock::now() < give_up && std::ranges::any_of(workers_, is_open, &Worker::channel)) {
-    sys::Poller poller;
-    watch(poller, handlers);
-    poller.at(give_up, [] {});
-    TRY(poller.wait());
+ private:
+  Result<> order_workers() {
+    std::vector<Fd> inside;
+    const auto sandbox = TRY(receive_listeners<SandboxNetwork>(to_sandbox_, inside));
+    for (const Worker& worker : workers_) {
+      const bool is_outbound = worker.direction == Direction::outbound;
+      WorkerOrder order{plan_, "", {}, {}};
+      if (is_outbound) order.name_server = sandbox.name_server;
+      if (is_outbound && plan_.proxy) order.proxy_credentials = plan_.proxy->credentials;
+      if (!is_outbound) order.network_to_join = sandbox.network_namespace;
+      const auto sent = send_listeners(worker.channel, is_outbound ? inside : published_, order);
+      // A worker that has failed says why by itself.
+      if (!sent && !worker.channel.has_hung_up()) return sent;
+    }
+    published_.clear();
+    has_ordered_ = true;
+    return {};
   }
-  workers_.clear();
-  return {};
-}
 
-Result<> await_broker(const sys::Channel& link) {
-  const auto answer = TRY(receive_from_worker(link));
-  if (!answer) return fail_with_errno(ESRCH, "reach the network broker");
-  if (const auto* error = std::get_if<Error>(&*answer)) return Failure(*error);
-  return {};
+  void fail_with(Error error, const Handlers& handlers) {
+    error = within("the network broker failed", std::move(error)).value();
+    if (!is_open(to_sandbox_)) return handlers.on_failure(std::move(error));
+    // A sandbox that is gone has said why by itself.
+    std::ignore = send(to_sandbox_, sys::Failed{error});
+    to_sandbox_.close();
+  }
+
+  Result<> take_report(Worker& worker, const Handlers& handlers) {
+    auto report = TRY(sys::receive<WorkerReport>(worker.channel));
+    if (!report) {
+      worker.channel.close();
+      if (winding_down_) return {};
+      return fail(ErrorCode::setup_failed, "it ended unexpectedly",
+                  "check the kernel's log for an out-of-memory kill");
+    }
+    // A worker reads hostile input, so it is trusted no further than the sandbox.
+    if (auto* failed = std::get_if<sys::Failed>(&*report)) {
+      Error& error = failed->error;
+      return Failure(
+          Error(error.code, printable(error.message), printable(error.hint), error.errno_value));
+    }
+    if (const auto* refusal = std::get_if<NetworkRefusal>(&*report)) {
+      handlers.on_denial(
+          {Denial::Kind::network, printable(refusal->target), printable(refusal->hint)});
+    } else if (++ready_ == workers_.size()) {
+      std::ignore = send(to_sandbox_, WorkerReady{});
+      to_sandbox_.close();
+    }
+    return {};
+  }
+
+  const BrokerPlan& plan_;
+  std::vector<Fd> published_;
+  sys::Channel to_sandbox_;
+  sys::Channel link_;  ///< The sandbox's end.
+  std::vector<Worker> workers_;
+  std::size_t ready_ = 0;
+  bool has_ordered_ = false;
+  bool winding_down_ = false;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<NetworkService>> start_broker(const SandboxPlan& plan) {
+  if (!plan.broker) return std::unique_ptr<NetworkService>();
+  if (plan.identity.differs_from_caller) TRY(leave_supplementary_groups());
+  std::vector<Fd> published = TRY(listen_on_host(*plan.broker));
+  auto broker =
+      std::make_unique<Broker>(*plan.broker, std::move(published), TRY(sys::Channel::make_pair()));
+  TRY(broker->start_workers());
+  return std::unique_ptr<NetworkService>(std::move(broker));
 }
 
 }  // namespace sandtrap

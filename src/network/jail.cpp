@@ -2,11 +2,14 @@
 
 #include <linux/nsfs.h>
 #include <sched.h>
+#include <sys/capability.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
+#include <array>
 #include <csignal>
+#include <memory>
 
 #include "confine/identity.hpp"
 #include "confine/namespaces.hpp"
@@ -50,9 +53,20 @@ Result<> join_sandbox_network(int network) {
   return {};
 }
 
+Result<> keep_capabilities_for_jail() {
+  const std::unique_ptr<std::remove_pointer_t<cap_t>, int (*)(void*)> own(::cap_get_proc(),
+                                                                          ::cap_free);
+  const std::array<cap_value_t, 2> needed{CAP_SYS_ADMIN, CAP_SYS_CHROOT};
+  TRY(checked(::cap_set_flag(own.get(), CAP_INHERITABLE, needed.size(), needed.data(), CAP_SET),
+              "keep capabilities"));
+  TRY(checked(::cap_set_proc(own.get()), "keep capabilities"));
+  for (const cap_value_t each : needed)
+    TRY(checked(::prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE, each, 0, 0), "keep capabilities"));
+  return {};
+}
+
 Result<> enter_jail(const sys::Channel& owner) {
   TRY(die_with(owner));
-  TRY(checked(::setsid(), "start a session"));
   TRY(checked(::prctl(PR_SET_NAME, "sandtrap-broker"), "name the broker"));
   TRY(raise_descriptor_limit());
   TRY(enter_empty_root());

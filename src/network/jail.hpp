@@ -9,6 +9,9 @@ namespace sandtrap {
 /// namespaces of its own.
 Result<> join_sandbox_network(int network);
 
+/// For a process in a new user namespace, where an exec would take what enter_jail() needs.
+Result<> keep_capabilities_for_jail();
+
 /// For a process with those namespaces of its own. Afterwards it has an empty root, no capability
 /// and no system call beyond what relaying takes, and it dies with `owner`.
 Result<> enter_jail(const sys::Channel& owner);

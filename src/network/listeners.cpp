@@ -7,13 +7,11 @@
 #include <algorithm>
 #include <cstring>
 
+#include "network/worker_messages.hpp"
 #include "sys/ip_socket.hpp"
 
 namespace sandtrap {
 namespace {
-
-constexpr std::string_view kMoreFollow = "more";
-constexpr std::string_view kLastBatch = "last";
 
 /// On both loopback addresses, because clients differ in which one "localhost" means.
 Result<> listen_on_loopback(std::vector<Fd>& listeners, Port port, bool v4_is_covered = false) {
@@ -36,20 +34,6 @@ Result<> add_loopback_address(int socket, const IpAddress& address) {
   return {};
 }
 
-Result<std::vector<Fd>> open_sandbox_sockets(const BrokerPlan& plan) {
-  std::vector<Fd> sockets;
-  if (!plan.rules.allow.empty()) {
-    sockets.push_back(TRY(sys::bind_udp(kNameServer)));
-    TRY(add_loopback_address(sockets.back().get(), kNameServer.address));
-  }
-  const std::vector<Port> allowed = plan.allowed_ports();
-  for (const Port port : allowed) sockets.push_back(TRY(sys::listen_tcp({IpAddress::v4(0), port})));
-  for (const Port port : plan.rules.host_ports) {
-    TRY(listen_on_loopback(sockets, port, std::ranges::count(allowed, port) > 0));
-  }
-  return sockets;
-}
-
 }  // namespace
 
 Result<std::vector<Fd>> listen_on_host(const BrokerPlan& plan) {
@@ -65,33 +49,18 @@ Result<std::vector<Fd>> listen_on_host(const BrokerPlan& plan) {
 }
 
 Result<> listen_in_sandbox(const BrokerPlan& plan, int network, const sys::Channel& link) {
-  const std::vector<Fd> sockets = TRY(open_sandbox_sockets(plan));
-  std::vector<int> batch{network};
-  for (const Fd& socket : sockets) {
-    if (batch.size() == sys::Channel::kMostDescriptors) {
-      TRY(link.send(kMoreFollow, std::exchange(batch, {})));
-    }
-    batch.push_back(socket.get());
+  Fd name_server;
+  if (!plan.rules.allow.empty()) {
+    name_server = TRY(sys::bind_udp(kNameServer));
+    TRY(add_loopback_address(name_server.get(), kNameServer.address));
   }
-  return link.send(kLastBatch, batch);
-}
-
-Result<SandboxSockets> receive_sockets(const BrokerPlan& plan, const sys::Channel& link) {
-  SandboxSockets sockets;
-  const auto place = [&](Fd fd) {
-    if (!sockets.network) {
-      sockets.network = std::move(fd);
-    } else if (!sockets.name_server && !plan.rules.allow.empty()) {
-      sockets.name_server = std::move(fd);
-    } else {
-      sockets.listeners.push_back(std::move(fd));
-    }
-  };
-  while (auto packet = TRY(link.receive())) {
-    for (Fd& fd : packet->descriptors) place(std::move(fd));
-    if (packet->bytes == kLastBatch) return sockets;
-  }
-  return fail_with_errno(ESRCH, "reach the sandbox");
+  std::vector<Fd> listeners;
+  const std::vector<Port> allowed = plan.allowed_ports();
+  for (const Port port : allowed)
+    listeners.push_back(TRY(sys::listen_tcp({IpAddress::v4(0), port})));
+  for (const Port port : plan.rules.host_ports)
+    TRY(listen_on_loopback(listeners, port, std::ranges::count(allowed, port) > 0));
+  return send_listeners(link, listeners, SandboxNetwork{network, name_server.get()});
 }
 
 }  // namespace sandtrap

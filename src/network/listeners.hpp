@@ -12,16 +12,8 @@ namespace sandtrap {
 /// For --publish, on the loopback of the caller's network.
 Result<std::vector<Fd>> listen_on_host(const BrokerPlan& plan);
 
-struct SandboxSockets {
-  Fd network;      ///< The namespace.
-  Fd name_server;  ///< Only if some name is allowed.
-  std::vector<Fd> listeners;
-};
-
 /// Must run in the new `network`, with the capabilities to configure it. Sends the sockets that it
 /// makes over `link` and keeps none.
 Result<> listen_in_sandbox(const BrokerPlan& plan, int network, const sys::Channel& link);
-
-Result<SandboxSockets> receive_sockets(const BrokerPlan& plan, const sys::Channel& link);
 
 }  // namespace sandtrap

@@ -9,12 +9,12 @@
 #include "network/jail.hpp"
 #include "network/name_server.hpp"
 #include "network/worker_messages.hpp"
+#include "survey/diagnosis.hpp"
 
 namespace sandtrap {
 namespace {
 
 using Watch = std::function<void(sys::Poller&)>;
-using Body = std::function<Result<>(const sys::Channel& owner)>;
 
 /// A refusal is sent before the client learns of it, so the owner has it when the command ends.
 OnRefusal reporter_to(const sys::Channel& owner) {
@@ -58,61 +58,73 @@ std::optional<Route> route_in(const Endpoint& dialled, const NetworkRules& rules
   return Route{OutgoingConnection(found->inside)};
 }
 
-Result<Uplink> open_uplink(const BrokerPlan& plan) {
-  auto resolver = TRY(Resolver::open(plan.resolvers));
+Result<> serve_outbound(const sys::Channel& owner, const WorkerOrder& order,
+                        std::vector<Fd> listeners) {
+  auto resolver = TRY(Resolver::open(order.plan.resolvers));
   sys::Routes routes = TRY(sys::Routes::open());
-  return Uplink{plan, std::string(plan.proxy ? plan.proxy->credentials : ""), std::move(resolver),
-                std::move(routes)};
+  Uplink uplink{order.plan, order.proxy_credentials, std::move(resolver), std::move(routes)};
+  TRY(enter_jail(owner));
+  const OnRefusal refuse = reporter_to(owner);
+  NameServer server(order.name_server.take(), order.plan.rules, refuse);
+  const auto route = [&](const Endpoint& dialled) {
+    return route_out(dialled, server.names(), uplink, refuse);
+  };
+  return serve(owner, {Direction::outbound, std::move(listeners), route, refuse},
+               [&](sys::Poller& poller) {
+                 server.watch(poller);
+                 uplink.resolver->watch(poller);
+               });
 }
 
-Result<> keep_only(std::vector<int> kept, const std::vector<Fd>& listeners) {
-  for (const Fd& listener : listeners) kept.push_back(listener.get());
+Result<> serve_order(const sys::Channel& owner) {
   for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) ::close(fd);
-  return sys::close_all_but(std::move(kept));
+  std::vector<Fd> listeners;
+  const auto order = TRY(receive_listeners<WorkerOrder>(owner, listeners));
+  if (order.network_to_join.get() < 0) return serve_outbound(owner, order, std::move(listeners));
+  TRY(join_sandbox_network(order.network_to_join.take().get()));
+  TRY(enter_jail(owner));
+  const auto route = [&](const Endpoint& dialled) { return route_in(dialled, order.plan.rules); };
+  return serve(owner, {Direction::inbound, std::move(listeners), route, reporter_to(owner)},
+               [](sys::Poller&) {});
 }
 
-Result<Worker> start_worker(std::uint64_t namespaces, const Body& body) {
-  auto ends = TRY(sys::Channel::make_pair());
-  sys::Child process = TRY(sys::Child::start(namespaces, [&] {
-    const auto served = body(ends.second);
-    if (!served) std::ignore = send(ends.second, served.error());
-    return served ? 0 : 1;
-  }));
-  return Worker{std::move(process), std::move(ends.first)};
+/// The resolver obeys these.
+Strings workers_environment() {
+  Strings kept;
+  for (const char* name : {"LOCALDOMAIN", "RES_OPTIONS"}) {
+    if (const char* value = std::getenv(name)) kept.push_back(formatted("{}={}", name, value));
+  }
+  return kept;
 }
 
 }  // namespace
 
-Result<Worker> start_outbound_worker(const BrokerPlan& plan, Fd name_server,
-                                     std::vector<Fd> listeners) {
-  constexpr std::uint64_t kNamespaces =
+Result<Worker> start_worker(Direction direction) {
+  constexpr std::uint64_t kOwnNamespaces =
       CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS;
-  return start_worker(kNamespaces, [&](const sys::Channel& owner) -> Result<> {
-    TRY(keep_only({owner.fd(), name_server.get()}, listeners));
-    Uplink uplink = TRY(open_uplink(plan));
-    TRY(enter_jail(owner));
-    const OnRefusal refuse = reporter_to(owner);
-    NameServer server(std::move(name_server), plan.rules, refuse);
-    const auto route = [&](const Endpoint& dialled) {
-      return route_out(dialled, server.names(), uplink, refuse);
-    };
-    return serve(owner, {Direction::outbound, std::move(listeners), route, refuse},
-                 [&](sys::Poller& poller) {
-                   server.watch(poller);
-                   uplink.resolver->watch(poller);
-                 });
-  });
+  const bool is_outbound = direction == Direction::outbound;
+  auto ends = TRY(sys::Channel::make_pair());
+  sys::Child process =
+      TRY(about(facility::kNamespaces, sys::Child::start(is_outbound ? kOwnNamespaces : 0, [&] {
+                  const auto started = [&]() -> Result<> {
+                    // Out of the caller's session, a Ctrl-C does not reach it.
+                    TRY(checked(::setsid(), "start a session"));
+                    if (is_outbound) TRY(keep_capabilities_for_jail());
+                    return sys::execute_self({"sandtrap", kWorkerVerb}, workers_environment(),
+                                             ends.second.fd());
+                  }();
+                  std::ignore = send(ends.second, sys::Failed{started.error()});
+                  return 1;
+                })));
+  return Worker{direction, std::move(process), std::move(ends.first)};
 }
 
-Result<Worker> start_inbound_worker(const BrokerPlan& plan, Fd network, std::vector<Fd> listeners) {
-  return start_worker(0, [&](const sys::Channel& owner) -> Result<> {
-    TRY(join_sandbox_network(network.get()));
-    TRY(keep_only({owner.fd()}, listeners));
-    TRY(enter_jail(owner));
-    const auto route = [&](const Endpoint& dialled) { return route_in(dialled, plan.rules); };
-    return serve(owner, {Direction::inbound, std::move(listeners), route, reporter_to(owner)},
-                 [](sys::Poller&) {});
-  });
+void run_worker() {
+  const sys::Channel owner{Fd(sys::kInheritedChannel)};
+  const auto served = serve_order(owner);
+  if (!served) std::ignore = send(owner, sys::Failed{served.error()});
+  // Its filter allows nothing of what the C library does on exit.
+  ::_exit(served ? 0 : 1);
 }
 
 }  // namespace sandtrap

@@ -1,24 +1,26 @@
-// The broker's processes. Each accepts clients from one network and lives in the other.
+// The broker's processes. Each accepts clients from one network and lives in the other. Each is
+// sandtrap executed afresh, so it has none of the caller's memory.
 #pragma once
 
-#include <vector>
-
-#include "network/listeners.hpp"
+#include "network/connection_table.hpp"
+#include "sys/channel.hpp"
 #include "sys/process.hpp"
 
 namespace sandtrap {
 
-/// The owner's hold on one. It sends WorkerMessages, and takes any packet as the word to wind down.
+/// The owner's hold on one.
 struct Worker {
+  Direction direction;
   sys::Child process;
   sys::Channel channel;
 };
 
-/// Serves --allow-host and --host-port from the host's network.
-Result<Worker> start_outbound_worker(const BrokerPlan& plan, Fd name_server,
-                                     std::vector<Fd> listeners);
+/// The outbound worker serves --allow-host and --host-port from the host's network. The inbound one
+/// serves --publish from the sandbox's, outside its pid namespace. Each waits for a WorkerOrder.
+Result<Worker> start_worker(Direction direction);
 
-/// Serves --publish from the sandbox's `network`. It is outside the sandbox's pid namespace.
-Result<Worker> start_inbound_worker(const BrokerPlan& plan, Fd network, std::vector<Fd> listeners);
+/// The hidden verb by which sandtrap becomes a worker.
+constexpr const char* kWorkerVerb = "__broker";
+[[noreturn]] void run_worker();
 
 }  // namespace sandtrap

@@ -1,22 +1,64 @@
-// What a process of the broker tells its owner. The owner answers the sandbox in the same terms.
+// What the broker's processes, their owner and the sandbox say to each other.
 #pragma once
 
-#include <optional>
-#include <variant>
-
 #include "network/allowlist.hpp"
-#include "sys/channel.hpp"
+#include "plan/broker_plan.hpp"
+#include "sys/message.hpp"
 
 namespace sandtrap {
 
-/// It is confined, and serves from now on.
-struct WorkerReady {};
+/// From the sandbox to the owner, and from the owner to a worker: any number of these, and then one
+/// of the next two.
+struct Listener {
+  static constexpr std::string_view kTag = "listener";
+  sys::PassedFd socket;
+  SANDTRAP_FIELDS(socket)
+};
 
-using WorkerMessage = std::variant<WorkerReady, NetworkRefusal, Error>;
+struct SandboxNetwork {
+  static constexpr std::string_view kTag = "network";
+  sys::PassedFd network_namespace;
+  sys::PassedFd name_server;  ///< Only if some name is allowed.
+  SANDTRAP_FIELDS(network_namespace, name_server)
+};
 
-Result<> send(const sys::Channel& owner, const WorkerMessage& message);
+struct WorkerOrder {
+  static constexpr std::string_view kTag = "serve";
+  BrokerPlan plan;
+  std::string proxy_credentials;
+  sys::PassedFd name_server;      ///< For the outbound worker.
+  sys::PassedFd network_to_join;  ///< Makes it the inbound worker.
+  SANDTRAP_FIELDS(plan, proxy_credentials, name_server, network_to_join)
+};
 
-/// Nothing means that the worker is gone.
-Result<std::optional<WorkerMessage>> receive_from_worker(const sys::Channel& worker);
+/// The worker is confined, and serves from now on. The owner tells the sandbox in the same terms.
+struct WorkerReady {
+  static constexpr std::string_view kTag = "ready";
+  SANDTRAP_FIELDS()
+};
+
+struct WindDown {
+  static constexpr std::string_view kTag = "end";
+  SANDTRAP_FIELDS()
+};
+
+using WorkerReport = std::variant<WorkerReady, NetworkRefusal, sys::Failed>;
+
+template <typename Last>
+Result<> send_listeners(const sys::Channel& channel, const std::vector<Fd>& listeners,
+                        const Last& last) {
+  for (const Fd& listener : listeners) TRY(send(channel, Listener{listener.get()}));
+  return send(channel, last);
+}
+
+/// Adds to `listeners` until the message that ends them.
+template <typename Last>
+Result<Last> receive_listeners(const sys::Channel& channel, std::vector<Fd>& listeners) {
+  while (auto message = TRY(sys::receive<std::variant<Listener, Last>>(channel))) {
+    if (auto* last = std::get_if<Last>(&*message)) return std::move(*last);
+    listeners.push_back(std::get<Listener>(*message).socket.take());
+  }
+  return fail_with_errno(ESRCH, "receive the broker's sockets");
+}
 
 }  // namespace sandtrap

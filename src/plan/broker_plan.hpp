@@ -16,6 +16,7 @@ struct BrokerPlan {
   NetworkRules rules;
   std::optional<ProxyPlan> proxy;
   std::vector<Endpoint> resolvers;  ///< If empty, those of the host's resolv.conf.
+  SANDTRAP_FIELDS(rules, proxy, resolvers)
 
   /// Every port that some rule allows, once.
   [[nodiscard]] std::vector<Port> allowed_ports() const;

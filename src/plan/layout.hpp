@@ -1,7 +1,7 @@
 // What the command sees, and where.
 #pragma once
 
-#include "plan/plan.hpp"
+#include "plan/sandbox_plan.hpp"
 #include "plan/view.hpp"
 #include "survey/facts.hpp"
 

@@ -18,6 +18,7 @@ struct ProxyPlan {
   /// of the supervisor, loses it in wiping that.
   std::string_view credentials;
   Strings bypass;  ///< The entries of NO_PROXY.
+  SANDTRAP_FIELDS(host, port, bypass)
 
   [[nodiscard]] bool is_bypassed_for(const HostName& name, Port wanted) const;
 };

@@ -15,10 +15,12 @@ void append_to_list(std::string& list, std::string_view directory) {
 
 }  // namespace
 
-std::vector<Step> support_steps(const SupportFiles& support,
+std::vector<Step> support_steps(const SupportFiles& support, Lifetime lifetime,
                                 const std::optional<HostPath>& own_binary) {
   constexpr step::Scratch kOwnDirectory{0700};
-  const bool serves_tools = support.tools || support.for_session;
+  // Any of a session's commands may come with tools, or be Python.
+  const bool lasts = lifetime == Lifetime::session;
+  const bool serves_tools = support.tools || lasts;
   std::vector<Step> steps = support.steps;
   if (support.python_runner || serves_tools) {
     for (const auto& [name, text] : runner_files()) {
@@ -30,7 +32,7 @@ std::vector<Step> support_steps(const SupportFiles& support,
     steps.push_back({SandboxPath(support::kPrograms) / support::kToolProgram,
                      step::Bind{*own_binary, Access::read_only}});
   }
-  if (support.for_session) steps.push_back({SandboxPath(support::kState), kOwnDirectory});
+  if (lasts) steps.push_back({SandboxPath(support::kState), kOwnDirectory});
   if (support.packages) {
     steps.push_back({SandboxPath(support::kPackages),
                      step::Bind{*support.packages, support.installs_packages ? Access::read_write

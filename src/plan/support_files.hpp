@@ -20,10 +20,12 @@ constexpr const char* kToolProgram = "host-tool";
 constexpr const char* kToolsVariable = "SANDTRAP_TOOLS";
 }  // namespace support
 
+enum class Lifetime : std::uint8_t { one_command, session };
+constexpr Lifetime last_of(Lifetime /*any*/) { return Lifetime::session; }
+
 struct SupportFiles {
   bool python_runner = false;
   bool tools = false;
-  bool for_session = false;  ///< Any of whose commands may need either, and whose variables last.
   std::optional<HostPath> packages = {};
   bool installs_packages = false;
   std::vector<Step> steps = {};  ///< Whatever else a run of sandtrap's own needs.
@@ -31,7 +33,7 @@ struct SupportFiles {
 
 using Variables = std::map<std::string, std::string>;
 
-std::vector<Step> support_steps(const SupportFiles& support,
+std::vector<Step> support_steps(const SupportFiles& support, Lifetime lifetime,
                                 const std::optional<HostPath>& own_binary);
 
 void activate_packages(Variables& environment);

@@ -40,12 +40,12 @@ std::string home_as_spelt(const HostFacts& facts, const SandboxPath& home) {
   return facts.home && facts.home->path.str() == home.str() ? facts.home->given.str() : home.str();
 }
 
-std::string passwd_file(const HostFacts& facts, const User& user) {
-  const Identity& id = user.identity;
+std::string passwd_file(const HostFacts& facts, const SandboxOutline& sandbox) {
+  const Identity& id = sandbox.identity;
   std::string file =
       formatted("root:x:0:0:root:/root:/bin/sh\n{0}:x:{1}:{2}:{0}:{3}:{4}\n", id.name, id.uid,
-                id.gid, passwd_field(home_as_spelt(facts, user.home), "/tmp"),
-                passwd_field(user.shell.str(), "/bin/sh"));
+                id.gid, passwd_field(home_as_spelt(facts, sandbox.home), "/tmp"),
+                passwd_field(sandbox.shell.str(), "/bin/sh"));
   if (id.uid != kUnmappedId)
     file += formatted("nobody:x:{0}:{0}:nobody:/:/bin/false\n", kUnmappedId);
   return file;
@@ -108,13 +108,14 @@ SandboxPath shell_inside(const HostFacts& facts, const View& view) {
   return same_path_inside(works_as_spelt ? shell->given : shell->path);
 }
 
-std::vector<Step> generated_files(const Policy& policy, const HostFacts& facts, const User& user) {
+std::vector<Step> generated_files(const Policy& policy, const HostFacts& facts,
+                                  const SandboxOutline& sandbox) {
   std::vector<Step> files;
   const auto add = [&](std::string_view name, std::string content) {
     files.push_back({SandboxPath("/etc") / name, step::File{std::move(content)}});
   };
-  add("passwd", passwd_file(facts, user));
-  add("group", group_file(user.identity));
+  add("passwd", passwd_file(facts, sandbox));
+  add("group", group_file(sandbox.identity));
   add("nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n");
   // Java will not start a server unless the host's name resolves.
   add("hosts", formatted("127.0.0.1 localhost {0}\n::1 localhost ip6-localhost {0}\n{1}", kHostName,
@@ -131,14 +132,14 @@ std::vector<Step> generated_files(const Policy& policy, const HostFacts& facts, 
 }
 
 std::map<std::string, std::string> plan_environment(const Policy& policy, const HostFacts& facts,
-                                                    const User& user) {
+                                                    const SandboxOutline& sandbox) {
   const Environment& outside = facts.caller.environment;
   std::map<std::string, std::string> inside{
       {"PATH", std::string(outside.search_path())},
-      {"HOME", home_as_spelt(facts, user.home)},
-      {"USER", user.identity.name},
-      {"LOGNAME", user.identity.name},
-      {"SHELL", user.shell.str()},
+      {"HOME", home_as_spelt(facts, sandbox.home)},
+      {"USER", sandbox.identity.name},
+      {"LOGNAME", sandbox.identity.name},
+      {"SHELL", sandbox.shell.str()},
       {"SANDTRAP", "1"},
   };
   if (outside.get("TMPDIR")) inside["TMPDIR"] = "/tmp";

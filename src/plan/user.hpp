@@ -5,26 +5,21 @@
 #include <string>
 #include <vector>
 
-#include "plan/plan.hpp"
+#include "plan/sandbox_plan.hpp"
 #include "plan/view.hpp"
 #include "survey/facts.hpp"
 
 namespace sandtrap {
 
-struct User {
-  const Identity& identity;
-  const SandboxPath& home;
-  const SandboxPath& shell;
-};
-
 Identity plan_identity(const HostFacts& facts);
 SandboxPath home_inside(const HostFacts& facts, const Identity& identity);
 SandboxPath shell_inside(const HostFacts& facts, const View& view);
 
-std::vector<Step> generated_files(const Policy& policy, const HostFacts& facts, const User& user);
+std::vector<Step> generated_files(const Policy& policy, const HostFacts& facts,
+                                  const SandboxOutline& sandbox);
 
 std::map<std::string, std::string> plan_environment(const Policy& policy, const HostFacts& facts,
-                                                    const User& user);
+                                                    const SandboxOutline& sandbox);
 
 /// What the policy passes from `outside`, and what it sets.
 void add_requested_variables(std::map<std::string, std::string>& inside, const Policy& policy,

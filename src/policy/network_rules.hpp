@@ -16,6 +16,7 @@ namespace sandtrap {
 /// A well-formed name in lower case, without a trailing dot. Never an address in any spelling.
 class HostName {
  public:
+  HostName() = default;
   static std::optional<HostName> parse(std::string_view text);
 
   [[nodiscard]] const std::string& str() const { return text_; }
@@ -29,16 +30,21 @@ class HostName {
   explicit HostName(std::string text) : text_(std::move(text)) {}
 
   std::string text_;
+
+ public:
+  SANDTRAP_FIELDS(text_)
 };
 
 constexpr std::array<Port, 2> kWebPorts{80, 443};
 
 struct HostRule {
   enum class Kind : std::uint8_t { exact, subdomains, any };
+  friend constexpr Kind last_of(Kind /*any*/) { return Kind::any; }
 
   Kind kind;
   std::string name;          ///< Empty for `any`.
   std::optional<Port> port;  ///< Without one, kWebPorts.
+  SANDTRAP_FIELDS(kind, name, port)
 
   [[nodiscard]] bool covers(const HostName& host) const;
   [[nodiscard]] bool covers(Port wanted) const;
@@ -48,6 +54,7 @@ struct HostRule {
 struct HostMapping {
   HostName name;
   IpAddress address;
+  SANDTRAP_FIELDS(name, address)
 
   bool operator==(const HostMapping&) const = default;
 };
@@ -64,6 +71,7 @@ struct NetworkRules {
   std::vector<HostMapping> hosts;
   std::vector<PublishedPort> publish;
   std::vector<Port> host_ports;
+  SANDTRAP_FIELDS(allow, hosts, publish, host_ports)
 };
 
 Result<HostRule> parse_host_rule(std::string_view text);

@@ -18,7 +18,7 @@
 namespace sandtrap {
 
 enum class WorkspaceMode : std::uint8_t { overlay, copy, empty, rw, ro };
-constexpr WorkspaceMode kLastWorkspaceMode = WorkspaceMode::ro;
+constexpr WorkspaceMode last_of(WorkspaceMode /*any*/) { return WorkspaceMode::ro; }
 enum class ChangesPolicy : std::uint8_t { keep, discard, apply };
 enum class NetworkMode : std::uint8_t { none, host };
 enum class Enforce : std::uint8_t { automatic, cgroup, supervisor };

@@ -2,57 +2,100 @@
 // no greeting knows that nothing of its own was done.
 //
 //   client                        keeper
-//                                 hello GREETING...   or   error ERROR...
-//   run ORDER...
-//   files KIND PATH               files ROOM COVERED... + the sandbox's root
-//   signal NUMBER, kill
-//   finish EXIT_STATUS            summary SUMMARY...   (unasked, if the sandbox ends first)
-//   drain + what leftovers write
-//   rest                          hangs up, and leaves if nothing is running
-//   save                          save   (once Python's variables are on disk)
+//                                 Hello and Welcome, or Failed
+//   Order
+//   OpenFiles                     FilesLent
+//   Signal, FilterLoaded
+//   Finish                        Summary (unasked, if the sandbox ends first)
+//   Drain
+//   Rest                          hangs up, and leaves if nothing is running
+//   Save                          Save, once Python's variables are on disk
+//
+// A keeper may outlive the binary that it was started from. So Hello, Failed, Rest and Save are the
+// same in every version.
 #pragma once
 
 #include <array>
-#include <optional>
-#include <string>
-#include <string_view>
 
+#include "base/digest.hpp"
 #include "supervise/supervised_sandbox.hpp"
-#include "survey/caller.hpp"
-#include "sys/message.hpp"
 
 namespace sandtrap {
 
 constexpr const char* kKeeperSocket = "keeper.sock";
+constexpr int kProtocolVersion = 2;
 
-namespace tag {
-constexpr const char* kHello = "hello";
-constexpr const char* kError = "error";
-constexpr const char* kFiles = "files";
-constexpr const char* kSignal = "signal";
-constexpr const char* kKill = "kill";
-constexpr const char* kFinish = "finish";
-constexpr const char* kSummary = "summary";
-constexpr const char* kDrain = "drain";
-constexpr const char* kRest = "rest";
-constexpr const char* kSave = "save";
-}  // namespace tag
+struct Hello {
+  static constexpr std::string_view kTag = "hello";
+  int version = kProtocolVersion;
+  SANDTRAP_FIELDS(version)
+};
+
+struct Welcome {
+  static constexpr std::string_view kTag = "welcome";
+  std::uint64_t route = 0;  ///< The keeper's route_of().
+  SandboxOutline sandbox;
+  SANDTRAP_FIELDS(route, sandbox)
+};
+
+struct OpenFiles {
+  static constexpr std::string_view kTag = "files";
+  std::string operation;  ///< These two are for the history.
+  Strings paths;
+  SANDTRAP_FIELDS(operation, paths)
+};
+
+struct FilesLent {
+  static constexpr std::string_view kTag = "lent";
+  sys::PassedFd root;
+  Bytes room;
+  Strings mount_points;
+  SANDTRAP_FIELDS(root, room, mount_points)
+};
+
+/// To every process of the client's command.
+struct Signal {
+  static constexpr std::string_view kTag = "signal";
+  int number = 0;
+  SANDTRAP_FIELDS(number)
+};
+
+struct Finish {
+  static constexpr std::string_view kTag = "finish";
+  int exit_status = 0;
+  SANDTRAP_FIELDS(exit_status)
+};
+
+/// A stream that processes which outlive the command still write to.
+struct Drain {
+  static constexpr std::string_view kTag = "drain";
+  sys::PassedFd output;
+  SANDTRAP_FIELDS(output)
+};
+
+struct Rest {
+  static constexpr std::string_view kTag = "rest";
+  SANDTRAP_FIELDS()
+};
+
+struct Save {
+  static constexpr std::string_view kTag = "save";
+  SANDTRAP_FIELDS()
+};
+
+using ClientMessage =
+    std::variant<Order, OpenFiles, Signal, report::FilterLoaded, Finish, Drain, Rest, Save>;
 
 /// The variables by which a broker finds its way out.
 inline constexpr auto kRouteVariables = std::to_array<std::string_view>(
     {"SANDTRAP_DNS", "HTTPS_PROXY", "https_proxy", "NO_PROXY", "no_proxy"});
 
-/// A digest of their values, among which there may be a password.
-std::string route_of(const Environment& environment);
-
-/// The parts of the sandbox's plan that a client needs, and the keeper's route.
-Strings greeting_of(const Plan& plan);
-Result<Plan> take_greeting(sys::Message& message, std::string& route);
-
-Strings fields_of(const Error& error);
-Error take_error(sys::Message& message);
-
-Strings fields_of(const SupervisedSandbox::Summary& summary);
-SupervisedSandbox::Summary take_summary(sys::Message& message);
+/// A checksum of their values, among which there may be a password.
+inline std::uint64_t route_of(const Environment& environment) {
+  std::uint64_t sum = 0;
+  for (const std::string_view name : kRouteVariables)
+    sum = checksum(environment.get(name).value_or(""), sum);
+  return sum;
+}
 
 }  // namespace sandtrap

@@ -1,22 +1,18 @@
 #include "supervise/launch.hpp"
 
-#include "inside/init.hpp"
-#include "supervise/sandbox.hpp"
 #include "supervise/supervisor.hpp"
 
 namespace sandtrap {
 namespace {
 
-Result<Outcome> start_and_supervise(const Plan& plan, const Cgroup* cgroup,
+Result<Outcome> start_and_supervise(Sandbox::Parts parts, const CommandPlan& plan,
                                     const Attachments& attachments,
                                     std::optional<sys::SignalQueue>& queue) {
   const Instant start = Clock::now();
-  Streams streams = TRY(Streams::prepare(plan, attachments.descriptors));
+  Streams streams = TRY(Streams::prepare(parts.plan, plan, attachments.descriptors));
   sys::SignalQueue& signals = queue.emplace(TRY(Supervisor::take_over_signals()));
-  const auto sandbox =
-      TRY(Sandbox::start(plan, cgroup, [&](const sys::Channel& supervisor, sys::Channel* broker) {
-        return run_init({plan, streams.for_init(), signals.previous_mask(), supervisor, broker});
-      }));
+  const OnlyCommand command{plan, streams.for_init(), signals.previous_mask()};
+  const auto sandbox = TRY(Sandbox::start(std::move(parts), &command));
   streams.close_command_ends();
   Outcome outcome = Supervisor({plan, *sandbox, signals, streams, start, attachments.tools}).run();
   if (sandbox->is_ready()) outcome.scratch = sandbox->resources().take_scratch();
@@ -25,10 +21,10 @@ Result<Outcome> start_and_supervise(const Plan& plan, const Cgroup* cgroup,
 
 }  // namespace
 
-Outcome launch(const Plan& plan, const Cgroup* cgroup, const Attachments& attachments,
+Outcome launch(Sandbox::Parts parts, const CommandPlan& command, const Attachments& attachments,
                const Conclusion& conclude) {
   std::optional<sys::SignalQueue> signals;
-  auto outcome = start_and_supervise(plan, cgroup, attachments, signals);
+  auto outcome = start_and_supervise(std::move(parts), command, attachments, signals);
   if (!outcome) return Outcome::of_failure(std::move(outcome.error()));
   conclude(*outcome, *signals);
   outcome->scratch.close();

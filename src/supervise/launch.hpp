@@ -1,9 +1,6 @@
 #pragma once
 
-#include "plan/plan.hpp"
-#include "supervise/attachments.hpp"
-#include "supervise/limits/cgroup.hpp"
-#include "supervise/outcome.hpp"
+#include "supervise/sandbox.hpp"
 #include "sys/signals.hpp"
 
 namespace sandtrap {
@@ -11,9 +8,9 @@ namespace sandtrap {
 /// Deals with what the command wrote. The signals that would end sandtrap still wait in the queue.
 using Conclusion = std::function<void(Outcome&, sys::SignalQueue&)>;
 
-/// Carries out `plan` on this process's standard streams. When it returns, nothing of the sandbox
-/// is left. `cgroup` may be null.
-Outcome launch(const Plan& plan, const Cgroup* cgroup, const Attachments& attachments,
+/// Builds a sandbox for one command, and runs that on this process's standard streams. When it
+/// returns, nothing of the sandbox is left.
+Outcome launch(Sandbox::Parts parts, const CommandPlan& command, const Attachments& attachments,
                const Conclusion& conclude);
 
 }  // namespace sandtrap

@@ -2,15 +2,6 @@
 
 namespace sandtrap {
 
-Usage usage_of(const rusage& accounted) {
-  const auto duration_of = [](timeval time) {
-    return std::chrono::seconds(time.tv_sec) + std::chrono::microseconds(time.tv_usec);
-  };
-  return {{},
-          duration_of(accounted.ru_utime) + duration_of(accounted.ru_stime),
-          Bytes{static_cast<std::uint64_t>(accounted.ru_maxrss) * 1024}};
-}
-
 Outcome Outcome::of_failure(Error error) {
   Outcome failed;
   failed.error = std::move(error);

@@ -1,13 +1,12 @@
 // How a run went.
 #pragma once
 
-#include <sys/resource.h>
-
 #include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
 
+#include "inside/status.hpp"
 #include "policy/policy.hpp"
 #include "supervise/denials.hpp"
 #include "sys/fd.hpp"
@@ -15,22 +14,13 @@
 namespace sandtrap {
 
 enum class LimitKind : std::uint8_t { timeout, cpu_time, memory, disk, processes, tick_limit };
+constexpr LimitKind last_of(LimitKind /*any*/) { return LimitKind::tick_limit; }
 
 /// The limits' profile keys.
 constexpr auto names_of(LimitKind /*any*/) {
   return std::to_array<std::string_view>(
       {"timeout", "cpu_time", "memory", "disk", "processes", "tick_limit"});
 }
-
-/// As env(1) and timeout(1) have them.
-namespace exit_status {
-constexpr int kRefusal = 1;  ///< Of the verbs that run no command.
-constexpr int kTimeout = 124;
-constexpr int kOwnFailure = 125;
-constexpr int kNotExecutable = 126;
-constexpr int kNotFound = 127;
-constexpr int kSignalBase = 128;
-}  // namespace exit_status
 
 enum class ChangesFate : std::uint8_t { discarded, none, kept, applied, written };
 
@@ -42,14 +32,6 @@ constexpr auto names_of(ChangesFate /*any*/) {
 inline int exit_status_for(const Error& error) {
   return is_refusal(error.code) ? exit_status::kRefusal : exit_status::kOwnFailure;
 }
-
-struct Usage {
-  Duration wall{};
-  Duration cpu{};
-  Bytes peak_memory;
-};
-
-Usage usage_of(const rusage& accounted);
 
 struct Outcome {
   struct Output {

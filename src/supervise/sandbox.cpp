@@ -4,84 +4,119 @@
 
 #include <tuple>
 
+#include "base/overloaded.hpp"
 #include "confine/identity.hpp"
 #include "confine/namespaces.hpp"
 #include "survey/diagnosis.hpp"
 
 namespace sandtrap {
-namespace {
 
-// How long the broker has to deliver what the command wrote before it exited.
-constexpr Duration kPatienceWithBroker = std::chrono::seconds(2);
-
-}  // namespace
-
-Result<std::unique_ptr<Sandbox>> Sandbox::start(const Plan& plan, const Cgroup* cgroup,
-                                                const InitBody& body) {
-  std::optional<Broker> broker;
-  if (plan.broker) broker.emplace(TRY(Broker::prepare(*plan.broker)));
-  sys::Channel* const link = broker ? &broker->link() : nullptr;
+Result<std::unique_ptr<Sandbox>> Sandbox::start(Parts parts, const OnlyCommand* command) {
+  const auto& [plan, cgroup, network] = parts;
   auto channels = TRY(sys::Channel::make_pair());
   sys::Channel& to_init = channels.first;
   // Init must be able to wait for us, but never we for init.
   TRY(sys::set_nonblocking(to_init.fd()));
   if (plan.identity.differs_from_caller) TRY(leave_supplementary_groups());
 
+  const InitSettings settings{plan, command, channels.second,
+                              network ? network->hooks() : NetworkHooks()};
   sys::Child init =
       TRY(about(facility::kNamespaces,
                 sys::Child::start(namespaces_of_init(), cgroup != nullptr ? cgroup->fd() : -1,
-                                  [&] { return body(channels.second, link); })));
-  if (link != nullptr) link->close();
+                                  [&] { return run_init(settings); })));
+  if (network) network->close_hooks();
   if (cgroup != nullptr && !init.was_born_in_cgroup()) TRY(cgroup->admit(init.pid()));
-  if (plan.identity.differs_from_caller) {
+  if (plan.identity.differs_from_caller)
     TRY(about(facility::kPrivilege, write_id_maps(std::to_string(init.pid()), plan.identity)));
-  }
   if (plan.needs_supervisors_hand()) TRY(send(to_init, Request{Request::Kind::proceed}));
-  return std::make_unique<Sandbox>(plan, cgroup, std::move(init), std::move(to_init),
-                                   std::move(broker));
+  // In a session, the keeper measures the CPU time of each command.
+  const auto cpu_time = command != nullptr ? command->plan.limits.cpu_time : std::nullopt;
+  return std::make_unique<Sandbox>(std::move(parts), cpu_time, std::move(init), std::move(to_init));
 }
 
-Result<> Sandbox::take(ReceivedReport received) {
-  if (received.report.kind == Report::Kind::ready) {
-    return start_measuring(std::move(received.descriptors));
+Sandbox::Sandbox(Parts parts, Limit<Duration> cpu_time, sys::Child init, sys::Channel channel)
+    : parts_(std::move(parts)),
+      cpu_time_(cpu_time),
+      init_(std::move(init)),
+      channel_(std::move(channel)),
+      listener_(parts_.plan.syscalls, denials_),
+      renewal_(parts_.plan),
+      guards_(parts_.plan, renewal_) {}
+
+Result<> Sandbox::await_quiet() {
+  while (true) {
+    sys::Poller poller;
+    poller.when_readable(channel_.fd(), [] {});
+    watch(poller, [](LimitKind) {});
+    TRY(poller.wait());
+    if (!sys::is_readable(channel_.fd())) continue;
+    const auto report = TRY(sys::receive<report::Any>(channel_));
+    if (!report) {
+      return fail(ErrorCode::setup_failed, "the sandbox's init ended unexpectedly",
+                  "it may need more --memory");
+    }
+    if (const Error* error = report::error_in(*report)) return Failure(*error);
+    if (std::holds_alternative<report::Quiet>(*report)) return {};
+    TRY(take(*report));
   }
-  if (received.report.kind == Report::Kind::leftovers && resources_) {
-    resources_->count_processes(static_cast<std::uint64_t>(received.report.value) + 1);
-  }
+}
+
+Result<> Sandbox::take(const report::Any& report) {
+  if (const auto* ready = std::get_if<report::Ready>(&report)) return start_measuring(*ready);
+  std::visit(
+      Overloaded{[&](const report::Anchor& anchor) {
+                   renewal_.add_anchor(anchor.dest, anchor.top.take());
+                 },
+                 [&](const report::Namespaces& own) {
+                   renewal_.hold({own.user.take(), own.mounts.take(), own.root.take()});
+                 },
+                 [&](const report::FilterLoaded& filter) { listener_.add(filter.listener.take()); },
+                 [&](const report::Leftovers& leftovers) {
+                   if (resources_) resources_->count_processes(leftovers.count + 1);
+                 },
+                 [](const auto&) {}},
+      report);
   return {};
 }
 
-Result<> Sandbox::start_measuring(std::vector<Fd> gauges) {
-  gauges.resize(3);
-  ProcessTable processes = gauges[2] ? ProcessTable::of_sandbox(std::move(gauges[2]))
-                                     : TRY(ProcessTable::beneath(init_.pid()));
-  resources_ = std::make_unique<ResourceWatch>(
-      plan_, cgroup_,
-      ResourceWatch::Gauges{std::move(gauges[0]), std::move(processes), std::move(gauges[1])});
+Result<> Sandbox::start_measuring(const report::Ready& ready) {
+  ProcessTable processes = ready.proc.get() >= 0 ? ProcessTable::of_sandbox(ready.proc.take())
+                                                 : TRY(ProcessTable::beneath(init_.pid()));
+  resources_.emplace(
+      parts_.plan, cpu_time_, parts_.cgroup,
+      ResourceWatch::Gauges{ready.scratch.take(), std::move(processes), ready.segments.take()});
   return {};
 }
 
 void Sandbox::watch(sys::Poller& poller, const EndRun& end_run) {
   poller.when_readable(init_.pidfd(), [this] { has_ended_ = true; });
+  listener_.watch(poller);
   if (resources_) resources_->watch(poller, end_run);
-  if (broker_) broker_->watch(poller, broker_handlers());
+  if (resources_ && renewal_.root() >= 0)
+    guards_.watch(poller, [this](Error error) { fail_with(std::move(error)); });
+  if (parts_.network) parts_.network->watch(poller, network_handlers());
 }
 
-Broker::Handlers Sandbox::broker_handlers() {
-  const auto on_refusal = [this](const NetworkRefusal& refusal) {
-    denials_.add({"network", refusal.target, refusal.hint});
-  };
-  const auto on_failure = [this](Error error) {
-    broker_failure_ = std::move(error);
-    kill();
-    // Or a keeper could still answer a client, and pass this off as a mere kill.
-    has_ended_ = true;
-  };
-  return {on_refusal, on_failure};
+void Sandbox::fail_with(Error error) {
+  failure_ = std::move(error);
+  kill();
+  // Mark the sandbox as ended now, so that a keeper reports this failure and not a killed command.
+  has_ended_ = true;
+}
+
+NetworkService::Handlers Sandbox::network_handlers() {
+  return {[this](Denial denial) { denials_.add(std::move(denial)); },
+          [this](Error error) { fail_with(std::move(error)); }};
+}
+
+Result<> Sandbox::renew() {
+  guards_.restart();
+  return renewal_.renew();
 }
 
 std::vector<Denial> Sandbox::take_denials() {
-  if (broker_) broker_->take_reports(broker_handlers());
+  if (parts_.network) parts_.network->take_reports(network_handlers());
   return std::exchange(denials_, {}).list();
 }
 
@@ -91,18 +126,21 @@ void Sandbox::signal_all(int signal) {
   std::ignore = send(channel_, Request{Request::Kind::signal_all, signal});
 }
 
-Result<SupervisedSandbox::Summary> Sandbox::collect(const Outcome& /*so_far*/) {
+Result<Summary> Sandbox::collect(const Outcome& /*so_far*/) {
+  // How long the broker has to deliver what the command wrote before it exited.
+  constexpr Duration kPatienceWithBroker = std::chrono::seconds(2);
   const auto [wait_status, usage] = TRY(init_.reap());
   Summary summary;
   summary.was_killed = WIFSIGNALED(wait_status);
   summary.usage = usage_of(usage);
-  if (broker_) {
+  if (const auto& network = parts_.network) {
     const bool hurry = cut_short_ || summary.was_killed;
-    TRY(broker_->finish(hurry ? Duration::zero() : kPatienceWithBroker, broker_handlers()));
-    if (broker_failure_) return Failure(*broker_failure_);
-    summary.denied = take_denials();
+    TRY(network->finish(hurry ? Duration::zero() : kPatienceWithBroker, network_handlers()));
   }
-  if (cgroup_ != nullptr && cgroup_->ran_out_of_memory()) summary.fatal_limit = LimitKind::memory;
+  if (failure_) return Failure(*failure_);
+  summary.denied = take_denials();
+  if (parts_.cgroup != nullptr && parts_.cgroup->ran_out_of_memory())
+    summary.fatal_limit = LimitKind::memory;
   if (resources_) {
     summary.outlived_limit = resources_->take_outlived_limit();
     resources_->complete(summary.usage);

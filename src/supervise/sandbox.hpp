@@ -1,36 +1,36 @@
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <optional>
 
-#include "network/broker.hpp"
+#include "supervise/guard_watch.hpp"
+#include "supervise/services.hpp"
 #include "supervise/supervised_sandbox.hpp"
+#include "supervise/syscall_listener.hpp"
 #include "sys/process.hpp"
 
 namespace sandtrap {
 
-/// The outside of a sandbox: its init, the channel to it, its network broker and the watch on its
-/// limits. Nothing of it outlives this object.
+/// The outside of a sandbox: its init, the channel to it, and the watches on its limits, its
+/// filter, its guards and its network. Nothing of it outlives this object.
 class Sandbox final : public SupervisedSandbox {
  public:
-  /// `broker` is null if the plan has none.
-  using InitBody = std::function<int(const sys::Channel& supervisor, sys::Channel* broker)>;
+  struct Parts {
+    const SandboxPlan& plan;
+    const Cgroup* cgroup;                     ///< May be null.
+    std::unique_ptr<NetworkService> network;  ///< If the plan has a broker.
+  };
 
-  /// Clones init, which runs `body`. `cgroup` may be null.
-  static Result<std::unique_ptr<Sandbox>> start(const Plan& plan, const Cgroup* cgroup,
-                                                const InitBody& body);
+  /// Clones init. Without a `command`, the sandbox is a session's.
+  static Result<std::unique_ptr<Sandbox>> start(Parts parts, const OnlyCommand* command);
 
-  Sandbox(const Plan& plan, const Cgroup* cgroup, sys::Child init, sys::Channel channel,
-          std::optional<Broker> broker)
-      : plan_(plan),
-        cgroup_(cgroup),
-        init_(std::move(init)),
-        channel_(std::move(channel)),
-        broker_(std::move(broker)) {}
+  Sandbox(Parts parts, Limit<Duration> cpu_time, sys::Child init, sys::Channel channel);
+
+  /// For a session: returns once init is ready for orders.
+  Result<> await_quiet();
 
   [[nodiscard]] const sys::Channel& channel() const override { return channel_; }
-  Result<> take(ReceivedReport received) override;
+  Result<> take(const report::Any& report) override;
   void watch(sys::Poller& poller, const EndRun& end_run) override;
   [[nodiscard]] bool has_ended() const override { return has_ended_; }
   void signal_all(int signal) override;
@@ -38,26 +38,33 @@ class Sandbox final : public SupervisedSandbox {
   Result<Summary> collect(const Outcome& so_far) override;
   void keep_reading(const std::vector<Fd>& /*outputs*/) override {}
 
-  [[nodiscard]] bool is_ready() const { return resources_ != nullptr; }
+  [[nodiscard]] bool is_ready() const { return resources_.has_value(); }
 
-  /// Only once it is ready.
+  /// These only once it is ready.
   ResourceWatch& resources() { return *resources_; }
+  [[nodiscard]] int root() const { return renewal_.root(); }
 
-  /// What the broker has refused since the last call, with everything that a client has seen.
+  /// Makes the overlays forget what they have cached of the host, and mounts the plan's guards.
+  Result<> renew();
+
+  /// What was refused since the last call, with everything that a command has seen.
   std::vector<Denial> take_denials();
 
  private:
-  Result<> start_measuring(std::vector<Fd> gauges);
-  Broker::Handlers broker_handlers();
+  Result<> start_measuring(const report::Ready& ready);
+  void fail_with(Error error);
+  NetworkService::Handlers network_handlers();
 
-  const Plan& plan_;
-  const Cgroup* cgroup_;
+  Parts parts_;
+  Limit<Duration> cpu_time_;
   sys::Child init_;
   sys::Channel channel_;
-  std::optional<Broker> broker_;
-  std::optional<Error> broker_failure_;
   Denials denials_;
-  std::unique_ptr<ResourceWatch> resources_;
+  SyscallListener listener_;
+  Renewal renewal_;
+  GuardWatch guards_;
+  std::optional<ResourceWatch> resources_;
+  std::optional<Error> failure_;
   bool has_ended_ = false;
   bool cut_short_ = false;
 };

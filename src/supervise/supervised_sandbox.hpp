@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "base/pinned.hpp"
 #include "inside/messages.hpp"
 #include "supervise/limits/resource_watch.hpp"
 #include "supervise/outcome.hpp"
@@ -9,30 +10,28 @@
 
 namespace sandtrap {
 
-/// What a supervised command runs in: a sandbox of its own, or a session's.
-class SupervisedSandbox {
- public:
-  struct Summary {
-    bool was_killed = false;  ///< As opposed to ending when its command did.
-    Usage usage;
-    std::optional<LimitKind> fatal_limit;
-    std::optional<LimitKind> outlived_limit;
-    std::vector<Denial> denied;
-    std::string warning;
-  };
+/// What only the owner of a sandbox knows about a command.
+struct Summary {
+  static constexpr std::string_view kTag = "summary";
+  bool was_killed = false;  ///< As opposed to ending when its command did.
+  Usage usage;
+  std::optional<LimitKind> fatal_limit;
+  std::optional<LimitKind> outlived_limit;
+  std::vector<Denial> denied;
+  std::string warning;
+  SANDTRAP_FIELDS(was_killed, usage, fatal_limit, outlived_limit, denied, warning)
+};
 
-  SupervisedSandbox() = default;
-  SupervisedSandbox(const SupervisedSandbox&) = delete;
-  SupervisedSandbox& operator=(const SupervisedSandbox&) = delete;
-  SupervisedSandbox(SupervisedSandbox&&) = delete;
-  SupervisedSandbox& operator=(SupervisedSandbox&&) = delete;
+/// What a supervised command runs in: a sandbox of its own, or a session's.
+class SupervisedSandbox : Pinned {
+ public:
   virtual ~SupervisedSandbox() = default;
 
   /// Leads to the command's parent.
   [[nodiscard]] virtual const sys::Channel& channel() const = 0;
 
-  /// For the reports that concern the sandbox and not the command.
-  virtual Result<> take(ReceivedReport received) = 0;
+  /// Gets each report, and acts on those that concern the sandbox and not the command.
+  virtual Result<> take(const report::Any& report) = 0;
 
   virtual void watch(sys::Poller& poller, const EndRun& end_run) = 0;
   [[nodiscard]] virtual bool has_ended() const = 0;

@@ -4,6 +4,8 @@
 
 #include <tuple>
 
+#include "base/overloaded.hpp"
+
 namespace sandtrap {
 namespace {
 
@@ -42,7 +44,6 @@ Outcome Supervisor::run() && {
   sandbox_.keep_reading(still_written);
   streams_.conclude(outcome_);
   if (terminal_ && terminal_->truncated()) outcome_.output[0].truncated = true;
-  outcome_.denied = denials_.list();
   return std::move(outcome_);
 }
 
@@ -56,8 +57,6 @@ Result<> Supervisor::supervise() {
     });
     streams_.watch(poller);
     if (terminal_) terminal_->watch(poller);
-    if (listener_)
-      listener_->watch(poller, [this](Denial denial) { denials_.add(std::move(denial)); });
     if (tools_ != nullptr) tools_->watch(poller);
     if (kill_init_at_) {
       poller.at(*kill_init_at_, [&] {
@@ -75,11 +74,11 @@ Result<> Supervisor::supervise() {
 
 Result<> Supervisor::collect() {
   if (tools_ != nullptr) tools_->close();
-  SupervisedSandbox::Summary summary = TRY(sandbox_.collect(outcome_));
+  Summary summary = TRY(sandbox_.collect(outcome_));
   if (!summary.warning.empty()) outcome_.warnings.push_back(summary.warning);
   outcome_.usage = summary.usage;
   outcome_.usage.wall = Clock::now() - start_;
-  for (Denial& denial : summary.denied) denials_.add(std::move(denial));
+  outcome_.denied = std::move(summary.denied);
   if (summary.fatal_limit && !outcome_.ended_by_limit) {
     outcome_.limit = summary.fatal_limit;
     outcome_.ended_by_limit = !outcome_.exit_code;
@@ -133,43 +132,36 @@ void Supervisor::take_reports() {
   constexpr int kMostAtOnce = 512;
   for (int taken = 0; taken < kMostAtOnce && channel_open_ && sys::is_readable(channel_.fd());
        ++taken) {
-    auto received = receive_report(channel_);
+    const auto received = sys::receive<report::Any>(channel_);
     channel_open_ = received && *received;
     if (!received) abort_with(received.error());
     if (!channel_open_) return;
-    if (auto done = on_report(std::move(**received)); !done) abort_with(done.error());
+    if (auto done = on_report(**received); !done) abort_with(done.error());
   }
 }
 
-Result<> Supervisor::on_report(ReceivedReport received) {
-  const Report& report = received.report;
-  switch (report.kind) {
-    case Report::Kind::terminal: return attach_terminal(received.take_descriptor());
-    case Report::Kind::ready:
-      outcome_.started = !outcome_.error;
-      outcome_.workspace_mode = static_cast<WorkspaceMode>(report.value);
-      streams_.start_input();
-      return sandbox_.take(std::move(received));
-    case Report::Kind::leftovers: return sandbox_.take(std::move(received));
-    case Report::Kind::listener:
-      listener_.emplace(received.take_descriptor(), plan_.syscalls);
-      outcome_.denials_were_observed = true;
-      break;
-    case Report::Kind::tools:
-      if (tools_ != nullptr) tools_->listen_on(received.take_descriptor());
-      break;
-    case Report::Kind::not_started: outcome_.started = false; return Failure(report.error);
-    case Report::Kind::failed: return Failure(report.error);
-    case Report::Kind::stopped: on_stopped(report.value); break;
-    case Report::Kind::parked:
-      if (terminal_) terminal_->on_parked();
-      break;
-    case Report::Kind::ended: record_end(report.value); return sandbox_.take(std::move(received));
-    case Report::Kind::namespaces:
-    case Report::Kind::spawned:
-    case Report::Kind::quiet: break;
-  }
-  return {};
+Result<> Supervisor::on_report(const report::Any& report) {
+  if (const auto* terminal = std::get_if<report::TerminalOpened>(&report))
+    return attach_terminal(terminal->master.take());
+  std::visit(Overloaded{[&](const report::Ready& ready) {
+                          outcome_.started = !outcome_.error;
+                          outcome_.workspace_mode = ready.workspace_mode;
+                          streams_.start_input();
+                        },
+                        [&](const report::FilterLoaded&) { outcome_.denials_were_observed = true; },
+                        [&](const report::ToolSocketMade& made) {
+                          if (tools_ != nullptr) tools_->listen_on(made.listener.take());
+                        },
+                        [&](const report::NotStarted&) { outcome_.started = false; },
+                        [&](const report::Stopped& stopped) { on_stopped(stopped.signal); },
+                        [&](const report::Parked&) {
+                          if (terminal_) terminal_->on_parked();
+                        },
+                        [&](const report::Ended& ended) { record_end(ended.wait_status); },
+                        [](const auto&) {}},
+             report);
+  const Error* error = report::error_in(report);
+  return error != nullptr ? Failure(*error) : sandbox_.take(report);
 }
 
 Result<> Supervisor::attach_terminal(Fd master) {

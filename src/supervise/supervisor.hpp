@@ -7,24 +7,23 @@
 #include "inside/messages.hpp"
 #include "supervise/limits/deadline.hpp"
 #include "supervise/outcome.hpp"
+#include "supervise/services.hpp"
 #include "supervise/streams/streams.hpp"
 #include "supervise/supervised_sandbox.hpp"
-#include "supervise/syscall_listener.hpp"
 #include "supervise/terminal/terminal.hpp"
 #include "sys/signals.hpp"
-#include "tools/server.hpp"
 
 namespace sandtrap {
 
 class Supervisor {
  public:
   struct Parts {
-    const Plan& plan;
+    const CommandPlan& plan;
     SupervisedSandbox& sandbox;
     sys::SignalQueue& signals;
     Streams& streams;
     Instant start;
-    ToolServer* tools;  ///< Null if there are none.
+    ToolService* tools;  ///< Null if there are none.
   };
 
   /// Must be called before the sandbox starts, so that no signal can fall between the two.
@@ -41,7 +40,7 @@ class Supervisor {
   Result<> deliver_output();
 
   void take_reports();
-  Result<> on_report(ReceivedReport received);
+  Result<> on_report(const report::Any& report);
   Result<> attach_terminal(Fd master);
   void on_stopped(int signal);
   void on_signal(sys::SignalQueue::Arrival arrival);
@@ -53,16 +52,14 @@ class Supervisor {
   void abort_with(Error error);
   void record_end(int wait_status);
 
-  const Plan& plan_;
+  const CommandPlan& plan_;
   SupervisedSandbox& sandbox_;
   const sys::Channel& channel_;
   sys::SignalQueue& signals_;
   Streams& streams_;
   Instant start_;
   Deadline deadline_;
-  ToolServer* tools_;
-  std::optional<SyscallListener> listener_;
-  Denials denials_;
+  ToolService* tools_;
   std::unique_ptr<Terminal> terminal_;
 
   Outcome outcome_;

@@ -5,29 +5,30 @@
 
 namespace sandtrap {
 
-void SyscallListener::watch(sys::Poller& poller, const std::function<void(Denial)>& on_denial) {
-  if (listener_) poller.when_readable(listener_.get(), [this, on_denial] { answer(on_denial); });
+void SyscallListener::watch(sys::Poller& poller) {
+  listeners_.remove_if([](const Fd& listener) { return !listener; });
+  for (Fd& listener : listeners_) poller.when_readable(listener.get(), [&] { answer(listener); });
 }
 
-void SyscallListener::answer(const std::function<void(Denial)>& on_denial) {
+void SyscallListener::answer(Fd& listener) {
   // Receiving would block where the caller has been interrupted, or the last process has ended.
-  pollfd state{listener_.get(), POLLIN, 0};
+  pollfd state{listener.get(), POLLIN, 0};
   ::poll(&state, 1, 0);
-  if ((state.revents & POLLHUP) != 0) listener_.close();
+  if ((state.revents & POLLHUP) != 0) listener.close();
   seccomp_notif call{};
-  if (state.revents != POLLIN || ::ioctl(listener_.get(), SECCOMP_IOCTL_NOTIF_RECV, &call) != 0) {
+  if (state.revents != POLLIN || ::ioctl(listener.get(), SECCOMP_IOCTL_NOTIF_RECV, &call) != 0) {
     return;
   }
-  if (rules_.empty()) rules_ = syscall_rules(*plan_);
+  if (rules_.empty()) rules_ = syscall_rules(plan_);
   seccomp_notif_resp response{
       .id = call.id, .val = 0, .error = -errno_for(rules_, call.data), .flags = 0};
-  ::ioctl(listener_.get(), SECCOMP_IOCTL_NOTIF_SEND, &response);
+  ::ioctl(listener.get(), SECCOMP_IOCTL_NOTIF_SEND, &response);
 
   auto known = explained_.find(call.data.nr);
   if (known == explained_.end()) {
-    known = explained_.emplace(call.data.nr, explain_refusal(*plan_, call.data)).first;
+    known = explained_.emplace(call.data.nr, explain_refusal(plan_, call.data)).first;
   }
-  on_denial({"syscall", known->second.name, known->second.hint});
+  denials_.add({Denial::Kind::syscall, known->second.name, known->second.hint});
 }
 
 }  // namespace sandtrap

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <functional>
+#include <list>
 #include <map>
 #include <vector>
 
@@ -11,20 +11,22 @@
 
 namespace sandtrap {
 
-/// Answers the calls that the filter refuses, and so learns of them. It lets none through, and if
-/// it goes away they fail with ENOSYS.
+/// Answers every seccomp notification of one sandbox, and so learns of the calls that the filter
+/// refuses. It lets none through, and if it goes away they fail with ENOSYS.
 class SyscallListener {
  public:
-  SyscallListener(Fd listener, const SyscallPlan& plan)
-      : listener_(std::move(listener)), plan_(&plan) {}
+  SyscallListener(const SyscallPlan& plan, Denials& denials) : plan_(plan), denials_(denials) {}
 
-  void watch(sys::Poller& poller, const std::function<void(Denial)>& on_denial);
+  /// A session's commands may each load a filter of their own.
+  void add(Fd listener) { listeners_.push_back(std::move(listener)); }
+  void watch(sys::Poller& poller);
 
  private:
-  void answer(const std::function<void(Denial)>& on_denial);
+  void answer(Fd& listener);
 
-  Fd listener_;
-  const SyscallPlan* plan_;
+  const SyscallPlan& plan_;
+  Denials& denials_;
+  std::list<Fd> listeners_;
   std::vector<SyscallRule> rules_;  ///< Made when first needed.
   std::map<int, Refusal> explained_;
 };

@@ -82,7 +82,7 @@ git::Surroundings Caller::git_surroundings() const {
           }};
 }
 
-Result<Caller> identify_caller() {
+Result<Caller> identify_caller(Environment environment) {
   std::array<char, PATH_MAX> directory;
   if (::getcwd(directory.data(), directory.size()) == nullptr) {
     Failure failure = fail_with_errno(errno, "find the current directory", ErrorCode::invalid_path);
@@ -95,7 +95,7 @@ Result<Caller> identify_caller() {
   caller.account = TRY(
       sys::conclusively([&] { return Result<std::optional<Account>>(find_account(caller.uid)); }));
   caller.directory = HostPath(directory.data());
-  caller.environment = Environment(environ);
+  caller.environment = std::move(environment);
   caller.home = caller.environment.path("HOME");
   if (!caller.home && caller.account) caller.home = caller.account->home;
   return caller;

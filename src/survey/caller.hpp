@@ -1,7 +1,7 @@
 // Who started sandtrap, where, and with what environment.
 #pragma once
 
-#include <sys/types.h>
+#include <unistd.h>
 
 #include <array>
 #include <optional>
@@ -71,6 +71,6 @@ struct Caller {
   [[nodiscard]] git::Surroundings git_surroundings() const;
 };
 
-Result<Caller> identify_caller();
+Result<Caller> identify_caller(Environment environment = Environment(environ));
 
 }  // namespace sandtrap

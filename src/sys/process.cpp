@@ -7,6 +7,8 @@
 #include <csignal>
 #include <tuple>
 
+#include "sys/file.hpp"
+
 namespace sandtrap::sys {
 namespace {
 
@@ -68,6 +70,20 @@ Result<Child::End> Child::reap() {
   const Fd pidfd = std::move(pidfd_);
   TRY(checked(::wait4(pid_, &end.wait_status, 0, &end.usage), "wait for the sandbox"));
   return end;
+}
+
+Result<> execute_self(const std::vector<std::string>& arguments,
+                      const std::vector<std::string>& environment, int channel) {
+  const Fd null_device = TRY(open_at(AT_FDCWD, "/dev/null", O_RDWR));
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO})
+    TRY(checked(::dup2(null_device.get(), stream), "let go of a standard stream"));
+  TRY(checked(::dup2(channel, kInheritedChannel), "pass on a descriptor"));
+  TRY(checked(::fcntl(kInheritedChannel, F_SETFD, 0), "pass on a descriptor"));
+  TRY(close_all_but({kInheritedChannel}));
+  TRY(checked(::chdir("/"), "leave the current directory"));
+  for (int signal = 1; signal < SIGRTMIN; ++signal) std::ignore = std::signal(signal, SIG_DFL);
+  ::execve("/proc/self/exe", as_c_array(arguments).data(), as_c_array(environment).data());
+  return fail_with_errno(errno, "execute sandtrap anew");
 }
 
 std::vector<char*> as_c_array(const std::vector<std::string>& strings) {

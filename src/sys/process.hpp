@@ -56,6 +56,14 @@ class Child {
 /// A plain fork, whose child exits with what `body` returns. The caller must reap it.
 Result<pid_t> fork_and_run(const std::function<int()>& body);
 
+/// Where a process that execute_self() has started finds its channel.
+constexpr int kInheritedChannel = 3;
+
+/// Replaces this process with sandtrap, which keeps nothing of the caller's but `channel`: no
+/// memory, stream, directory or ignored signal. Returns only on failure.
+Result<> execute_self(const std::vector<std::string>& arguments,
+                      const std::vector<std::string>& environment, int channel);
+
 /// For execve. The strings must outlive it.
 std::vector<char*> as_c_array(const std::vector<std::string>& strings);
 

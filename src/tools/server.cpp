@@ -5,9 +5,6 @@
 #include "base/encoding.hpp"
 #include "base/json.hpp"
 #include "base/schema.hpp"
-#include "plan/support_files.hpp"
-#include "sys/file.hpp"
-#include "sys/socket.hpp"
 #include "tools/program.hpp"
 #include "tools/search.hpp"
 
@@ -24,12 +21,6 @@ std::string beginning_of(std::string_view text) {
 }
 
 }  // namespace
-
-Result<std::pair<Fd, Fd>> ToolServer::make_listener(int root, const std::string& name) {
-  Fd directory = TRY(sys::open_in_root(root, support::kSockets, O_PATH | O_DIRECTORY));
-  Fd listener = TRY(sys::listen_at(directory.get(), name, SOCK_STREAM | SOCK_NONBLOCK));
-  return std::pair(std::move(listener), std::move(directory));
-}
 
 void ToolServer::watch(sys::Poller& poller) {
   for (Conversation& conversation : conversations_) advance(conversation);
@@ -119,7 +110,7 @@ std::optional<ToolReply> ToolServer::start_call(Conversation& conversation,
   }
   auto call = tool->command.empty()
                   ? settings_.callers_tools->start(*tool, request.input)
-                  : start_tool_program(*tool, request.input, settings_.environment);
+                  : start_tool_program(*tool, request.input, settings_.environment());
   if (!call)
     return ToolReply{
         {}, ToolFault::internal_error, "the tool could not be started", call.error().message};

@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "policy/policy.hpp"
+#include "supervise/services.hpp"
 #include "tools/callers_tools.hpp"
 #include "tools/line_socket.hpp"
 #include "tools/rate_limiter.hpp"
@@ -20,24 +21,21 @@ struct ToolRecord {
   bool is_declared;
 };
 
-class ToolServer {
+class ToolServer final : public ToolService {
  public:
   struct Settings {
     std::vector<Tool> tools;  ///< Those without a command are the caller's.
-    Strings environment;
+    /// Made anew for each call. A copy that lasted would be in init's memory too.
+    std::function<Strings()> environment;
     CallersTools* callers_tools;
     std::function<void(const ToolRecord&)> record;
   };
 
   explicit ToolServer(Settings settings) : settings_(std::move(settings)) {}
 
-  /// Makes the socket in the sandbox whose root this is. Returns its directory too.
-  static Result<std::pair<Fd, Fd>> make_listener(int root, const std::string& name);
-
-  void listen_on(Fd listener) { listener_ = std::move(listener); }
-  void watch(sys::Poller& poller);
-  /// Ends the tools that are still at work.
-  void close();
+  void listen_on(Fd listener) override { listener_ = std::move(listener); }
+  void watch(sys::Poller& poller) override;
+  void close() override;
 
  private:
   struct Conversation {

@@ -7,7 +7,7 @@
 #include <numeric>
 
 #include "harness.hpp"
-#include "plan/session.hpp"
+#include "plan/stored.hpp"
 #include "scratch.hpp"
 #include "sys/memory_file.hpp"
 #include "sys/tree.hpp"

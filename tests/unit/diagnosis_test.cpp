@@ -100,8 +100,8 @@ TEST_CASE("CPU time is counted once, whether or not a child is waited for") {
 
 TEST_CASE("denials are bounded for each kind") {
   Denials denials;
-  for (int i = 0; i < 1000; ++i) denials.add({"syscall", std::to_string(i / 2), ""});
-  denials.add({"network", "mock.test", ""});
+  for (int i = 0; i < 1000; ++i) denials.add({Denial::Kind::syscall, std::to_string(i / 2), ""});
+  denials.add({Denial::Kind::network, "mock.test", ""});
   CHECK(denials.list().size() == Denials::kMost + 1);
   CHECK(denials.list()[1].target == "1");
 }

@@ -30,14 +30,14 @@ std::string call_line(std::string_view tool, std::string_view arguments) {
                       formatted(R"("name":"{}","arguments":{},{})", tool, arguments, kMeta));
 }
 
-SessionSettings some_terms() {
-  SessionSettings settings{"work", {"--env", "A=b"}, SandboxPath("/project"), {}, "none"};
+SessionSettings some_settings() {
+  SessionSettings settings{"work", {"--env", "A=b"}, SandboxPath("/project"), {}, {}, "none"};
   settings.limits.timeout = std::chrono::seconds(10);
   return settings;
 }
 
 Reaction reaction_to(const std::string& line) {
-  const SessionSettings settings = some_terms();
+  const SessionSettings settings = some_settings();
   return Protocol(settings, "1").react_to(parse_message(line));
 }
 
@@ -139,7 +139,7 @@ TEST_CASE("an argument of the wrong kind is named in a result") {
 }
 
 TEST_CASE("a job that gave no document, or too large a one, is an error") {
-  const SessionSettings settings = some_terms();
+  const SessionSettings settings = some_settings();
   const OutgoingConnection call =
       std::get<OutgoingConnection>(reaction_to(call_line("bash", R"({"command":"ls"})")));
   const auto concluded = [&](const JobEnd& end) {

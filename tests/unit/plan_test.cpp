@@ -1,8 +1,7 @@
-#include "plan/plan.hpp"
-
 #include <array>
 
 #include "base/overloaded.hpp"
+#include "plan/command_plan.hpp"
 #include "plan/view.hpp"
 #include "support.hpp"
 #include "survey/facts.hpp"
@@ -123,14 +122,20 @@ struct Planning {
   HostFacts facts = ordinary_host();
   Invocation invocation;
 
-  [[nodiscard]] Result<Plan> attempt() const { return make_plan(policy, facts, invocation); }
-  [[nodiscard]] Plan plan() const { return value_of(attempt()); }
+  [[nodiscard]] Result<SandboxPlan> attempt() const { return plan_sandbox(policy, facts, {}); }
+  [[nodiscard]] SandboxPlan plan() const { return value_of(attempt()); }
+  [[nodiscard]] CommandPlan command() const {
+    return plan_command(plan(), policy, facts.caller, invocation);
+  }
 
   /// The last step at exactly this path.
   [[nodiscard]] std::string at(std::string_view path) const {
     std::string last = "nothing";
-    for (const Step& step : plan().steps) {
-      if (step.dest.str() == path) last = summary(step.action);
+    const SandboxPlan planned = plan();
+    for (const auto* steps : {&planned.steps, &planned.guards}) {
+      for (const Step& step : *steps) {
+        if (step.dest.str() == path) last = summary(step.action);
+      }
     }
     return last;
   }
@@ -175,12 +180,12 @@ TEST_CASE_FIXTURE(Planning, "an overlay that cannot work becomes a copy") {
 
 TEST_CASE_FIXTURE(Planning, "the command starts where the caller is, if that is in the workspace") {
   facts.caller.directory = HostPath("/src/app/lib");
-  CHECK(plan().directory.str() == "/src/app/lib");
+  CHECK(command().directory.str() == "/src/app/lib");
   facts.caller.directory = HostPath("/src");
-  CHECK(plan().directory.str() == "/src/app");
+  CHECK(command().directory.str() == "/src/app");
   facts.workspace.reset();
   policy.chdir = "out";
-  CHECK(plan().directory.str() == "/workspace/out");
+  CHECK(command().directory.str() == "/workspace/out");
   CHECK(at("/workspace") == "scratch");
 }
 
@@ -205,10 +210,10 @@ TEST_CASE_FIXTURE(Planning, "a toolchain comes with its variables but without it
   policy.toolchains = true;
   CHECK(at("/home/ada/.cargo") == "overlay /home/ada/.cargo");
   CHECK(at("/home/ada/.cargo/credentials") == "blank");
-  CHECK(plan().environment.contains("CARGO_HOME"));
+  CHECK(command().environment.contains("CARGO_HOME"));
   policy.toolchains = false;
   CHECK(at("/home/ada/.cargo") == "nothing");
-  CHECK_FALSE(plan().environment.contains("CARGO_HOME"));
+  CHECK_FALSE(command().environment.contains("CARGO_HOME"));
 }
 
 TEST_CASE_FIXTURE(Planning, "a hidden path is masked in every mount that shows it") {
@@ -271,7 +276,7 @@ TEST_CASE_FIXTURE(Planning,
 
 TEST_CASE_FIXTURE(Planning, "the environment holds only what describes the sandbox") {
   Strings variables;
-  for (const auto& [name, value] : plan().environment) {
+  for (const auto& [name, value] : command().environment) {
     variables.push_back(formatted("{}={}", name, value));
   }
   CHECK(variables == Strings{"HOME=/home/ada", "LOGNAME=ada", "PATH=/usr/bin", "SANDTRAP=1",
@@ -281,11 +286,11 @@ TEST_CASE_FIXTURE(Planning, "the environment holds only what describes the sandb
 TEST_CASE_FIXTURE(Planning, "a wildcard passes variables, but only its name replaces HOME") {
   policy.env_pass = {"*"};
   policy.env_set = {{"LC_ALL", "set"}};
-  CHECK(plan().environment.at("TOKEN") == "dummy");
-  CHECK(plan().environment.at("LC_ALL") == "set");
-  CHECK(plan().environment.at("HOME") == "/home/ada");
+  CHECK(command().environment.at("TOKEN") == "dummy");
+  CHECK(command().environment.at("LC_ALL") == "set");
+  CHECK(command().environment.at("HOME") == "/home/ada");
   policy.env_pass = {"HOME"};
-  CHECK(plan().environment.at("HOME") == "/elsewhere");
+  CHECK(command().environment.at("HOME") == "/elsewhere");
 }
 
 TEST_CASE_FIXTURE(Planning, "a user name cannot add to /etc/passwd") {
@@ -313,11 +318,11 @@ TEST_CASE_FIXTURE(Planning,
 }
 
 TEST_CASE_FIXTURE(Planning, "captured output is capped unless the caller lifts the cap") {
-  CHECK_FALSE(plan().limits.max_output.has_value());
+  CHECK_FALSE(command().limits.max_output.has_value());
   invocation.captures_output = true;
-  CHECK(plan().limits.max_output == Bytes{1U << 20U});
+  CHECK(command().limits.max_output == Bytes{1U << 20U});
   policy.max_output.emplace(std::nullopt);
-  CHECK_FALSE(plan().limits.max_output.has_value());
+  CHECK_FALSE(command().limits.max_output.has_value());
 }
 
 }  // namespace

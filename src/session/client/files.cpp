@@ -61,22 +61,17 @@ Result<> SessionFiles::use(const Session& session, const Caller& caller, const s
                            const std::string& subject,
                            const std::function<Result<>(const SessionFiles&)>& work) {
   const KeeperLink connection = TRY(KeeperLink::open(session, caller));
-  TRY(sys::send_message(connection.channel, subject.empty() ? Strings{tag::kFiles, kind}
-                                                            : Strings{tag::kFiles, kind, subject}));
-  sys::Message loan = TRY(connection.expect(tag::kFiles));
-  if (loan.descriptors().empty()) return fail_with_errno(EBADMSG, "reach the session's files");
-  const Bytes room{loan.take_number<std::uint64_t>()};
-  Strings mount_points = loan.take_rest();
+  TRY(send(connection.channel, OpenFiles{kind, subject.empty() ? Strings() : Strings{subject}}));
+  auto [root, room, mount_points] = TRY(connection.expect<FilesLent>());
   std::ranges::sort(mount_points);
 
-  auto done = work(SessionFiles(connection.sandbox, std::move(loan.descriptors().front()), room,
-                                std::move(mount_points)));
+  auto done = work(SessionFiles(connection.sandbox, root.take(), room, std::move(mount_points)));
   const int status = done ? 0 : exit_status_for_files(done.error());
   // Had the sandbox gone meanwhile, its mounts would have too, and the work have seen the wrong
   // files.
-  const auto told = sys::send_message(connection.channel, {tag::kFinish, std::to_string(status)});
-  auto summary = connection.expect(tag::kSummary);
-  const bool confirmed = told && summary && !take_summary(*summary).was_killed;
+  const auto told = send(connection.channel, Finish{status});
+  const auto summary = connection.expect<Summary>();
+  const bool confirmed = told && summary && !summary->was_killed;
   TRY(std::move(done));
   if (confirmed) return {};
   return fail(ErrorCode::io_error, "the session was stopped meanwhile", "do it again");

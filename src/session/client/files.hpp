@@ -42,7 +42,7 @@ class SessionFiles {
   Result<> remove(const std::string& path, bool recursive) const;
 
   [[nodiscard]] int root() const { return root_.get(); }
-  [[nodiscard]] const Plan& sandbox() const { return sandbox_; }
+  [[nodiscard]] const SandboxOutline& sandbox() const { return sandbox_; }
 
   [[nodiscard]] const Strings& mount_points() const { return mount_points_; }
 
@@ -50,7 +50,7 @@ class SessionFiles {
   [[nodiscard]] bool is_mount_point(const SandboxPath& path) const;
 
  private:
-  SessionFiles(const Plan& sandbox, Fd root, Bytes room, Strings mount_points)
+  SessionFiles(const SandboxOutline& sandbox, Fd root, Bytes room, Strings mount_points)
       : sandbox_(sandbox),
         root_(std::move(root)),
         room_(room),
@@ -66,7 +66,7 @@ class SessionFiles {
   [[nodiscard]] Result<std::string> follow_last_link(std::string path) const;
   Result<Bytes> fill(int target, int source, Bytes room, const Progress& progress) const;
 
-  const Plan& sandbox_;
+  const SandboxOutline& sandbox_;
   Fd root_;
   Bytes room_;
   Strings mount_points_;  ///< Sorted.

@@ -22,67 +22,47 @@ Result<sys::Channel> dial(const Session& session) {
   return sys::Channel(TRY(sys::connect_to(session.fd(), kKeeperSocket, SOCK_SEQPACKET)));
 }
 
-Result<std::optional<sys::Message>> receive_tagged(const sys::Channel& channel,
-                                                   std::string_view tag) {
-  auto message = TRY(sys::receive_message(channel));
-  if (!message) return message;
-  const std::string found = message->take();
-  if (found == tag::kError) return Failure(take_error(*message));
-  if (found != tag) return fail_with_errno(EBADMSG, "understand the session's keeper");
-  return message;
-}
+struct Greeted {
+  sys::Channel channel;
+  int version;
+};
 
 /// Nothing if there is no keeper at the other end, or it is just leaving.
-Result<std::optional<KeeperLink>> greeted(Result<sys::Channel> channel) {
-  auto hello = channel ? TRY(receive_tagged(*channel, tag::kHello)) : std::nullopt;
-  if (!hello) return std::optional<KeeperLink>();
-  std::string route;
-  Plan sandbox = TRY(take_greeting(*hello, route));
-  return std::optional(KeeperLink{std::move(*channel), std::move(route), std::move(sandbox)});
+Result<std::optional<Greeted>> greeted(Result<sys::Channel> channel) {
+  if (!channel) return std::optional<Greeted>();
+  const auto hello = TRY(sys::receive<std::variant<Hello, sys::Failed>>(*channel));
+  if (!hello) return std::optional<Greeted>();
+  if (const auto* failed = std::get_if<sys::Failed>(&*hello)) return Failure(failed->error);
+  return std::optional(Greeted{std::move(*channel), std::get<Hello>(*hello).version});
 }
 
-/// The keeper sees the machine as the session's creator did, and of this client's variables only
-/// those that say how to get a cgroup or reach the network.
-Strings keepers_environment(const Session& session, const Caller& caller) {
-  auto variables = session.info().environment;
-  variables["XDG_STATE_HOME"] = (session.path() / "../../..").str();
-  std::vector<std::string_view> of_the_moment{kCgroupVariable, kIdleVariable, "SANDTRAP"};
-  of_the_moment.insert(of_the_moment.end(), kRouteVariables.begin(), kRouteVariables.end());
-  for (const std::string_view name : of_the_moment) {
-    if (const auto value = caller.environment.get(name)) variables[std::string(name)] = *value;
+/// Nothing for a keeper of an earlier version too.
+Result<std::optional<KeeperLink>> welcomed(Result<sys::Channel> channel) {
+  auto keeper = TRY(greeted(std::move(channel)));
+  if (!keeper || keeper->version < kProtocolVersion) return std::optional<KeeperLink>();
+  if (keeper->version > kProtocolVersion) {
+    return fail(ErrorCode::unsupported_format, "a newer sandtrap is running this session",
+                "`sandtrap session stop` ends it, and loses no file");
   }
-  Strings environment;
-  for (const auto& [name, value] : variables)
-    environment.push_back(formatted("{}={}", name, value));
-  return environment;
-}
-
-/// Leaves behind all that tied this process to its caller.
-Result<> become_keeper(const Session& session, const Caller& caller, int first_client) {
-  const Strings arguments{"sandtrap", kKeeperVerb, session.name()};
-  const Strings environment = keepers_environment(session, caller);
-  const Fd null_device = TRY(sys::open_at(AT_FDCWD, "/dev/null", O_RDWR));
-  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO})
-    TRY(checked(::dup2(null_device.get(), stream), "let go of a standard stream"));
-  TRY(checked(::dup2(first_client, kFirstClientDescriptor), "pass on a descriptor"));
-  TRY(checked(::fcntl(kFirstClientDescriptor, F_SETFD, 0), "pass on a descriptor"));
-  TRY(sys::close_all_but({kFirstClientDescriptor}));
-  TRY(checked(::chdir("/"), "leave the current directory"));
-  for (int signal = 1; signal < SIGRTMIN; ++signal) std::ignore = std::signal(signal, SIG_DFL);
-  ::execve("/proc/self/exe", sys::as_c_array(arguments).data(),
-           sys::as_c_array(environment).data());
-  return fail_with_errno(errno, "start the session's keeper");
+  KeeperLink link{std::move(keeper->channel), 0, {}};
+  Welcome welcome = TRY(link.expect<Welcome>());
+  link.route = welcome.route;
+  link.sandbox = std::move(welcome.sandbox);
+  return std::optional(std::move(link));
 }
 
 Result<sys::Channel> start_keeper(const Session& session, const Caller& caller) {
   auto ends = TRY(sys::Channel::make_pair());
+  const auto become_keeper = [&] {
+    std::ignore = sys::execute_self({"sandtrap", kKeeperVerb, session.name()},
+                                    keepers_environment(session.info(), session.path(), caller),
+                                    ends.second.fd());
+    return 1;
+  };
   // Twice, so that it is nobody's child and can never get a terminal.
   const pid_t go_between = TRY(sys::fork_and_run([&] {
     if (::setsid() < 0) return 1;
-    return sys::fork_and_run(
-               [&] { return become_keeper(session, caller, ends.second.fd()) ? 0 : 1; })
-               ? 0
-               : 1;
+    return sys::fork_and_run(become_keeper) ? 0 : 1;
   }));
   ::waitpid(go_between, nullptr, 0);
   return std::move(ends.first);
@@ -90,15 +70,38 @@ Result<sys::Channel> start_keeper(const Session& session, const Caller& caller) 
 
 }  // namespace
 
+Strings keepers_environment(const SessionInfo& info, const HostPath& path, const Caller& client) {
+  auto variables = info.environment;
+  variables["XDG_STATE_HOME"] = (path / "../../..").str();
+  std::vector<std::string_view> of_the_moment{kCgroupVariable, kIdleVariable, "SANDTRAP"};
+  of_the_moment.insert(of_the_moment.end(), kRouteVariables.begin(), kRouteVariables.end());
+  for (const std::string_view name : of_the_moment) {
+    if (const auto value = client.environment.get(name)) variables[std::string(name)] = *value;
+  }
+  Strings environment;
+  for (const auto& [name, value] : variables)
+    environment.push_back(formatted("{}={}", name, value));
+  return environment;
+}
+
+std::optional<KeeperLink> KeeperLink::find(const Session& session) {
+  return welcomed(dial(session)).value_or(std::nullopt);
+}
+
 Result<KeeperLink> KeeperLink::open(const Session& session, const Caller& caller) {
-  if (auto connection = TRY(greeted(dial(session)))) return std::move(*connection);
+  if (auto connection = TRY(welcomed(dial(session)))) return std::move(*connection);
 
   // Of many clients at once, one starts it and the rest find it.
   const Fd turn = TRY(sys::open_at(session.fd(), ".", O_RDONLY | O_DIRECTORY));
   TRY(sys::lock(turn.get(), true));
-  if (auto connection = TRY(greeted(dial(session)))) return std::move(*connection);
+  if (auto connection = TRY(welcomed(dial(session)))) return std::move(*connection);
+  // One of an earlier version saves Python's variables as it stops.
+  stop_keeper_if_idle(session);
+  const bool ends_processes = dial(session).has_value();
+  TRY(stop_keeper(session));
   release_reserve_if_needed(session.path().parent());
-  auto started = greeted(TRY(start_keeper(session, caller)));
+  auto started = welcomed(TRY(start_keeper(session, caller)));
+  if (started && *started) (*started)->ended_processes = ends_processes;
   // Before any command can take that room.
   fill_reserve(session.path().parent());
   if (!started && sys::is_for_lack_of_room(started.error())) {
@@ -110,13 +113,6 @@ Result<KeeperLink> KeeperLink::open(const Session& session, const Caller& caller
   return fail(ErrorCode::setup_failed,
               formatted("the keeper of the session {} ended as it started", session.name()),
               "try again, or see `sandtrap doctor`");
-}
-
-Result<sys::Message> KeeperLink::expect(std::string_view tag) const {
-  auto message = TRY(receive_tagged(channel, tag));
-  if (message) return std::move(*message);
-  return fail(ErrorCode::setup_failed, "the session's keeper was killed",
-              "run the command again; no file is lost");
 }
 
 Result<> stop_keeper(const Session& session, bool saves_variables) {
@@ -141,15 +137,17 @@ Result<> stop_keeper(const Session& session, bool saves_variables) {
 void stop_keeper_if_idle(const Session& session) {
   const auto connection = greeted(dial(session));
   if (!connection || !*connection) return;
-  std::ignore = sys::send_message((*connection)->channel, {tag::kRest});
-  std::ignore = sys::receive_message((*connection)->channel);
+  const sys::Channel& channel = (*connection)->channel;
+  // It hangs up either way.
+  if (send(channel, Rest{})) {
+    while (channel.receive().value_or(std::nullopt)) {
+    }
+  }
 }
 
 void save_variables(const Session& session) {
-  const auto connection = greeted(dial(session));
-  if (!connection || !*connection) return;
-  const sys::Channel& channel = (*connection)->channel;
-  if (sys::send_message(channel, {tag::kSave})) sys::becomes_readable(channel.fd(), 60s);
+  const auto keeper = KeeperLink::find(session);
+  if (keeper && send(keeper->channel, Save{})) sys::becomes_readable(keeper->channel.fd(), 60s);
 }
 
 }  // namespace sandtrap

@@ -7,22 +7,34 @@
 
 namespace sandtrap {
 
-/// The hidden verb by which sandtrap becomes a keeper. Its first client is on descriptor 3.
+/// The hidden verb by which sandtrap becomes a keeper. It inherits a channel to its first client.
 constexpr const char* kKeeperVerb = "__keeper";
-constexpr int kFirstClientDescriptor = 3;
 constexpr std::string_view kIdleVariable = "SANDTRAP_IDLE_TIMEOUT";
 
 struct KeeperLink {
   sys::Channel channel;
-  std::string route;  ///< The keeper's route_of().
-  Plan sandbox;       ///< As far as the greeting tells.
+  std::uint64_t route = 0;  ///< The keeper's route_of().
+  SandboxOutline sandbox;
+  bool ended_processes = false;  ///< In replacing the keeper of an earlier version.
 
-  /// Starts the keeper if there is none.
+  /// Starts the keeper if there is none, or if that is of an earlier version.
   static Result<KeeperLink> open(const Session& session, const Caller& caller);
 
-  /// The next message, which must have this tag.
-  [[nodiscard]] Result<sys::Message> expect(std::string_view tag) const;
+  /// Starts and stops nothing.
+  static std::optional<KeeperLink> find(const Session& session);
+
+  template <typename Message>
+  [[nodiscard]] Result<Message> expect() const {
+    auto message = sys::expect<Message>(channel, "the session's keeper");
+    if (message || message.error().errno_value != ESRCH) return message;
+    return fail(ErrorCode::setup_failed, "the session's keeper was killed",
+                "run the command again; no file is lost");
+  }
 };
+
+/// The keeper sees the machine as the session's creator did. Of the client's variables it gets only
+/// those that say how to get a cgroup or reach the network.
+Strings keepers_environment(const SessionInfo& info, const HostPath& path, const Caller& client);
 
 /// Ends the keeper and all that runs in the session, and returns once they are gone.
 Result<> stop_keeper(const Session& session, bool saves_variables = true);

@@ -2,7 +2,7 @@
 
 #include <sys/socket.h>
 
-#include "inside/order.hpp"
+#include "inside/messages.hpp"
 #include "supervise/supervisor.hpp"
 
 namespace sandtrap {
@@ -16,10 +16,12 @@ class SessionSandbox final : public SupervisedSandbox {
 
   [[nodiscard]] const sys::Channel& channel() const override { return leader_; }
 
-  Result<> take(ReceivedReport received) override {
-    if (received.report.kind == Report::Kind::ended) {
+  Result<> take(const report::Any& report) override {
+    // The keeper answers it, also for the processes that outlive this client.
+    if (const auto* filter = std::get_if<report::FilterLoaded>(&report)) tell(*filter);
+    if (const auto* ended = std::get_if<report::Ended>(&report)) {
       has_ended_ = true;
-      usage_ = received.report.usage;
+      usage_ = ended->usage;
     }
     return {};
   }
@@ -30,35 +32,33 @@ class SessionSandbox final : public SupervisedSandbox {
   }
 
   [[nodiscard]] bool has_ended() const override { return has_ended_; }
-  void signal_all(int signal) override { tell({tag::kSignal, std::to_string(signal)}); }
+  void signal_all(int signal) override { tell(Signal{signal}); }
 
   void kill() override {
-    tell({tag::kKill});
+    tell(Signal{SIGKILL});
     has_ended_ = true;
   }
 
   Result<Summary> collect(const Outcome& so_far) override {
     const bool has_status =
         so_far.exit_code || so_far.signal || so_far.error || so_far.ended_by_limit;
-    tell({tag::kFinish,
-          std::to_string(has_status ? so_far.status() : exit_status::kSignalBase + SIGKILL)});
-    sys::Message answer = TRY(keeper_.expect(tag::kSummary));
-    Summary summary = take_summary(answer);
+    tell(Finish{has_status ? so_far.status() : exit_status::kSignalBase + SIGKILL});
+    auto summary = TRY(keeper_.expect<Summary>());
     summary.was_killed = true;
     summary.usage = {{}, std::max(usage_.cpu, summary.usage.cpu), usage_.peak_memory};
     return summary;
   }
 
   void keep_reading(const std::vector<Fd>& outputs) override {
-    if (!outputs.empty()) tell({tag::kDrain}, sys::numbers_of(outputs));
+    for (const Fd& output : outputs) tell(Drain{output.get()});
   }
 
  private:
   /// A keeper that cannot be told is hung up on, which makes it end the command. Its channel then
   /// says so, as it does if the keeper is gone.
-  void tell(const Strings& fields, std::vector<int> descriptors = {}) const {
-    if (!sys::send_message(keeper_.channel, fields, std::move(descriptors)))
-      ::shutdown(keeper_.channel.fd(), SHUT_WR);
+  template <typename Message>
+  void tell(const Message& message) const {
+    if (!send(keeper_.channel, message)) ::shutdown(keeper_.channel.fd(), SHUT_WR);
   }
 
   const KeeperLink& keeper_;
@@ -67,14 +67,18 @@ class SessionSandbox final : public SupervisedSandbox {
   bool has_ended_ = false;
 };
 
-Result<Outcome> order_and_supervise(const KeeperLink& connection, const Plan& plan,
+Result<Outcome> order_and_supervise(const KeeperLink& connection, const CommandPlan& plan,
                                     const Attachments& attachments) {
   const Instant start = Clock::now();
-  Streams streams = TRY(Streams::prepare(plan, attachments.descriptors));
+  Streams streams = TRY(Streams::prepare(connection.sandbox, plan, attachments.descriptors));
   sys::SignalQueue signals = TRY(Supervisor::take_over_signals());
   auto ends = TRY(sys::Channel::make_pair());
   TRY(sys::set_nonblocking(ends.first.fd()));
-  TRY(Order::of(plan, streams.for_init(), ends.second.fd()).send(connection.channel));
+  Order order{plan, streams.for_init(), ::umask(0), {}, ends.second.fd()};
+  ::umask(order.umask);
+  std::ranges::copy_if(std::array{SIGHUP, SIGINT, SIGQUIT, SIGPIPE, SIGTSTP},
+                       std::back_inserter(order.ignored_signals), sys::is_ignored);
+  TRY(send(connection.channel, order));
   ends.second.close();
   streams.close_command_ends();
   SessionSandbox sandbox(connection, std::move(ends.first));
@@ -83,7 +87,7 @@ Result<Outcome> order_and_supervise(const KeeperLink& connection, const Plan& pl
 
 }  // namespace
 
-Outcome run_in_session(const KeeperLink& connection, const Plan& plan,
+Outcome run_in_session(const KeeperLink& connection, const CommandPlan& plan,
                        const Attachments& attachments) {
   auto outcome = order_and_supervise(connection, plan, attachments);
   return outcome ? std::move(*outcome) : Outcome::of_failure(std::move(outcome.error()));

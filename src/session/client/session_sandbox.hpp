@@ -1,13 +1,13 @@
 #pragma once
 
 #include "session/client/keeper_link.hpp"
-#include "supervise/attachments.hpp"
 #include "supervise/outcome.hpp"
+#include "supervise/services.hpp"
 
 namespace sandtrap {
 
 /// Runs the plan's command in the session, on this process's standard streams.
-Outcome run_in_session(const KeeperLink& connection, const Plan& plan,
+Outcome run_in_session(const KeeperLink& connection, const CommandPlan& plan,
                        const Attachments& attachments);
 
 }  // namespace sandtrap

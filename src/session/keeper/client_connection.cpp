@@ -2,8 +2,6 @@
 
 #include <csignal>
 
-#include "session/protocol.hpp"
-
 namespace sandtrap {
 
 void ClientConnection::begin_work(HistoryEntry work) {
@@ -46,14 +44,14 @@ void ClientConnection::check_cpu_time() {
   if (cpu_used_ >= *cpu_time_) signal_all(SIGKILL);
 }
 
-void ClientConnection::conclude(SupervisedSandbox::Summary summary) {
+void ClientConnection::conclude(Summary summary) {
   is_at_work_ = false;
   if (socket_.first) ::unlinkat(socket_.first.get(), socket_.second.c_str(), 0);
   if (cpu_time_ && cpu_used_ >= *cpu_time_) summary.fatal_limit = LimitKind::cpu_time;
   summary.usage.cpu = cpu_used_;
   summary.denied = denials_.list();
   // The client would wait for it for ever.
-  if (!sys::send_message(channel_, fields_of(summary))) dismiss();
+  if (!send(channel_, summary)) dismiss();
 }
 
 }  // namespace sandtrap

@@ -41,7 +41,7 @@ class ClientConnection {
   void note(Denial denial) { denials_.add(std::move(denial)); }
 
   /// Ends the work, and tells the client how it went.
-  void conclude(SupervisedSandbox::Summary summary);
+  void conclude(Summary summary);
 
   void dismiss() { channel_.close(); }
   [[nodiscard]] bool is_gone() const { return channel_.fd() < 0; }

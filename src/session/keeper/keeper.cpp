@@ -4,12 +4,11 @@
 
 #include <tuple>
 
+#include "base/overloaded.hpp"
 #include "confine/identity.hpp"
-#include "inside/order.hpp"
+#include "inside/execution.hpp"
 #include "session/keeper/admission.hpp"
-#include "session/protocol.hpp"
 #include "sys/file.hpp"
-#include "tools/server.hpp"
 
 namespace sandtrap {
 namespace {
@@ -32,7 +31,7 @@ void discard_output(Fd& output) {
 
 Keeper::Keeper(Parts parts)
     : parts_(std::move(parts)),
-      sandbox_(*parts_.running.sandbox),
+      sandbox_(parts_.sandbox),
       database_(Database::open(parts_.session, sys::Durability::lazy)),
       lasting_(
           Interpreter::lasting,
@@ -42,7 +41,7 @@ Keeper::Keeper(Parts parts)
 
 void Keeper::serve(sys::Channel first_client) {
   if (!database_ && database_.error().code == ErrorCode::unsupported_format) {
-    std::ignore = sys::send_message(first_client, fields_of(database_.error()));
+    std::ignore = send(first_client, sys::Failed{database_.error()});
     return;
   }
   sandbox_.resources().pause();
@@ -59,8 +58,6 @@ void Keeper::serve(sys::Channel first_client) {
 
 void Keeper::watch_sandbox(sys::Poller& poller) {
   poller.when_readable(sandbox_.channel().fd(), [this] { hear_init(); });
-  if (auto& listener = parts_.running.listener)
-    listener->watch(poller, [this](const Denial& denial) { note_for_all(denial); });
   sandbox_.watch(poller, [this](LimitKind limit) {
     fatal_limit_ = limit;
     is_leaving_ = true;
@@ -73,7 +70,7 @@ void Keeper::watch(sys::Poller& poller) {
   watch_sandbox(poller);
   if (!lasting_.is_saving()) {
     for (const auto& client : std::exchange(awaiting_save_, {}))
-      std::ignore = sys::send_message(client->channel(), {tag::kSave});
+      std::ignore = send(client->channel(), Save{});
   }
   for (const auto& client : clients_) {
     poller.when_readable(client->channel().fd(), [this, client] { hear(*client); });
@@ -98,14 +95,12 @@ void Keeper::take_signal() {
 }
 
 /// Commands share the sandbox, so there is no telling which of them was refused.
-void Keeper::note_for_all(const Denial& denial) {
-  for (const auto& client : clients_) {
-    if (client->is_at_work()) client->note(denial);
+void Keeper::pass_on_denials() {
+  for (const Denial& denial : sandbox_.take_denials()) {
+    for (const auto& client : clients_) {
+      if (client->is_at_work()) client->note(denial);
+    }
   }
-}
-
-void Keeper::pass_on_network_denials() {
-  for (const Denial& denial : sandbox_.take_denials()) note_for_all(denial);
 }
 
 void Keeper::accept() {
@@ -117,47 +112,55 @@ void Keeper::accept() {
   const Error refusal{ErrorCode::permission_denied,
                       "a session serves only its owner, from outside any sandbox",
                       "run sandtrap in the container in which the session was started"};
-  std::ignore = sys::send_message(channel, fields_of(refusal));
+  std::ignore = send(channel, sys::Failed{refusal});
 }
 
 void Keeper::greet(sys::Channel channel) {
-  if (sys::set_nonblocking(channel.fd()) && sys::send_message(channel, greeting_of(parts_.plan))) {
+  if (sys::set_nonblocking(channel.fd()) && send(channel, Hello{}) &&
+      send(channel, Welcome{route_of(Environment(environ)), parts_.plan})) {
     clients_.push_back(std::make_shared<ClientConnection>(std::move(channel)));
   }
 }
 
 void Keeper::hear(ClientConnection& client) {
   last_use_ = Clock::now();
-  auto message = sys::receive_message(client.channel());
+  auto message = sys::receive<ClientMessage>(client.channel());
   if (message && !*message) message = fail_with_errno(EPIPE, "hear the client");
   auto obeyed = message ? obey(client, **message) : Failure(message.error());
   if (obeyed) return;
-  std::ignore = sys::send_message(client.channel(), fields_of(obeyed.error()));
+  std::ignore = send(client.channel(), sys::Failed{obeyed.error()});
   client.dismiss();
   if (!client.is_at_work()) return;
   client.signal_all(SIGKILL);
   conclude(client, kKilled);
 }
 
-Result<> Keeper::obey(ClientConnection& client, sys::Message& message) {
-  const std::string tag = message.take();
-  if (!client.is_at_work()) {
-    if (tag == Order::kTag) return start_command(client, message);
-    if (tag == tag::kFiles) return lend_files(client, message);
-    if (tag == tag::kDrain)
-      std::ranges::move(message.descriptors(), std::back_inserter(unread_outputs_));
-    if (tag == tag::kSave) {
-      lasting_.request_save();
-      awaiting_save_.push_back(
-          *std::ranges::find(clients_, &client, &std::shared_ptr<ClientConnection>::get));
-    }
-    if (tag == tag::kRest) is_leaving_ = is_leaving_ || (!has_processes_ && clients_.size() == 1);
-    if (tag == tag::kRest && !is_leaving_) client.dismiss();
-    return {};
-  }
-  if (tag == tag::kSignal) client.signal_all(message.take_number<int>());
-  if (tag == tag::kKill) client.signal_all(SIGKILL);
-  if (tag == tag::kFinish) conclude(client, message.take_number<int>());
+Result<> Keeper::obey(ClientConnection& client, const ClientMessage& message) {
+  const bool is_at_work = client.is_at_work();
+  if (const auto* order = std::get_if<Order>(&message); order != nullptr && !is_at_work)
+    return start_command(client, *order);
+  if (const auto* request = std::get_if<OpenFiles>(&message); request != nullptr && !is_at_work)
+    return lend_files(client, *request);
+  if (const auto* filter = std::get_if<report::FilterLoaded>(&message))
+    return sandbox_.take(*filter);
+  std::visit(Overloaded{[&](const Signal& signal) {
+                          if (is_at_work) client.signal_all(signal.number);
+                        },
+                        [&](const Finish& finish) {
+                          if (is_at_work) conclude(client, finish.exit_status);
+                        },
+                        [&](const Drain& drain) { unread_outputs_.push_back(drain.output.take()); },
+                        [&](const Save&) {
+                          lasting_.request_save();
+                          awaiting_save_.push_back(*std::ranges::find(
+                              clients_, &client, &std::shared_ptr<ClientConnection>::get));
+                        },
+                        [&](const Rest&) {
+                          is_leaving_ = is_leaving_ || (!has_processes_ && clients_.size() == 1);
+                          if (!is_leaving_) client.dismiss();
+                        },
+                        [](const auto&) {}},
+             message);
   return {};
 }
 
@@ -177,14 +180,13 @@ Result<> Keeper::make_current() {
                 "the session is running in a workspace that the host has since replaced",
                 formatted("sandtrap session stop {}", parts_.session.name()));
   }
-  guards_ = TRY(parts_.current_guards());
-  pass_on_network_denials();
+  TRY(parts_.update_guards());
+  pass_on_denials();
   has_unrecorded_changes_ = true;
-  Renewal& renewal = parts_.running.renewal;
   return parts_.workspace.follow({is_busy() ? Activity::busy : Activity::idle, !anyone_at_work(),
-                                  renewal.root(), [&]() -> Result<> {
-                                    TRY(parts_.workspace.catch_up(parts_.plan, guards_));
-                                    return renewal.renew(guards_);
+                                  sandbox_.root(), [&]() -> Result<> {
+                                    TRY(parts_.workspace.catch_up(parts_.plan));
+                                    return sandbox_.renew();
                                   }});
 }
 
@@ -197,56 +199,45 @@ void Keeper::write_history(ClientConnection& client) {
 }
 
 Result<std::shared_ptr<LedJob>> Keeper::order_from_init(const Order& order) {
-  TRY(order.send(sandbox_.channel()));
+  TRY(send(sandbox_.channel(), order));
   if (!std::exchange(has_processes_, true)) sandbox_.resources().resume();
   return awaiting_leader_.emplace_back(std::make_shared<LedJob>());
 }
 
-Result<> Keeper::open_tool_socket(ClientConnection& client, const Order& order) const {
-  std::pair<Fd, Fd> made;
-  TRY(as_the_sandbox(parts_.plan.identity, [&]() -> Result<> {
-    made = TRY(ToolServer::make_listener(parts_.running.renewal.root(), order.tool_socket));
-    return {};
-  }));
-  client.own_socket(std::move(made.second), order.tool_socket);
-  return send(sys::Channel(TRY(sys::duplicate(order.supervisor))), {Report::Kind::tools},
-              {made.first.get()});
-}
-
-Result<> Keeper::start_command(ClientConnection& client, sys::Message& message) {
-  Order order = TRY(Order::take_from(message));
+Result<> Keeper::start_command(ClientConnection& client, const Order& order) {
+  const CommandPlan& command = order.command;
   TRY(make_current());
-  if (!order.tool_socket.empty()) TRY(open_tool_socket(client, order));
-  const Limit<Duration> cpu_time = parts_.session.info().policy.cpu_time;
-  if (order.interpreter == Interpreter::none) {
-    client.follow(TRY(order_from_init(order)), cpu_time);
-  } else {
-    const auto call = TRY(WarmCall::accept(order, parts_.plan, parts_.running.renewal.root()));
-    (order.interpreter == Interpreter::fresh ? fresh_ : lasting_).submit(call);
-    client.follow(call, cpu_time);
+  if (const auto& name = command.tool_socket) {
+    const sys::Channel supervisor(TRY(sys::duplicate(order.supervisor.get())));
+    TRY(as_the_sandbox(parts_.plan.identity, [&]() -> Result<> {
+      client.own_socket(TRY(offer_tool_socket(sandbox_.root(), *name, supervisor)), *name);
+      return {};
+    }));
   }
-  message.descriptors().clear();
-  client.begin_work(
-      {order.interpreter == Interpreter::none ? "run" : "python", std::move(order.command)});
+  if (command.interpreter == Interpreter::none) {
+    client.follow(TRY(order_from_init(order)), command.limits.cpu_time);
+  } else {
+    const auto call = TRY(WarmCall::accept(order, parts_.plan, sandbox_.root()));
+    (command.interpreter == Interpreter::fresh ? fresh_ : lasting_).submit(call);
+    client.follow(call, command.limits.cpu_time);
+  }
+  client.begin_work({command.interpreter == Interpreter::none ? "run" : "python", command.words});
   return {};
 }
 
-Result<> Keeper::lend_files(ClientConnection& client, sys::Message& message) {
+Result<> Keeper::lend_files(ClientConnection& client, const OpenFiles& request) {
   TRY(make_current());
-  client.begin_work({message.take(), message.take_rest()});
-  Strings answer{tag::kFiles, std::to_string(sandbox_.resources().room_on_disk().count)};
-  for (const auto* steps : {&parts_.plan.steps, &std::as_const(guards_)}) {
-    for (const Step& step : *steps) {
-      if (!step.is<step::Pin>()) answer.push_back(step.dest.str());
-    }
-  }
-  return sys::send_message(client.channel(), answer, {parts_.running.renewal.root()});
+  client.begin_work({request.operation, request.paths});
+  FilesLent lent{sandbox_.root(), sandbox_.resources().room_on_disk(), {}};
+  for (const std::string& path : parts_.plan.covered_beneath(SandboxPath()))
+    lent.mount_points.push_back('/' + path);
+  return send(client.channel(), lent);
 }
 
 void Keeper::conclude(ClientConnection& client, int exit_code) {
   record_changes();
-  pass_on_network_denials();
-  SupervisedSandbox::Summary summary;
+  pass_on_denials();
+  Summary summary;
   summary.outlived_limit = sandbox_.resources().take_outlived_limit();
   summary.was_killed = is_leaving_ || sandbox_.has_ended();
   summary.fatal_limit = fatal_limit_;
@@ -272,21 +263,21 @@ void Keeper::record_changes() {
 }
 
 void Keeper::hear_init() {
-  const auto received = receive_report(sandbox_.channel());
+  const auto received = sys::receive<report::Any>(sandbox_.channel());
   if (!received) return give_up(received.error());
   if (!*received) {
     is_leaving_ = true;
     return;
   }
-  const Report& report = (*received)->report;
+  const report::Any& report = **received;
   last_use_ = Clock::now();
-  if (report.kind == Report::Kind::spawned && !awaiting_leader_.empty()) {
-    awaiting_leader_.front()->on_spawned(sandbox_.resources().processes(), report.value);
+  if (const auto* spawned = std::get_if<report::Spawned>(&report);
+      spawned != nullptr && !awaiting_leader_.empty()) {
+    awaiting_leader_.front()->on_spawned(sandbox_.resources().processes(), spawned->leader);
     awaiting_leader_.pop_front();
-  } else if (report.kind == Report::Kind::failed) {
-    for (const auto& client : clients_)
-      std::ignore = sys::send_message(client->channel(), fields_of(report.error));
-  } else if (report.kind == Report::Kind::quiet && awaiting_leader_.empty()) {
+  } else if (const auto* failed = std::get_if<sys::Failed>(&report)) {
+    for (const auto& client : clients_) std::ignore = send(client->channel(), *failed);
+  } else if (std::holds_alternative<report::Quiet>(report) && awaiting_leader_.empty()) {
     has_processes_ = false;
     sandbox_.resources().pause();
     if (!anyone_at_work()) record_changes();
@@ -327,11 +318,12 @@ void Keeper::close_down() {
   // From here on, a new client starts the next keeper, which waits for this one's lock.
   ::unlinkat(parts_.session.fd(), kKeeperSocket, 0);
   save_variables();
+  pass_on_denials();
   sandbox_.kill();
   if (const auto ended = sandbox_.collect({}); !ended) failure_ = ended.error();
   for (const auto& client : clients_) {
     // Or its command would seem to have been killed.
-    if (failure_) std::ignore = sys::send_message(client->channel(), fields_of(*failure_));
+    if (failure_) std::ignore = send(client->channel(), sys::Failed{*failure_});
     if (client->is_at_work()) conclude(*client, kKilled);
   }
   record_changes();

@@ -10,10 +10,9 @@
 
 #include "session/keeper/client_connection.hpp"
 #include "session/keeper/kept_workspace.hpp"
-#include "session/keeper/running_sandbox.hpp"
 #include "session/keeper/warm_interpreter.hpp"
+#include "session/protocol.hpp"
 #include "session/store/database.hpp"
-#include "sys/message.hpp"
 #include "sys/signals.hpp"
 
 namespace sandtrap {
@@ -22,12 +21,12 @@ class Keeper {
  public:
   struct Parts {
     const Session& session;
-    const Plan& plan;
+    const SandboxPlan& plan;
     const Cgroup* cgroup;
-    RunningSandbox& running;
+    Sandbox& sandbox;
     KeptWorkspace& workspace;
-    /// The masks and pins that the host calls for now.
-    std::function<Result<std::vector<Step>>()> current_guards;
+    /// Gives the plan the masks and pins that the host calls for now.
+    std::function<Result<>()> update_guards;
     int socket;
     sys::SignalQueue&
         signals;  ///< Any of them stops it; SIGQUIT without saving Python's variables.
@@ -43,16 +42,14 @@ class Keeper {
   void watch(sys::Poller& poller);
   void watch_sandbox(sys::Poller& poller);
   void take_signal();
-  void note_for_all(const Denial& denial);
-  void pass_on_network_denials();
+  void pass_on_denials();
   void accept();
   void greet(sys::Channel channel);
   void hear(ClientConnection& client);
-  Result<> obey(ClientConnection& client, sys::Message& message);
-  Result<> start_command(ClientConnection& client, sys::Message& message);
+  Result<> obey(ClientConnection& client, const ClientMessage& message);
+  Result<> start_command(ClientConnection& client, const Order& order);
   Result<std::shared_ptr<LedJob>> order_from_init(const Order& order);
-  Result<> open_tool_socket(ClientConnection& client, const Order& order) const;
-  Result<> lend_files(ClientConnection& client, sys::Message& message);
+  Result<> lend_files(ClientConnection& client, const OpenFiles& request);
   Result<> make_current();
   void write_history(ClientConnection& client);
   void conclude(ClientConnection& client, int exit_code);
@@ -69,7 +66,6 @@ class Keeper {
   Parts parts_;
   Sandbox& sandbox_;
   Result<Database> database_;
-  std::vector<Step> guards_;
 
   std::list<std::shared_ptr<ClientConnection>> clients_;
   std::deque<std::shared_ptr<LedJob>> awaiting_leader_;

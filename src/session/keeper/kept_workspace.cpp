@@ -8,7 +8,6 @@
 #include "changes/compare.hpp"
 #include "changes/forms.hpp"
 #include "confine/identity.hpp"
-#include "plan/session.hpp"
 #include "supervise/disk_layer.hpp"
 #include "sys/copy.hpp"
 #include "sys/file.hpp"
@@ -55,10 +54,11 @@ bool keep_for_its_writer(int directory, const std::string& name, sys::Manifest::
 
 }  // namespace
 
-bool KeptWorkspace::can_hold_layers() const {
+bool can_hold_layers(const HostPath& directory) {
+  const auto opened = sys::open_at(AT_FDCWD, directory.str(), O_RDONLY | O_DIRECTORY);
   struct statfs about {};
-  return ::fstatfs(session_.fd(), &about) == 0 && about.f_type != OVERLAYFS_SUPER_MAGIC &&
-         about.f_type != NFS_SUPER_MAGIC && keeps_user_attributes(session_.fd());
+  return opened && ::fstatfs(opened->get(), &about) == 0 && about.f_type != OVERLAYFS_SUPER_MAGIC &&
+         about.f_type != NFS_SUPER_MAGIC && keeps_user_attributes(opened->get());
 }
 
 bool KeptWorkspace::keeps_changes() const {
@@ -86,7 +86,6 @@ Result<WorkspaceMode> KeptWorkspace::prepare(const WorkspacePlan& wanted,
   if (const auto& path = session_.info().workspace)
     host_ = TRY(sys::open_at(AT_FDCWD, path->str(), O_PATH));
   if (!keeps_changes()) return mode_;
-  if (!can_hold_layers()) mode_ = WorkspaceMode::copy;
   trees_ = Tree::all_of(wanted.directory, wanted.repository);
   const Fd lock = TRY(session_.lock_layer(true));
   for (const Tree& tree : trees_) TRY(session_.ensure_layer(tree));
@@ -103,16 +102,14 @@ Result<WorkspaceMode> KeptWorkspace::prepare(const WorkspacePlan& wanted,
   return mode_;
 }
 
-Result<> KeptWorkspace::catch_up(const Plan& plan, const std::vector<Step>& guards) {
+Result<> KeptWorkspace::catch_up(const SandboxPlan& plan) {
   if (mode_ != WorkspaceMode::copy) return {};
-  Plan guarded = plan;
-  guarded.steps.insert(guarded.steps.end(), guards.begin(), guards.end());
   const Fd lock = TRY(session_.lock_layer(true));
   auto copied = work_on_layers([&](Layer& layer) -> Result<> {
     // A file that the copy has lost and the manifest has not would pass for a deletion.
     const auto room = TRY(sys::reserve_room(session_.fd(), layer.size_of_records()));
     const Strings hidden =
-        covered_beneath(guarded, same_path_inside(layer.tree.host.value_or(HostPath())));
+        plan.covered_beneath(same_path_inside(layer.tree.host.value_or(HostPath())));
     return as_the_sandbox(plan.identity, [&] {
       return sys::copy_tree(layer.host.get(), layer.files.get(), layer.manifest, hidden,
                             keep_for_its_writer);
@@ -169,7 +166,7 @@ Result<> KeptWorkspace::follow_once(Activity activity) {
   const auto followed = work_on_layers([&](Layer& layer) -> Result<> {
     if (!watch_ && activity != Activity::unmounted && layer.is_overlay() &&
         layer.manifest.entries.size() >= kFewestWatched) {
-      if (auto opened = sys::DirectoryWatch::open()) watch_.emplace(std::move(*opened));
+      watch_.emplace(sys::DirectoryWatch::kWrites);
     }
     auto unmerged = follow_host(
         layer, {activity, [&] { return layer.store(session_.fd(), sys::Durability::lazy); },

@@ -5,26 +5,26 @@
 #include <map>
 
 #include "changes/following.hpp"
-#include "plan/plan.hpp"
+#include "plan/sandbox_plan.hpp"
 #include "session/store/session.hpp"
 #include "sys/directory_watch.hpp"
 
 namespace sandtrap {
 
+/// Whether `directory` is on a file system that can take an overlay's writes.
+bool can_hold_layers(const HostPath& directory);
+
 class KeptWorkspace {
  public:
   explicit KeptWorkspace(const Session& session) : session_(session) {}
-
-  /// Whether the session's directory is on a file system that can take an overlay's writes.
-  [[nodiscard]] bool can_hold_layers() const;
 
   /// Readies the layers to be mounted. Returns the mode that they are ready for: the one that is
   /// `wanted`, or copy where they cannot be overlays.
   Result<WorkspaceMode> prepare(const WorkspacePlan& wanted,
                                 const std::optional<git::Repository>& repository);
 
-  /// A copy takes on the host's edits, except where the plan or `guards` cover it.
-  Result<> catch_up(const Plan& plan, const std::vector<Step>& guards);
+  /// A copy takes on the host's edits, except where the plan covers it.
+  Result<> catch_up(const SandboxPlan& plan);
 
   struct NextCommand {
     Activity activity;

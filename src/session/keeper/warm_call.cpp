@@ -3,6 +3,7 @@
 #include <csignal>
 
 #include "confine/identity.hpp"
+#include "session/keeper/interpreter_message.hpp"
 #include "sys/file.hpp"
 
 namespace sandtrap {
@@ -17,7 +18,7 @@ constexpr Duration kBetweenInterruptions = std::chrono::milliseconds(50);
 constexpr std::size_t kRequestStream = 3;
 
 /// Returns the side for the code. It is nobody's controlling terminal.
-Result<Fd> open_terminal(const TerminalSettings& settings, const Plan& plan, int root,
+Result<Fd> open_terminal(const TerminalSettings& settings, const SandboxPlan& plan, int root,
                          const sys::Channel& supervisor) {
   Pty pty;
   TRY(as_the_sandbox(plan.identity, [&]() -> Result<> {
@@ -25,15 +26,16 @@ Result<Fd> open_terminal(const TerminalSettings& settings, const Plan& plan, int
                             settings));
     return {};
   }));
-  TRY(send(supervisor, {Report::Kind::terminal}, {pty.master.get()}));
+  TRY(send(supervisor, report::TerminalOpened{pty.master.get()}));
   return std::move(pty.slave);
 }
 
 }  // namespace
 
-Result<std::shared_ptr<WarmCall>> WarmCall::accept(const Order& order, const Plan& plan, int root) {
+Result<std::shared_ptr<WarmCall>> WarmCall::accept(const Order& order, const SandboxPlan& plan,
+                                                   int root) {
   if (order.stdio.attached.size() != 2) return fail_with_errno(EBADMSG, "understand a call");
-  sys::Channel supervisor(TRY(sys::duplicate(order.supervisor)));
+  sys::Channel supervisor(TRY(sys::duplicate(order.supervisor.get())));
   TRY(sys::set_nonblocking(supervisor.fd()));
   const Fd terminal = order.stdio.terminal
                           ? TRY(open_terminal(*order.stdio.terminal, plan, root, supervisor))
@@ -43,20 +45,19 @@ Result<std::shared_ptr<WarmCall>> WarmCall::accept(const Order& order, const Pla
   streams.reserve(order.stdio.sources.size());
   for (const auto& [kind, fd] : order.stdio.sources) {
     // The sandbox's own, since root's could chmod the host's.
-    streams.push_back(
-        TRY(kind == StreamSource::Kind::null_device
-                ? sys::open_in_root(root, "/dev/null", O_RDWR)
-                : sys::duplicate(kind == StreamSource::Kind::terminal ? terminal.get() : fd)));
+    streams.push_back(TRY(
+        kind == StreamSource::Kind::null_device
+            ? sys::open_in_root(root, "/dev/null", O_RDWR)
+            : sys::duplicate(kind == StreamSource::Kind::terminal ? terminal.get() : fd.get())));
   }
-  for (const int attached : order.stdio.attached) streams.push_back(TRY(sys::duplicate(attached)));
+  for (const sys::PassedFd& attached : order.stdio.attached) streams.push_back(attached.take());
   return std::make_shared<WarmCall>(std::move(supervisor), std::move(streams), plan.workspace.mode);
 }
 
-/// If the supervisor is gone, its connection to the keeper is about to say so.
-void WarmCall::tell(const Report& report) const { std::ignore = send(supervisor_, report); }
-
-Result<> WarmCall::send_to(const sys::Channel& interpreter, std::int64_t id) {
-  TRY(interpreter.send(formatted("call {}", id), sys::numbers_of(streams_)));
+Result<> WarmCall::send_to(const sys::Channel& interpreter, std::uint32_t id) {
+  python::Call call{id, {}};
+  for (const Fd& stream : streams_) call.streams.emplace_back(stream.get());
+  TRY(send(interpreter, call));
   stage_ = Stage::sent;
   return {};
 }
@@ -66,21 +67,21 @@ void WarmCall::on_started(ProcessTable runner, ProcessTable all, Duration cpu_be
   processes_ = {std::move(runner), std::move(all)};
   cpu_before_ = cpu_before;
   streams_.clear();
-  tell({Report::Kind::ready, static_cast<int>(mode_)});
+  tell(report::Ready{mode_});
 }
 
 void WarmCall::end(int wait_status, Usage usage) {
   if (stage_ == Stage::over) return;
-  if (stage_ != Stage::running) tell({Report::Kind::ready, static_cast<int>(mode_)});
+  if (stage_ != Stage::running) tell(report::Ready{mode_});
   if (is_stopping_ && processes_)
     processes_->all.signal_descendants(SIGKILL, processes_->runner.root());
   stage_ = Stage::over;
-  tell({Report::Kind::ended, wait_status, {}, usage});
+  tell(report::Ended{wait_status, usage});
 }
 
 void WarmCall::fail(const Error& error) {
   stage_ = Stage::over;
-  tell({Report::Kind::not_started, 0, error});
+  tell(report::NotStarted{error});
 }
 
 void WarmCall::watch(sys::Poller& poller) {
@@ -90,15 +91,15 @@ void WarmCall::watch(sys::Poller& poller) {
 }
 
 void WarmCall::obey() {
-  const auto received = receive_request(supervisor_);
-  if (!received || !*received) return supervisor_.close();
-  const auto [kind, signal] = **received;
+  const auto request = sys::expect<Request>(supervisor_, "the supervisor");
+  if (!request) return supervisor_.close();
+  const auto [kind, signal] = *request;
   if (kind == Request::Kind::park) {
     // Without job control nothing shows who waits for a line, so it is passed on at once.
-    tell({Report::Kind::stopped, SIGTTIN});
+    tell(report::Stopped{SIGTTIN});
   } else if (signal == SIGTSTP) {
     // The supervisor then stops the processes itself.
-    tell({Report::Kind::stopped, signal});
+    tell(report::Stopped{signal});
   } else if (kind == Request::Kind::signal_foreground) {
     signal_all(signal);
   } else if (kind == Request::Kind::signal_command && stage_ == Stage::running && processes_) {

@@ -5,7 +5,6 @@
 #include <memory>
 
 #include "inside/messages.hpp"
-#include "inside/order.hpp"
 #include "session/keeper/job.hpp"
 #include "sys/poller.hpp"
 
@@ -20,13 +19,14 @@ class WarmCall final : public Job {
       : supervisor_(std::move(supervisor)), streams_(std::move(streams)), mode_(mode) {}
 
   /// `root` is the sandbox's.
-  static Result<std::shared_ptr<WarmCall>> accept(const Order& order, const Plan& plan, int root);
+  static Result<std::shared_ptr<WarmCall>> accept(const Order& order, const SandboxPlan& plan,
+                                                  int root);
 
   [[nodiscard]] Stage stage() const { return stage_; }
   /// Until it runs.
   [[nodiscard]] int standard_error() const { return streams_.at(STDERR_FILENO).get(); }
 
-  Result<> send_to(const sys::Channel& interpreter, std::int64_t id);
+  Result<> send_to(const sys::Channel& interpreter, std::uint32_t id);
   /// Its interpreter went without having started it.
   void put_back() { stage_ = is_stopping_ ? Stage::over : Stage::queued; }
   /// `runner` is the process that runs the code; `all` holds that and what the code starts.
@@ -45,7 +45,11 @@ class WarmCall final : public Job {
     ProcessTable all;
   };
 
-  void tell(const Report& report) const;
+  /// If the supervisor is gone, its connection to the keeper is about to say so.
+  template <typename Report>
+  void tell(const Report& report) const {
+    std::ignore = send(supervisor_, report);
+  }
   void obey();
   void press_to_stop();
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <csignal>
 
+#include "base/overloaded.hpp"
 #include "interpreter/exchange.hpp"
 #include "session/keeper/interpreter_message.hpp"
 
@@ -43,8 +44,9 @@ void WarmInterpreter::advance() {
   if (process_ && (process_->link.fd() < 0 || process_->link.has_hung_up())) return;
 
   if (process_ && save_ == Save::wanted && assigned_.empty()) {
-    const auto sent =
-        process_->link.send(formatted("save {}", home_.sandbox.resources().room_on_disk().count));
+    const auto room =
+        std::min<std::uint64_t>(home_.sandbox.resources().room_on_disk().count, INT64_MAX);
+    const auto sent = send(process_->link, python::Save{static_cast<std::int64_t>(room)});
     save_ = sent ? Save::under_way : Save::none;
   }
   // A forker that has a call to pick up gets no second, so its socket never fills.
@@ -63,9 +65,11 @@ Result<> WarmInterpreter::start_process(int standard_error) {
   auto leader = TRY(sys::Channel::make_pair());
   auto link = TRY(sys::Channel::make_pair());
   TRY(sys::set_nonblocking(link.first.fd()));
-  Order order{runner_command(role_), home_.plan.environment, home_.plan.workspace.path, {}};
-  order.umask = S_IWGRP | S_IWOTH;
-  order.supervisor = leader.second.fd();
+  Order order{{runner_command(role_), home_.plan.environment, home_.plan.workspace.path},
+              {},
+              S_IWGRP | S_IWOTH,
+              {},
+              leader.second.fd()};
   order.stdio.sources = {{{StreamSource::Kind::null_device},
                           {StreamSource::Kind::null_device},
                           {StreamSource::Kind::descriptor, standard_error}}};
@@ -110,38 +114,51 @@ Result<> WarmInterpreter::on_started(Assigned& assigned, pid_t runner) {
 
 void WarmInterpreter::hear() {
   if (!process_) return;
-  const auto packet = process_->link.receive();
-  if (!packet || !*packet) return process_->link.close();
-  const auto news = InterpreterMessage::parse((*packet)->bytes);
-  if (!news) return;
-
-  using Kind = InterpreterMessage::Kind;
-  if (news->kind == Kind::saved && save_ == Save::under_way) save_ = Save::none;
-  for (auto& [id, assigned] : assigned_) {
-    if (news->kind == Kind::started && news->call == id) {
-      if (!on_started(assigned, news->process)) process_->job->signal_all(SIGKILL);
-    } else if ((news->kind == Kind::ended && news->call == id) ||
-               (news->kind == Kind::died && news->process == assigned.runner)) {
-      assigned.call->end(news->wait_status, news->usage);
-    }
+  const auto report = sys::receive<python::Report>(process_->link);
+  if (!report && report.error().errno_value == EBADMSG) return;
+  if (!report || !*report) return process_->link.close();
+  if (std::holds_alternative<python::Saved>(**report) && save_ == Save::under_way)
+    save_ = Save::none;
+  for (auto& entry : assigned_) {
+    const std::uint32_t id = entry.first;
+    Assigned& assigned = entry.second;
+    const auto end = [&](const python::End& how) {
+      assigned.call->end(how.wait_status, how.usage());
+    };
+    std::visit(Overloaded{[&](const python::Started& started) {
+                            if (started.call == id && started.process > 0 &&
+                                !on_started(assigned, started.process)) {
+                              process_->job->signal_all(SIGKILL);
+                            }
+                          },
+                          [&](const python::Ended& ended) {
+                            if (ended.call == id) end(ended.end);
+                          },
+                          [&](const python::Died& died) {
+                            if (died.process > 0 && died.process == assigned.runner) end(died.end);
+                          },
+                          [](const python::Saved&) {}},
+               **report);
   }
 }
 
 void WarmInterpreter::hear_leader() {
   constexpr int kMostLastWords = 4096;
   if (!process_) return;
-  const auto received = receive_report(process_->leader);
-  const Report report =
-      received && *received ? (*received)->report : Report{Report::Kind::ended, SIGKILL};
-  const bool has_failed =
-      report.kind == Report::Kind::failed || report.kind == Report::Kind::not_started;
-  if (!has_failed && report.kind != Report::Kind::ended) return;
+  const report::Any report = sys::receive<report::Any>(process_->leader)
+                                 .value_or(std::nullopt)
+                                 .value_or(report::Ended{SIGKILL, {}});
+  if (std::holds_alternative<report::FilterLoaded>(report))
+    std::ignore = home_.sandbox.take(report);
+  const Error* error = report::error_in(report);
+  const auto* ended = std::get_if<report::Ended>(&report);
+  if (error == nullptr && ended == nullptr) return;
 
   for (int heard = 0; heard < kMostLastWords && sys::is_readable(process_->link.fd()); ++heard)
     hear();
   for (const auto& [id, assigned] : assigned_) {
-    if (has_failed) {
-      assigned.call->fail(report.error);
+    if (error != nullptr) {
+      assigned.call->fail(*error);
     } else if (assigned.call->stage() == Stage::sent && process_->pid != 0) {
       // It says "started" before it runs anything, so this code has not run.
       assigned.call->put_back();
@@ -149,9 +166,9 @@ void WarmInterpreter::hear_leader() {
     } else {
       assigned.call->signal_all(SIGKILL);
       // The leader has counted the interpreter's whole life, and a forker's has all calls in it.
-      Usage usage = role_ == Interpreter::lasting ? report.usage : Usage();
+      Usage usage = role_ == Interpreter::lasting ? ended->usage : Usage();
       usage.cpu = std::max(usage.cpu - assigned.cpu_before, Duration::zero());
-      assigned.call->end(report.value, usage);
+      assigned.call->end(ended->wait_status, usage);
     }
   }
   process_.reset();

@@ -15,7 +15,7 @@ namespace sandtrap {
 class WarmInterpreter {
  public:
   struct Home {
-    const Plan& plan;
+    const SandboxPlan& plan;
     Sandbox& sandbox;
     std::function<Result<std::shared_ptr<LedJob>>(const Order&)> start;
   };
@@ -63,8 +63,8 @@ class WarmInterpreter {
   Home home_;
   std::optional<Process> process_;
   std::deque<std::shared_ptr<WarmCall>> queued_;
-  std::map<std::int64_t, Assigned> assigned_;
-  std::int64_t last_id_ = 0;
+  std::map<std::uint32_t, Assigned> assigned_;
+  std::uint32_t last_id_ = 0;
   Save save_ = Save::none;
 };
 

@@ -1,7 +1,7 @@
 #include <ranges>
 
 #include "base/json.hpp"
-#include "plan/session.hpp"
+#include "plan/stored.hpp"
 #include "session/snapshot/archive.hpp"
 #include "session/snapshot/snapshot.hpp"
 #include "session/store/database.hpp"

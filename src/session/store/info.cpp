@@ -1,7 +1,6 @@
 #include "session/store/info.hpp"
 
 #include "base/json.hpp"
-#include "plan/session.hpp"
 #include "policy/options.hpp"
 #include "policy/profile.hpp"
 
@@ -45,7 +44,8 @@ Result<> check_format(std::string_view what, std::int64_t found, std::int64_t ne
               "use the newer sandtrap that wrote it");
 }
 
-SessionInfo SessionInfo::of(const Policy& policy, const HostFacts& facts, const Plan& plan) {
+SessionInfo SessionInfo::of(const Policy& policy, const HostFacts& facts, const SandboxPlan& plan,
+                            const CommandPlan& command) {
   SessionInfo info;
   info.created = timestamp_now();
   info.policy = policy;
@@ -53,14 +53,14 @@ SessionInfo SessionInfo::of(const Policy& policy, const HostFacts& facts, const 
   info.repository = plan.workspace.repository;
   if (info.workspace) info.policy.workspace_dir = info.workspace;
   if (!info.workspace) info.policy.workspace_mode = WorkspaceMode::empty;
-  if (policy.chdir) info.policy.chdir = plan.directory.str();
+  if (policy.chdir) info.policy.chdir = command.directory.str();
   info.directory = facts.caller.directory;
   info.environment = deciding_variables(facts.caller.environment);
   for (const RequestedMount& mount : facts.mounts) info.mount_sources.push_back(mount.source.path);
   std::ranges::sort(info.mount_sources);
   info.own_files = facts.profile_files;
   if (facts.own_binary) info.own_files.push_back(*facts.own_binary);
-  info.covered = covered_beneath(plan, plan.workspace.path);
+  info.covered = plan.covered_beneath(plan.workspace.path);
   return info;
 }
 

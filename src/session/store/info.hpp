@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "changes/layer.hpp"
-#include "plan/plan.hpp"
+#include "plan/command_plan.hpp"
 #include "policy/policy.hpp"
 #include "session/store/owner.hpp"
 #include "survey/facts.hpp"
@@ -45,7 +45,8 @@ struct SessionInfo {
   std::vector<HostPath> own_files;                 ///< The profiles in use, and the binary.
   Strings covered;                                 ///< See Exclusions.
 
-  static SessionInfo of(const Policy& policy, const HostFacts& facts, const Plan& plan);
+  static SessionInfo of(const Policy& policy, const HostFacts& facts, const SandboxPlan& plan,
+                        const CommandPlan& command);
 
   [[nodiscard]] std::string serialised() const;
   static Result<SessionInfo> parse(std::string_view text, std::string_view name);

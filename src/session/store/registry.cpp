@@ -5,7 +5,7 @@
 #include <tuple>
 
 #include "base/digest.hpp"
-#include "plan/session.hpp"
+#include "plan/stored.hpp"
 #include "session/client/keeper_link.hpp"
 #include "session/store/reserve.hpp"
 #include "sys/file.hpp"

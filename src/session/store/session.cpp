@@ -2,7 +2,7 @@
 
 #include <sys/file.h>
 
-#include "plan/session.hpp"
+#include "plan/stored.hpp"
 #include "sys/file.hpp"
 #include "sys/tree.hpp"
 

@@ -1,7 +1,7 @@
 #include "session/store/variables.hpp"
 
 #include "interpreter/exchange.hpp"
-#include "plan/session.hpp"
+#include "plan/stored.hpp"
 #include "sys/file.hpp"
 
 namespace sandtrap {

@@ -26,16 +26,19 @@ Duration relaxed_interval(Instant sample_began, bool forks_are_unbounded) {
 
 }  // namespace
 
-ResourceWatch::ResourceWatch(const Plan& plan, const Cgroup* cgroup, Gauges gauges)
+ResourceWatch::ResourceWatch(const SandboxPlan& plan, Limit<Duration> cpu_time,
+                             const Cgroup* cgroup, Gauges gauges)
     : limits_(plan.limits),
+      cpu_time_(cpu_time),
       cgroup_(cgroup),
       scratch_(std::move(gauges.scratch)),
       table_(std::move(gauges.processes)),
       count_interval_(kFirstInterval),
       forks_are_unbounded_(!kernel_bounds_forks(plan)) {
-  if (plan.disk_layer && limits_.disk) {
-    disk_.emplace(*plan.disk_layer);
-    tolerated_on_disk_ = std::max(*limits_.disk, limits_.in_session ? disk_->walk() : Bytes());
+  if (plan.disk && limits_.disk) {
+    disk_.emplace(plan.disk->directory);
+    tolerated_on_disk_ =
+        std::max(*limits_.disk, plan.lifetime == Lifetime::session ? disk_->walk() : Bytes());
   }
   resume();
   if (limits_.memory && cgroup == nullptr) {
@@ -59,7 +62,7 @@ Bytes ResourceWatch::room_on_disk() {
 void ResourceWatch::watch(sys::Poller& poller, const EndRun& end_run) {
   if (is_paused_) return;
   if (limits_.disk) poller.at(next_disk_sample_, [this, end_run] { sample_disk(end_run); });
-  if (limits_.cpu_time || (cgroup_ == nullptr && (limits_.memory || limits_.processes))) {
+  if (cpu_time_ || (cgroup_ == nullptr && (limits_.memory || limits_.processes))) {
     poller.at(next_process_sample_, [this, end_run] { sample_processes(end_run); });
   }
 }
@@ -98,7 +101,7 @@ void ResourceWatch::sample_processes(const EndRun& end_run) {
   std::optional<sys::PriorityBoost> boost;
   if (forks_are_unbounded_) boost.emplace();
   const Instant begun = Clock::now();
-  if (const auto tasks = limits_.tasks();
+  if (const auto tasks = limits_.tasks;
       tasks && cgroup_ == nullptr && table_.has_more_than(tasks->value)) {
     end_run(LimitKind::processes);
     next_process_sample_ = begun + kUsualInterval;
@@ -126,7 +129,7 @@ Duration ResourceWatch::check_memory(std::span<const ProcessSample> processes,
 
 Duration ResourceWatch::check_count(std::span<const ProcessSample> processes,
                                     const EndRun& end_run) {
-  const auto tasks = limits_.tasks();
+  const auto tasks = limits_.tasks;
   if (!tasks || cgroup_ != nullptr) return Duration::max();
   std::uint64_t count = 0;
   for (const ProcessSample& process : processes) count += process.threads;
@@ -142,10 +145,10 @@ Duration ResourceWatch::check_count(std::span<const ProcessSample> processes,
 }
 
 Duration ResourceWatch::check_cpu(std::span<const ProcessSample> processes, const EndRun& end_run) {
-  if (!limits_.cpu_time) return Duration::max();
+  if (!cpu_time_) return Duration::max();
   cpu_ = cgroup_ != nullptr ? cgroup_->cpu_time() : cpu_meter_.measure(processes);
-  if (cpu_ >= *limits_.cpu_time) end_run(LimitKind::cpu_time);
-  return time_to_use(*limits_.cpu_time - cpu_);
+  if (cpu_ >= *cpu_time_) end_run(LimitKind::cpu_time);
+  return time_to_use(*cpu_time_ - cpu_);
 }
 
 void ResourceWatch::count_processes(std::uint64_t count) {

@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "plan/plan.hpp"
+#include "plan/sandbox_plan.hpp"
 #include "supervise/limits/cgroup.hpp"
 #include "supervise/limits/cpu_meter.hpp"
 #include "supervise/limits/disk_meter.hpp"
@@ -27,7 +27,8 @@ class ResourceWatch {
   };
 
   /// `cgroup` may be null.
-  ResourceWatch(const Plan& plan, const Cgroup* cgroup, Gauges gauges);
+  ResourceWatch(const SandboxPlan& plan, Limit<Duration> cpu_time, const Cgroup* cgroup,
+                Gauges gauges);
   ResourceWatch(const ResourceWatch&) = delete;
   ResourceWatch& operator=(const ResourceWatch&) = delete;
   ResourceWatch(ResourceWatch&&) = delete;
@@ -63,7 +64,8 @@ class ResourceWatch {
   Duration check_cpu(std::span<const ProcessSample> processes, const EndRun& end_run);
   [[nodiscard]] Bytes in_scratch() const;
 
-  const LimitPlan& limits_;
+  const SandboxLimits& limits_;
+  Limit<Duration> cpu_time_;
   const Cgroup* cgroup_;
   Fd scratch_;
   ProcessTable table_;

@@ -52,9 +52,10 @@ Result<Streams::Description> Streams::describe(int fd) {
   return Description{passes ? local_connection : other, status};
 }
 
-Result<Streams> Streams::prepare(const Plan& plan, const std::vector<int>& attached) {
-  Streams streams(plan);
-  streams.stdio_.attached = attached;
+Result<Streams> Streams::prepare(const SandboxOutline& sandbox, const CommandPlan& plan,
+                                 const std::vector<int>& attached) {
+  Streams streams(sandbox, plan);
+  streams.stdio_.attached.assign(attached.begin(), attached.end());
   const Description output = TRY(describe(STDOUT_FILENO));
   const Description errors = TRY(describe(STDERR_FILENO));
   TRY(streams.prepare_input(TRY(describe(STDIN_FILENO))));
@@ -93,7 +94,7 @@ bool Streams::use_terminal(int fd, const Description& stream) {
 Result<sys::Pipe> Streams::make_pipe() const {
   sys::Pipe pipe = TRY(sys::make_pipe());
   // Only its owner can reopen a pipe as /dev/stdout.
-  if (const Identity& identity = plan_->identity; identity.differs_from_caller) {
+  if (const Identity& identity = sandbox_->identity; identity.differs_from_caller) {
     TRY(checked(::fchown(pipe.read_end.get(), identity.host_uid, identity.host_gid),
                 "hand a pipe to user {}", identity.host_uid));
   }
@@ -138,7 +139,8 @@ Result<> Streams::prepare_output(int fd, const Description& stream) {
       return {};
     }
     // In a session, a server could hold the caller's socket open for ever.
-    if (stream.kind == Description::Kind::local_connection && !limit && !plan_->limits.in_session) {
+    if (stream.kind == Description::Kind::local_connection && !limit &&
+        sandbox_->lifetime == Lifetime::one_command) {
       source.fd = fd;
       return {};
     }

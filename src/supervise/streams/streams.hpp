@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "inside/stdio.hpp"
-#include "plan/plan.hpp"
+#include "plan/command_plan.hpp"
 #include "supervise/outcome.hpp"
 #include "supervise/streams/input.hpp"
 #include "supervise/streams/relay.hpp"
@@ -17,7 +17,8 @@ namespace sandtrap {
 
 class Streams {
  public:
-  static Result<Streams> prepare(const Plan& plan, const std::vector<int>& attached);
+  static Result<Streams> prepare(const SandboxOutline& sandbox, const CommandPlan& plan,
+                                 const std::vector<int>& attached);
 
   [[nodiscard]] const Stdio& for_init() const { return stdio_; }
 
@@ -44,7 +45,8 @@ class Streams {
  private:
   struct Description;
 
-  explicit Streams(const Plan& plan) : plan_(&plan) {}
+  Streams(const SandboxOutline& sandbox, const CommandPlan& plan)
+      : sandbox_(&sandbox), plan_(&plan) {}
   static Result<Description> describe(int fd);
   bool use_terminal(int fd, const Description& stream);
   Result<> prepare_input(const Description& stream);
@@ -52,7 +54,8 @@ class Streams {
   Result<> prepare_output(int fd, const Description& stream);
   [[nodiscard]] Result<sys::Pipe> make_pipe() const;
 
-  const Plan* plan_;
+  const SandboxOutline* sandbox_;
+  const CommandPlan* plan_;
   Stdio stdio_;
   std::optional<int> terminal_fd_;
   std::vector<Fd> command_ends_;

@@ -47,6 +47,19 @@ def test_a_folder_includes_only_from_those_before_it():
     assert upward == []
 
 
+def test_core_includes_nothing_optional():
+    core = {"base", "sys", "policy", "git", "survey", "plan", "confine", "inside", "supervise"}
+    used = {header.parts[0] for file, header in includes() if file.parts[0] in core}
+    assert used == core
+
+
+def test_reading_order_names_at_most_fifteen_files_that_exist():
+    text = (SOURCE.parent / "docs/architecture.md").read_text()
+    files = re.findall(r"^\d+\. `(.+?)`", text.split("\n## ")[1], re.MULTILINE)
+    assert 0 < len(files) <= 15
+    assert [name for name in files if not (SOURCE / name).is_file()] == []
+
+
 def test_only_the_command_line_includes_the_console():
     users = {file.parts[0] for file, header in includes() if header == Path("cli/console.hpp")}
     assert users == {"cli"}

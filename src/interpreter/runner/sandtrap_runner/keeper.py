@@ -1,10 +1,6 @@
 """A warm interpreter's connection to the session's keeper.
 
-keeper                                  interpreter
-call ID + streams, request, answer      started ID PID
-                                        ended ID WAIT_STATUS CPU_NANOSECONDS PEAK_BYTES
-save ROOM                               saved
-                                        died PID WAIT_STATUS CPU_NANOSECONDS PEAK_BYTES  (of a fork)
+session/keeper/interpreter_message.hpp has the messages. Each value is spelt LENGTH:BYTES.
 """
 
 import os
@@ -15,6 +11,11 @@ from array import array
 DESCRIPTORS_OF_A_CALL = 5
 
 
+def _first_value(packet: bytes) -> tuple[bytes, bytes]:
+    length, _, rest = packet.partition(b":")
+    return rest[: int(length)], rest[int(length) :]
+
+
 class Keeper:
     def __init__(self) -> None:
         self.socket = socket.socket(fileno=int(sys.argv[1]))
@@ -23,13 +24,14 @@ class Keeper:
     def receive(self) -> tuple[bytes, int, list[int]]:
         descriptors = array("i")
         room = socket.CMSG_SPACE(DESCRIPTORS_OF_A_CALL * descriptors.itemsize)
-        words, extras, _, _ = self.socket.recvmsg(64, room, socket.MSG_CMSG_CLOEXEC)
-        if not words:
+        packet, extras, _, _ = self.socket.recvmsg(128, room, socket.MSG_CMSG_CLOEXEC)
+        if not packet:
             os._exit(0)
         for _, _, numbers in extras:
             descriptors.frombytes(numbers)
-        verb, number = words.split()
+        verb, rest = _first_value(packet)
+        number, _ = _first_value(rest)
         return verb, int(number), descriptors.tolist()
 
     def tell(self, *words: object) -> None:
-        self.socket.send(" ".join(map(str, words)).encode())
+        self.socket.send("".join(f"{len(word)}:{word}" for word in map(str, words)).encode())

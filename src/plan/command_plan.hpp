@@ -1,0 +1,47 @@
+// Every decision about one command in a sandbox.
+#pragma once
+
+#include "plan/sandbox_plan.hpp"
+
+namespace sandtrap {
+
+/// Which of a session's warm interpreters, if any, takes a command in place of a new process.
+enum class Interpreter : std::uint8_t { none, lasting, fresh };
+constexpr Interpreter last_of(Interpreter /*any*/) { return Interpreter::fresh; }
+
+struct CommandLimits {
+  Limit<Duration> timeout;
+  Limit<Duration> cpu_time;
+  Limit<Bytes> max_output;
+  Limit<Count> ticks;
+  SANDTRAP_FIELDS(timeout, cpu_time, max_output, ticks)
+};
+
+struct CommandPlan {
+  Strings words;
+  Variables environment;
+  SandboxPath directory;
+  CommandLimits limits = {};
+  bool captures_output = false;
+  bool reads_input = true;
+  std::optional<std::string> tool_socket = {};  ///< Its name, if there are tools.
+  Interpreter interpreter = Interpreter::none;
+  SANDTRAP_FIELDS(words, environment, directory, limits, captures_output, reads_input, tool_socket,
+                  interpreter)
+};
+
+/// What the caller wants run, and how.
+struct Invocation {
+  Strings words;  ///< Empty for a shell.
+  bool captures_output = false;
+  bool reads_input = true;
+  SupportFiles support = {};
+  Interpreter interpreter = Interpreter::none;
+  std::string tool_socket = "tools";  ///< Commands that share a sandbox each need their own name.
+};
+
+/// For a single run, a command in a session, a call of a warm interpreter and --dry-run alike.
+CommandPlan plan_command(const SandboxOutline& sandbox, const Policy& policy, const Caller& caller,
+                         const Invocation& invocation);
+
+}  // namespace sandtrap

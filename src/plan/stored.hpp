@@ -1,0 +1,26 @@
+// The names of what a session's directory of files holds.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "base/format.hpp"
+#include "base/path.hpp"
+
+namespace sandtrap::stored {
+
+constexpr const char* kWorkspace = "workspace";
+constexpr const char* kTmp = "tmp";
+constexpr const char* kHome = "home";
+constexpr const char* kPython = "python";
+
+/// The layer over a toolchain or a git directory. FNV-1a, because a session must find its layers
+/// again with any later release.
+inline std::string layer_over(const SandboxPath& dest) {
+  std::uint64_t hash = 0xcbf29ce484222325;
+  for (const char byte : dest.str())
+    hash = (hash ^ static_cast<unsigned char>(byte)) * 0x100000001b3;
+  return formatted("layer-{:016x}", hash);
+}
+
+}  // namespace sandtrap::stored

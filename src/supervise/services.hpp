@@ -1,0 +1,54 @@
+// What the core knows of the optional parts. app/ fills these in.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "base/pinned.hpp"
+#include "inside/init.hpp"
+#include "supervise/denials.hpp"
+#include "sys/poller.hpp"
+
+namespace sandtrap {
+
+class NetworkService : Pinned {
+ public:
+  struct Handlers {
+    std::function<void(Denial)> on_denial;
+    /// It has died while serving. A failure to start goes to the sandbox instead.
+    std::function<void(Error)> on_failure;
+  };
+
+  virtual ~NetworkService() = default;
+
+  /// For init to inherit. Once it has, close_hooks() lets go of this process's copy.
+  virtual NetworkHooks hooks() = 0;
+  virtual void close_hooks() = 0;
+
+  virtual void watch(sys::Poller& poller, const Handlers& handlers) = 0;
+
+  /// Passes on what has been reported so far, which includes every denial that a client has seen.
+  virtual void take_reports(const Handlers& handlers) = 0;
+
+  /// Gives it `patience` to deliver what the sandbox has written. No process is left afterwards.
+  virtual Result<> finish(Duration patience, const Handlers& handlers) = 0;
+};
+
+class ToolService : Pinned {
+ public:
+  virtual ~ToolService() = default;
+
+  virtual void listen_on(Fd listener) = 0;
+  virtual void watch(sys::Poller& poller) = 0;
+  /// Ends the tools that are still at work.
+  virtual void close() = 0;
+};
+
+/// What a command gets besides its plan and its standard streams.
+struct Attachments {
+  /// They stay open in its program, and their numbers follow its arguments.
+  std::vector<int> descriptors;
+  ToolService* tools = nullptr;  ///< If the plan has a socket for them.
+};
+
+}  // namespace sandtrap
