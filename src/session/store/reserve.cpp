@@ -7,8 +7,9 @@
 namespace sandtrap {
 namespace {
 
-// Empty directories: each holds an inode, and a block wherever a directory needs one.
+// Each part is a file, which holds an inode. The first also holds a block for each.
 constexpr unsigned kReserveParts = 24;
+constexpr off_t kBlock = 4096;
 
 HostPath reserve_of(const HostPath& registry) { return registry.parent() / "reserve"; }
 
@@ -31,14 +32,19 @@ void fill_reserve(const HostPath& registry) {
   if (sys::exists(reserve_part(registry, kReserveParts))) return;
   ::mkdir(reserve_of(registry).c_str(), S_IRWXU);
   for (unsigned number = 1; number <= kReserveParts; ++number) {
-    if (::mkdir(reserve_part(registry, number).c_str(), S_IRWXU) != 0 && errno != EEXIST) return;
+    const auto part = sys::open_at(AT_FDCWD, reserve_part(registry, number).str(),
+                                   O_WRONLY | O_CREAT | O_NOFOLLOW, S_IRUSR | S_IWUSR);
+    if (!part) return;
+    for (off_t at = 0; number == 1 && at < kReserveParts * kBlock; at += kBlock) {
+      if (::posix_fallocate(part->get(), at, kBlock) != 0) return;
+    }
   }
 }
 
 void release_reserve_if_needed(const HostPath& registry) {
   if (!is_all_but_full(registry)) return;
   for (unsigned number = kReserveParts; number > 0; --number)
-    ::rmdir(reserve_part(registry, number).c_str());
+    ::unlink(reserve_part(registry, number).c_str());
 }
 
 }  // namespace sandtrap
