@@ -1,6 +1,7 @@
 """Black-box tests of the sandtrap binary, each run as root and as an unprivileged user.
 
 SANDTRAP_BIN            the binary to test (build/sandtrap)
+SANDTRAP_RELEASED_BIN   the first release's binary, for the tests that run it
 SANDTRAP_TEST_PATIENCE  a factor for every deadline, for slow machines (1)
 """
 
@@ -93,6 +94,16 @@ def caller(request, scratch, binary, stranger):
     yield Caller(uid, gid, root, binary)
     processes.end_descendants()
     remove_tree(root)
+
+
+@pytest.fixture
+def released(caller):
+    """Runs the first release's binary, and gives its output."""
+    source = os.environ.get("SANDTRAP_RELEASED_BIN")
+    if not source:
+        pytest.skip("SANDTRAP_RELEASED_BIN does not name the first release's binary")
+    copy = shutil.copy(source, caller.mkdir(caller.root / "released") / "sandtrap")
+    return lambda *arguments, **how: caller.host(copy, *arguments, **how).output
 
 
 @pytest.fixture

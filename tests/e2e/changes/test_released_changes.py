@@ -1,12 +1,7 @@
-"""Changes that the first release stored are reviewed and applied by today's rules.
-
-SANDTRAP_RELEASED_BIN  that release's binary, for the tests that run it
-"""
+"""Changes that the first release stored are reviewed and applied by today's rules."""
 
 import os
-import shutil
 import time
-from pathlib import Path
 
 import pytest
 
@@ -74,14 +69,6 @@ class TestStoredSession:
 
 
 class TestReleasedBinary:
-    @pytest.fixture
-    def released(self, caller):
-        source = os.environ.get("SANDTRAP_RELEASED_BIN")
-        if not source:
-            pytest.skip("SANDTRAP_RELEASED_BIN does not name the first release's binary")
-        copy = shutil.copy(Path(source), caller.mkdir(caller.root / "released") / "sandtrap")
-        return lambda *arguments, **how: caller.host(copy, *arguments, **how).output
-
     @pytest.fixture(params=["stopped", "idle", "busy"])
     def leave_keeper(self, request, released):
         def leave(**how):

@@ -52,6 +52,10 @@ def keepers() -> list[int]:
     ]
 
 
+def brokers() -> list[int]:
+    return [each.pid for each in survivors() if each.name == "sandtrap-broker"]
+
+
 def end_descendants() -> None:
     def none_left() -> bool:
         remaining = descendants()

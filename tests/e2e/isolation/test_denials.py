@@ -5,8 +5,6 @@ import platform
 
 import pytest
 
-from harness.kinds import Kind
-
 pytestmark = pytest.mark.usefixtures("in_every_kind_of_run")
 
 CALL = "import ctypes; libc = ctypes.CDLL(None, use_errno=True)\n"
@@ -41,8 +39,6 @@ def test_refused_syscall_is_listed_and_still_fails(caller):
     ],
 )
 def test_denial_names_a_flag_that_allows_the_syscall(caller, program, options, target, hint):
-    if caller.kind is Kind.WARM and "--deny-syscall" in options:
-        pytest.xfail("a call that the policy denies gets ENOSYS")
     assert denied(caller, program, *options) == [
         {"kind": "syscall", "target": target, "hint": hint}
     ]

@@ -251,8 +251,6 @@ def test_without_user_namespaces_the_command_never_starts(caller):
     outcome = run_with_limit(0)
     assert (outcome.status, outcome.json["started"]) == (125, False)
     assert "max_user_namespaces" in str(outcome.json["error"])
-    if caller.kind is not Kind.SINGLE and outcome.json["error"]["code"] == "io_error":
-        pytest.xfail("a session takes any ENOSPC for a full disk")
     assert outcome.json["error"]["code"] == "unsupported_host"
 
 

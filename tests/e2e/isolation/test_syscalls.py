@@ -8,7 +8,6 @@ import platform
 import pytest
 
 from harness.caller import require
-from harness.kinds import Kind
 
 pytestmark = pytest.mark.usefixtures("in_every_kind_of_run")
 
@@ -40,12 +39,6 @@ CLONE_NEWUSER = 0x10000000
 TIOCSTI = 0x5412
 TIOCLINUX = 0x541C
 TCGETS = 0x5401
-
-
-@pytest.fixture
-def fails_in_a_warm_call(request, kind_of_run):
-    if kind_of_run is Kind.WARM:
-        request.applymarker(pytest.mark.xfail(reason="a call that the policy denies gets ENOSYS"))
 
 
 def call(name, *arguments):
@@ -151,20 +144,17 @@ def test_unusual_socket_family_is_refused(caller, arguments):
         pytest.skip("no control: this user cannot make that socket on the host")
 
 
-@pytest.mark.usefixtures("fails_in_a_warm_call")
 def test_ptrace_is_allowed_except_under_strict(caller):
     probe = invalid_call("ptrace")
     assert caller.attempt(probe) == "ESRCH"
     assert caller.attempt(probe, "-p", "strict") == "EPERM"
 
 
-@pytest.mark.usefixtures("fails_in_a_warm_call")
 def test_deny_syscall_removes_a_call(caller):
     assert caller.attempt("os.getpriority(0, 0)", "--deny-syscall", "getpriority") == "EPERM"
     assert caller.attempt("os.getpriority(0, 0)", "--deny-syscall", "ptrace") == "ok"
 
 
-@pytest.mark.usefixtures("fails_in_a_warm_call")
 def test_deny_syscall_removes_a_call_that_has_conditions(caller):
     assert caller.attempt("socket.socket()") == "ok"
     assert caller.attempt("socket.socket()", "--deny-syscall", "socket") == "EPERM"
@@ -177,7 +167,6 @@ def test_allow_syscall_adds_that_call_alone(caller, name):
     assert caller.attempt(invalid_call("bpf"), "--allow-syscall", name) == "EPERM"
 
 
-@pytest.mark.usefixtures("fails_in_a_warm_call")
 def test_profile_changes_the_allowlist(caller):
     caller.write("p.toml", '[syscalls]\nallow = ["keyctl"]\ndeny = ["ptrace"]')
     assert caller.attempt(invalid_call("keyctl"), "-p", "p.toml") != "EPERM"

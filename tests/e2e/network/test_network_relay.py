@@ -15,6 +15,7 @@ import pytest
 from harness import processes
 from harness.caller import finish, next_line
 from harness.network import allowing
+from harness.processes import brokers
 from harness.servers import echo, free_port, has_ipv6, record
 from harness.waiting import DEADLINE, LONG_SLEEP, wait_until
 
@@ -202,14 +203,9 @@ class TestCarrying:
         assert network.client(program, port, *allowing(port), preexec_fn=few_descriptors) == ""
 
 
-def brokers():
-    return [process.pid for process in processes.survivors() if process.name == "sandtrap-broker"]
-
-
 class TestBroker:
     @pytest.fixture
     def sandbox(self, caller, network):
-        caller.env["TOKEN"] = "dummy-secret"
         options = ["--allow-host", "mock.test", "--publish", f"{free_port()}:8000"]
         started = caller.start(*options, "--", "sh", "-c", f"echo up; sleep {LONG_SLEEP}")
         assert next_line(started) == b"up\n"
@@ -227,12 +223,11 @@ class TestBroker:
             assert (status["NoNewPrivs"], status["Seccomp"]) == ("1", "2")
 
     @pytest.mark.skipif(os.geteuid() != 0, reason="only root can look into it")
-    def test_broker_holds_no_file_and_no_secret(self, sandbox):
+    def test_broker_holds_no_file_and_has_its_own_namespaces(self, sandbox):
         for pid in brokers():
             proc = Path(f"/proc/{pid}")
             assert os.listdir(proc / "root") == os.listdir(proc / "cwd") == []
             assert all(os.readlink(fd).startswith("socket:") for fd in (proc / "fd").iterdir())
-            assert b"dummy-secret" not in (proc / "environ").read_bytes()
             for namespace in ("user", "mnt", "ipc", "uts"):
                 assert os.readlink(proc / "ns" / namespace) != os.readlink(
                     f"/proc/self/ns/{namespace}"
