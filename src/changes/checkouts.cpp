@@ -89,16 +89,15 @@ std::set<std::string> spare_live_work_trees(const Layer& layer, Changes& changes
   return spared;
 }
 
-void add_checkout_conflicts(const Layer& layer, const std::string& prefix,
+void add_checkout_conflicts(Layer& layer, const std::string& prefix,
                             const std::set<std::string>& spared, RefMerge& merge,
                             Changes& changes) {
   Checkouts checkouts = checkouts_on_host(layer, prefix, Moment::now);
-  for (const auto& [name, edit] : layer.ref_edits.at(prefix).refs) {
+  for (auto& [name, edit] : layer.ref_edits.at(prefix).refs) {
     const std::string& now = checkouts[name];
-    if (!merge.reversal.refs.contains(name) ||
-        (edit.checkouts.value_or(now) == now && !spared.contains(now))) {
-      continue;
-    }
+    // The sandbox had lost that work tree. A kept run must remember this without the deletion.
+    if (spared.contains(now)) edit.checkouts = "";
+    if (!merge.reversal.refs.contains(name) || edit.checkouts.value_or(now) == now) continue;
     merge.conflicts.try_emplace(
         name, formatted("{} is {}checked out there", name, now.empty() ? "no longer " : ""));
   }

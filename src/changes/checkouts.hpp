@@ -25,7 +25,7 @@ std::set<std::string> spare_live_work_trees(const Layer& layer, Changes& changes
 
 /// Adds the conflicts that the host has caused by a checkout, or by a commit beneath a HEAD that is
 /// to change. A HEAD that is a file is among `changes`.
-void add_checkout_conflicts(const Layer& layer, const std::string& prefix,
+void add_checkout_conflicts(Layer& layer, const std::string& prefix,
                             const std::set<std::string>& spared, RefMerge& merge, Changes& changes);
 
 }  // namespace sandtrap

@@ -69,6 +69,11 @@ class TestLinkedWorkTrees:
         assert on_host(caller, "ls .git/worktrees") == ["linked"]
         assert refs(caller).keys() == {"main", "side"}
 
+    def test_deleting_the_branch_of_an_unseen_work_tree_conflicts(self, caller):
+        add_linked_work_tree(caller)
+        inside(caller, "git worktree prune; git branch -qd side")
+        assert "refs/heads/side is checked out" in refusal_of_apply(caller)["message"]
+
 
 @either_ref_format
 class TestCheckouts:
