@@ -2,6 +2,7 @@
 
 #include "app/commits.hpp"
 #include "app/kept_runs.hpp"
+#include "app/sessions.hpp"
 #include "changes/following.hpp"
 #include "changes/git_directory.hpp"
 #include "changes/journal.hpp"
@@ -86,11 +87,15 @@ Result<> conclude_session(const Caller& caller, const Session& session, const St
   return count_listed(rest.layers) == 0 && is_spent(session, {}, rest) ? remove() : Result<>();
 }
 
-Result<ScannedLayers> scan_entry(const UndoEntry& entry, const Audience& audience) {
+Result<ScannedLayers> scan_entry(const Caller& caller, const UndoEntry& entry,
+                                 const Audience& audience) {
+  const auto source = open_session(caller, entry.session);
   ScannedLayers layers;
   for (const Tree& tree : entry.trees) {
     Layer layer = TRY(entry.open_layer(tree));
     TRY(recover(layer, entry.directory.get()));
+    // An interrupted application has its journal in the session.
+    if (source && entry.is_unfinished) TRY(recover(layer, source->fd()));
     Scan scanned = TRY(scan(layer));
     for (const auto& [path, reason] : scanned.omissions)
       audience.warn(formatted("{}{} cannot be taken back: {}", tree.shown_prefix, path, reason));
@@ -206,7 +211,7 @@ Result<Undone> undo_last(const Caller& caller, bool force, const Audience& audie
   const std::vector<UndoEntry> entries = TRY(log.entries());
   for (std::span rest(entries); !rest.empty(); rest = rest.subspan(1)) {
     const UndoEntry& entry = rest.front();
-    ScannedLayers layers = TRY(scan_entry(entry, audience));
+    ScannedLayers layers = TRY(scan_entry(caller, entry, audience));
     const bool never_began = entry.is_unfinished && !entry.is_outdated && !has_work(layers) &&
                              !TRY(Journal::load(entry.directory.get(), entry.trees.front()));
     if (!never_began) {

@@ -104,7 +104,9 @@ Result<KeeperLink> KeeperLink::open(const Session& session, const Caller& caller
   if (started && *started) (*started)->ended_processes = ends_processes;
   // Before any command can take that room.
   fill_reserve(session.path().parent());
-  if (!started && sys::is_for_lack_of_room(started.error())) {
+  // The kernel says ENOSPC of its limits on namespaces too, which the keeper has diagnosed.
+  if (!started && started.error().code != ErrorCode::unsupported_host &&
+      sys::is_for_lack_of_room(started.error())) {
     started.error().code = ErrorCode::io_error;
     started.error().hint =
         "the state directory's disk is full: stop or remove another session, or delete a few files";
