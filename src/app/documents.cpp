@@ -12,6 +12,7 @@ namespace {
 using Table = Value::Table;
 
 constexpr std::array<const char*, 2> kStreamNames{"stdout", "stderr"};
+constexpr std::array<std::string_view, 4> kAccessNames{"ro", "rw", "ro-dev", "dev"};
 
 double milliseconds(Duration duration) {
   return static_cast<double>(duration / std::chrono::microseconds(1)) / 1000;
@@ -57,11 +58,6 @@ Value denials_of(const Outcome& outcome) {
   return denials;
 }
 
-std::string_view access_name(Access access) {
-  constexpr std::array<std::string_view, 4> kNames{"ro", "rw", "ro-dev", "dev"};
-  return kNames.at(static_cast<std::size_t>(access));
-}
-
 Value step_document(const Step& step) {
   const auto op = [&](std::string_view name, const Table& details = {}) {
     Table table{{"op", name}, {"dest", step.dest.str()}};
@@ -72,7 +68,7 @@ Value step_document(const Step& step) {
   return std::visit(
       Overloaded{
           [&](const step::Bind& bind) {
-            return op("bind", {{"access", access_name(bind.access)}});
+            return op("bind", {{"access", kAccessNames.at(static_cast<std::size_t>(bind.access))}});
           },
           [&](const step::SystemBind&) {
             return op("bind", {{"access", "ro"}});

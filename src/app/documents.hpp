@@ -22,7 +22,7 @@ Value error_document(const Error& error);
 
 enum class Output { included, left_out };
 
-/// The two are null if the run failed before it had plans.
+/// `sandbox` and `command` are null if the run failed before it had plans.
 Value result_document(const Outcome& outcome, const SandboxOutline* sandbox,
                       const CommandPlan* command, Output output);
 

@@ -2,6 +2,7 @@
 
 #include "app/applying.hpp"
 #include "app/kept_runs.hpp"
+#include "app/saving_watch.hpp"
 #include "changes/saving.hpp"
 #include "confine/identity.hpp"
 #include "confine/scratch.hpp"

@@ -4,6 +4,7 @@
 #include "app/run.hpp"
 #include "changes/held_files.hpp"
 #include "sys/manifest.hpp"
+#include "sys/signals.hpp"
 
 namespace sandtrap {
 
@@ -18,7 +19,7 @@ struct RunStart {
   static RunStart of(const PreparedRun& run);
 };
 
-/// After it: keeps or applies the changes, and says so in `outcome`.
+/// After the run: keeps or applies the changes, and says so in `outcome`.
 void settle_changes(const PreparedRun& run, const RunStart& start, sys::SignalQueue& signals,
                     Outcome& outcome);
 

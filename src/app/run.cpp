@@ -47,10 +47,6 @@ Result<HostFacts> survey_for(const Caller& caller, const LoadedPolicy& loaded,
   return survey_host(caller, {loaded.policy, loaded.files, program, layers});
 }
 
-Error diagnosed(Error error) {
-  return may_be_the_hosts_fault(error) ? diagnose(error, read_kernel_facts()) : error;
-}
-
 Result<PlannedRun> plan_surveyed(Policy policy, HostFacts facts, const Invocation& invocation) {
   TRY(pin_tool_programs(policy.tools, facts.caller, facts.untrusted));
   SandboxPlan sandbox = TRY(plan_sandbox(policy, facts, {invocation.support}));
@@ -96,18 +92,22 @@ Result<PreparedRun> prepare_run(const Caller& caller, const PolicyRequest& reque
                      std::move(disk_layer), std::move(cgroup), std::move(packages)};
 }
 
+Error diagnosed(const Error& error) {
+  return may_be_the_hosts_fault(error) ? diagnose(error, read_kernel_facts()) : error;
+}
+
 Outcome execute_run(const PreparedRun& run, const Attachments& attachments) {
   const RunStart start = RunStart::of(run);
   auto network = start_broker(run.sandbox);
-  if (!network) return Outcome::of_failure(diagnosed(std::move(network.error())));
+  if (!network) return Outcome::of_failure(diagnosed(network.error()));
   Outcome outcome =
       launch({run.sandbox, run.cgroup ? &*run.cgroup : nullptr, std::move(*network)}, run.command,
              attachments, [&](Outcome& ended, sys::SignalQueue& signals) {
                settle_changes(run, start, signals, ended);
              });
-  if (outcome.started) return outcome;
-  if (outcome.error) outcome.error = diagnosed(*outcome.error);
-  if (outcome.error && wants_program_hint(*outcome.error))
+  if (outcome.started || !outcome.error) return outcome;
+  outcome.error = diagnosed(*outcome.error);
+  if (wants_program_hint(*outcome.error))
     outcome.error->hint = hint_for_program(run, *outcome.error);
   return outcome;
 }

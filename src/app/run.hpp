@@ -4,7 +4,6 @@
 #include <optional>
 
 #include "app/profiles.hpp"
-#include "app/saving_watch.hpp"
 #include "packages/package_cache.hpp"
 #include "plan/command_plan.hpp"
 #include "supervise/disk_layer.hpp"
@@ -15,6 +14,13 @@
 
 namespace sandtrap {
 
+struct SavingDisplay {
+  Notify warn;  ///< For what must be said at once.
+  /// These two are set where somebody is watching.
+  std::function<void(Bytes more)> progress;
+  Notify tell;
+};
+
 /// The plans, and what they were made from.
 struct PlannedRun {
   Policy policy;
@@ -22,7 +28,7 @@ struct PlannedRun {
   SandboxPlan sandbox;
   CommandPlan command;
 
-  /// One was wanted, but the caller is where none may be.
+  /// A workspace was wanted, but the caller's directory may not be one.
   [[nodiscard]] bool workspace_was_refused() const {
     return !facts.workspace && policy.workspace_mode != WorkspaceMode::empty;
   }
@@ -50,6 +56,9 @@ using PackageSource = std::function<Result<Packages>(const PlannedRun&)>;
 
 Result<PreparedRun> prepare_run(const Caller& caller, const PolicyRequest& request,
                                 Invocation invocation, const PackageSource& packages_for = {});
+
+/// `error`, with its cause and remedy if this machine is at fault.
+Error diagnosed(const Error& error);
 
 Outcome execute_run(const PreparedRun& run, const Attachments& attachments = {});
 

@@ -1,5 +1,4 @@
-// A session's sandbox, as its keeper plans it. A client plans it in the same way in order to show
-// it.
+// What a session's sandbox is planned from: by its keeper, and by a client that shows the plan.
 #pragma once
 
 #include "app/run.hpp"

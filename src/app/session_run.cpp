@@ -9,7 +9,6 @@
 #include "app/sessions.hpp"
 #include "base/json.hpp"
 #include "session/client/session_sandbox.hpp"
-#include "sys/file.hpp"
 #include "sys/process.hpp"
 #include "sys/random.hpp"
 #include "tools/program.hpp"
@@ -157,7 +156,8 @@ Result<SessionRun> SessionRun::prepare(const Caller& caller, const std::string& 
 }
 
 Outcome SessionRun::execute(const Attachments& attachments) const {
-  Outcome outcome = run_in_session(keeper, command, attachments);
+  auto ran = run_in_session(keeper, command, attachments);
+  Outcome outcome = ran ? std::move(*ran) : Outcome::of_failure(std::move(ran.error()));
   outcome.session = session.name();
   if (!policy.network_rules.allow.empty() && keeper.route != route_of(caller.environment)) {
     outcome.warnings.push_back(formatted(

@@ -4,7 +4,6 @@
 #include "app/packages.hpp"
 #include "app/run.hpp"
 #include "confine/identity.hpp"
-#include "plan/stored.hpp"
 #include "session/client/keeper_link.hpp"
 #include "session/snapshot/snapshot.hpp"
 #include "sys/file.hpp"

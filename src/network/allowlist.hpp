@@ -22,6 +22,9 @@ struct NetworkRefusal {
 
 using OnRefusal = std::function<void(const NetworkRefusal&)>;
 
+/// Of a connection, seen from the sandbox.
+enum class Direction : std::uint8_t { outbound, inbound };
+
 struct Destination {
   HostName name;
   Port port;
@@ -29,7 +32,7 @@ struct Destination {
 
 std::string to_text(const Destination& destination);
 
-/// Whether any port of it is allowed.
+/// Whether any port of `name` is allowed.
 bool allows_name(const NetworkRules& rules, const HostName& name);
 
 /// How far the answers of DNS may lead. Nothing if the destination is not allowed.

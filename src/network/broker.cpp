@@ -23,10 +23,11 @@ class Broker final : public NetworkService {
         to_sandbox_(std::move(ends.first)),
         link_(std::move(ends.second)) {}
 
-  /// They load while the sandbox is built.
+  /// The workers load while the sandbox is built.
   Result<> start_workers() {
+    const std::string_view credentials = plan_.proxy ? plan_.proxy->credentials : "";
     if (!plan_.rules.allow.empty() || !plan_.rules.host_ports.empty())
-      workers_.push_back(TRY(start_worker(Direction::outbound)));
+      workers_.push_back(TRY(start_worker(Direction::outbound, credentials)));
     if (!published_.empty()) workers_.push_back(TRY(start_worker(Direction::inbound)));
     return {};
   }
@@ -90,10 +91,8 @@ class Broker final : public NetworkService {
     const auto sandbox = TRY(receive_listeners<SandboxNetwork>(to_sandbox_, inside));
     for (const Worker& worker : workers_) {
       const bool is_outbound = worker.direction == Direction::outbound;
-      WorkerOrder order{plan_, "", {}, {}};
-      if (is_outbound) order.name_server = sandbox.name_server;
-      if (is_outbound && plan_.proxy) order.proxy_credentials = plan_.proxy->credentials;
-      if (!is_outbound) order.network_to_join = sandbox.network_namespace;
+      const WorkerOrder order = is_outbound ? WorkerOrder{plan_, sandbox.name_server, {}}
+                                            : WorkerOrder{plan_, {}, sandbox.network_namespace};
       const auto sent = send_listeners(worker.channel, is_outbound ? inside : published_, order);
       // A worker that has failed says why by itself.
       if (!sent && !worker.channel.has_hung_up()) return sent;
@@ -120,10 +119,9 @@ class Broker final : public NetworkService {
                   "check the kernel's log for an out-of-memory kill");
     }
     // A worker reads hostile input, so it is trusted no further than the sandbox.
-    if (auto* failed = std::get_if<sys::Failed>(&*report)) {
-      Error& error = failed->error;
-      return Failure(
-          Error(error.code, printable(error.message), printable(error.hint), error.errno_value));
+    if (const auto* failed = std::get_if<sys::Failed>(&*report)) {
+      return fail(ErrorCode::setup_failed, printable(failed->error.message),
+                  printable(failed->error.hint));
     }
     if (const auto* refusal = std::get_if<NetworkRefusal>(&*report)) {
       handlers.on_denial(

@@ -1,20 +1,19 @@
 #pragma once
 
-#include <cstdint>
+#include <sys/socket.h>
+
 #include <optional>
 #include <variant>
 
 #include "network/flow.hpp"
 #include "network/outgoing_connection.hpp"
+#include "sys/ip_socket.hpp"
 
 namespace sandtrap {
 
-/// Seen from the sandbox.
-enum class Direction : std::uint8_t { outbound, inbound };
-
-/// Where a client is put through to, and what it may say there.
+/// The server that a client is connected to, and what the client may say there.
 struct Route {
-  OutgoingConnection call;
+  OutgoingConnection outgoing;
   std::optional<NameFilter> filter = std::nullopt;
 };
 
@@ -24,12 +23,42 @@ class Connection {
   Connection(Fd client, Route route) : client_(std::move(client)), state_(std::move(route)) {}
 
   /// False once it is over. Whatever went wrong reaches both ends as a reset.
-  bool advance(const OnRefusal& refuse);
+  bool advance(const OnRefusal& refuse) {
+    if (auto* route = std::get_if<Route>(&state_)) {
+      auto socket = route->outgoing.advance(refuse);
+      if (!socket) return true;
+      if (!*socket) return reset();
+      server_ = std::move(*socket);
+      state_ = Flows{{client_.get(), server_.get(), std::move(route->filter)},
+                     {server_.get(), client_.get()}};
+    }
+    using enum Flow::State;
+    const auto& [request, response] = std::get<Flows>(state_);
+    if (request.state() == interrupted || response.state() == interrupted) return reset();
+    if (request.is_open() || response.is_open()) return true;
+    if (request.state() == sink_gone || response.state() == sink_gone) return reset();
+    return false;
+  }
 
-  void watch(sys::Poller& poller, const OnRefusal& refuse);
+  void watch(sys::Poller& poller, const OnRefusal& refuse) {
+    if (auto* route = std::get_if<Route>(&state_)) return route->outgoing.watch(poller);
+    auto& [request, response] = std::get<Flows>(state_);
+    request.watch(poller, refuse);
+    response.watch(poller, refuse);
+    // Nothing reads from an end that has closed its side, so nothing else would see it vanish.
+    if (!request.is_open()) response.watch_sink(poller);
+    if (!response.is_open()) request.watch_sink(poller);
+  }
 
   /// Whether something that the sandbox wrote has yet to be passed on.
-  [[nodiscard]] bool is_delivering(Direction direction) const;
+  [[nodiscard]] bool is_delivering(Direction direction) const {
+    const bool outbound = direction == Direction::outbound;
+    if (const auto* flows = std::get_if<Flows>(&state_)) {
+      return (outbound ? flows->request : flows->response).is_open();
+    }
+    char byte = 0;
+    return outbound && ::recv(client_.get(), &byte, 1, MSG_PEEK) > 0;
+  }
 
  private:
   struct Flows {
@@ -37,7 +66,11 @@ class Connection {
     Flow response;
   };
 
-  bool reset();
+  bool reset() {
+    sys::reset_connection(std::move(client_));
+    sys::reset_connection(std::move(server_));
+    return false;
+  }
 
   Fd client_;
   Fd server_;

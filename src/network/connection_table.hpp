@@ -1,35 +1,88 @@
 #pragma once
 
+#include <sys/resource.h>
+
+#include <algorithm>
 #include <functional>
 #include <list>
 #include <optional>
 #include <vector>
 
 #include "network/connection.hpp"
+#include "sys/ip_socket.hpp"
 
 namespace sandtrap {
 
-/// Accepts clients and puts them through.
+/// Accepts clients and connects each to its server.
 class ConnectionTable {
  public:
-  /// Further clients wait in the listeners' queues.
-  static constexpr std::size_t kMostConnections = 1024;
-
-  /// Decides by the address that a client connected to. Nothing turns it away.
+  /// Decides by the address that a client connected to. A client without a route is reset.
   using Router = std::function<std::optional<Route>(const Endpoint& dialled)>;
 
-  ConnectionTable(Direction direction, std::vector<Fd> listeners, Router router, OnRefusal refuse);
+  ConnectionTable(Direction direction, std::vector<Fd> listeners, Router router, OnRefusal refuse)
+      : direction_(direction),
+        listeners_(std::move(listeners)),
+        router_(std::move(router)),
+        refuse_(std::move(refuse)),
+        capacity_(capacity_beside(listeners_.size())) {}
 
   /// Acts on what the last turn of the loop brought. It must come before `watch`.
-  void advance();
-  void watch(sys::Poller& poller);
+  void advance() {
+    const bool winding_down = listeners_.empty();
+    connections_.remove_if([&](Connection& connection) {
+      return !connection.advance(refuse_) ||
+             (winding_down && !connection.is_delivering(direction_));
+    });
+  }
+
+  void watch(sys::Poller& poller) {
+    for (Connection& connection : connections_) connection.watch(poller, refuse_);
+    if (connections_.size() >= capacity_) return;
+    if (Clock::now() < accept_after_) return poller.at(accept_after_, [] {});
+    for (const Fd& listener : listeners_) {
+      poller.when_readable(listener.get(), [this, fd = listener.get()] { accept_waiting(fd); });
+    }
+  }
 
   /// The sandbox has ended. From here on only what it has already written matters.
-  void wind_down();
+  void wind_down() {
+    if (direction_ == Direction::outbound) {
+      for (const Fd& listener : listeners_) accept_waiting(listener.get());
+    }
+    listeners_.clear();
+  }
+
   [[nodiscard]] bool is_finished() const { return listeners_.empty() && connections_.empty(); }
 
  private:
-  void accept_waiting(int listener);
+  /// Further clients wait in the listeners' queues.
+  static constexpr std::size_t kMostConnections = 1024;
+  static constexpr Duration kPauseAfterFailure = std::chrono::milliseconds(100);
+
+  /// Under a low limit on descriptors, a client had better wait than be accepted and then dropped.
+  static std::size_t capacity_beside(std::size_t listeners) {
+    constexpr std::size_t kSpare = 32;
+    rlimit descriptors{};
+    ::getrlimit(RLIMIT_NOFILE, &descriptors);
+    const std::size_t free =
+        descriptors.rlim_cur - std::min(descriptors.rlim_cur, listeners + kSpare);
+    return std::clamp<std::size_t>(free / 2, 1, kMostConnections);
+  }
+
+  void accept_waiting(int listener) {
+    // Counts those turned away too, so that a flood of them cannot starve the rest.
+    for (std::size_t room = capacity_ - connections_.size(); room > 0; --room) {
+      auto client = sys::accept_from(listener);
+      if (!client) accept_after_ = Clock::now() + kPauseAfterFailure;
+      if (!client || !*client) return;
+      const auto dialled = sys::local_endpoint(client->get());
+      if (auto route = dialled ? router_(*dialled) : std::nullopt) {
+        connections_.emplace_back(std::move(*client), std::move(*route));
+      } else {
+        sys::reset_connection(std::move(*client));
+      }
+    }
+  }
 
   Direction direction_;
   std::vector<Fd> listeners_;

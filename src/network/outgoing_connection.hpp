@@ -16,7 +16,7 @@ namespace sandtrap {
 /// What it takes to reach a host by its name.
 struct Uplink {
   const BrokerPlan& plan;
-  std::string proxy_credentials;
+  std::string proxy_credentials;  ///< The plan does not carry them between processes.
   std::unique_ptr<Resolver> resolver;
   sys::Routes routes;
 };

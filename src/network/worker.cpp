@@ -14,6 +14,10 @@
 namespace sandtrap {
 namespace {
 
+// The credentials reach a worker in its environment, which is put together after the fork. A copy
+// on the owner's heap would be inherited by the init of the owner's next sandbox.
+constexpr const char* kCredentialsVariable = "PROXY_CREDENTIALS";
+
 using Watch = std::function<void(sys::Poller&)>;
 
 /// A refusal is sent before the client learns of it, so the owner has it when the command ends.
@@ -62,7 +66,8 @@ Result<> serve_outbound(const sys::Channel& owner, const WorkerOrder& order,
                         std::vector<Fd> listeners) {
   auto resolver = TRY(Resolver::open(order.plan.resolvers));
   sys::Routes routes = TRY(sys::Routes::open());
-  Uplink uplink{order.plan, order.proxy_credentials, std::move(resolver), std::move(routes)};
+  const std::string credentials(Environment(environ).get(kCredentialsVariable).value_or(""));
+  Uplink uplink{order.plan, credentials, std::move(resolver), std::move(routes)};
   TRY(enter_jail(owner));
   const OnRefusal refuse = reporter_to(owner);
   NameServer server(order.name_server.take(), order.plan.rules, refuse);
@@ -88,35 +93,34 @@ Result<> serve_order(const sys::Channel& owner) {
                [](sys::Poller&) {});
 }
 
-/// The resolver obeys these.
-Strings workers_environment() {
-  Strings kept;
+/// Returns only on failure.
+Result<> execute_worker(Direction direction, std::string_view proxy_credentials) {
+  // Out of the caller's session, a Ctrl-C does not reach the worker.
+  TRY(checked(::setsid(), "start a session"));
+  if (direction == Direction::outbound) TRY(keep_capabilities_for_jail());
+  Strings environment{formatted("{}={}", kCredentialsVariable, proxy_credentials)};
+  // The resolver obeys these.
   for (const char* name : {"LOCALDOMAIN", "RES_OPTIONS"}) {
-    if (const char* value = std::getenv(name)) kept.push_back(formatted("{}={}", name, value));
+    if (const char* value = std::getenv(name))
+      environment.push_back(formatted("{}={}", name, value));
   }
-  return kept;
+  return sys::execute_self({"sandtrap", kWorkerVerb}, environment, sys::kInheritedChannel);
 }
 
 }  // namespace
 
-Result<Worker> start_worker(Direction direction) {
+Result<Worker> start_worker(Direction direction, std::string_view proxy_credentials) {
   constexpr std::uint64_t kOwnNamespaces =
       CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS;
-  const bool is_outbound = direction == Direction::outbound;
   auto ends = TRY(sys::Channel::make_pair());
-  sys::Child process =
-      TRY(about(facility::kNamespaces, sys::Child::start(is_outbound ? kOwnNamespaces : 0, [&] {
-                  const auto started = [&]() -> Result<> {
-                    // Out of the caller's session, a Ctrl-C does not reach it.
-                    TRY(checked(::setsid(), "start a session"));
-                    if (is_outbound) TRY(keep_capabilities_for_jail());
-                    return sys::execute_self({"sandtrap", kWorkerVerb}, workers_environment(),
-                                             ends.second.fd());
-                  }();
-                  std::ignore = send(ends.second, sys::Failed{started.error()});
-                  return 1;
-                })));
-  return Worker{direction, std::move(process), std::move(ends.first)};
+  auto process = sys::Child::start(direction == Direction::outbound ? kOwnNamespaces : 0, [&] {
+    // No other descriptor is still open after a failed exec.
+    const sys::Channel owner{Fd(::dup2(ends.second.fd(), sys::kInheritedChannel))};
+    std::ignore = send(owner, sys::Failed{execute_worker(direction, proxy_credentials).error()});
+    return 1;
+  });
+  return Worker{direction, TRY(about(facility::kNamespaces, std::move(process))),
+                std::move(ends.first)};
 }
 
 void run_worker() {

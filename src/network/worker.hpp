@@ -2,13 +2,12 @@
 // sandtrap executed afresh, so it has none of the caller's memory.
 #pragma once
 
-#include "network/connection_table.hpp"
+#include "network/allowlist.hpp"
 #include "sys/channel.hpp"
 #include "sys/process.hpp"
 
 namespace sandtrap {
 
-/// The owner's hold on one.
 struct Worker {
   Direction direction;
   sys::Child process;
@@ -17,7 +16,7 @@ struct Worker {
 
 /// The outbound worker serves --allow-host and --host-port from the host's network. The inbound one
 /// serves --publish from the sandbox's, outside its pid namespace. Each waits for a WorkerOrder.
-Result<Worker> start_worker(Direction direction);
+Result<Worker> start_worker(Direction direction, std::string_view proxy_credentials = "");
 
 /// The hidden verb by which sandtrap becomes a worker.
 constexpr const char* kWorkerVerb = "__broker";

@@ -7,8 +7,8 @@
 
 namespace sandtrap {
 
-/// From the sandbox to the owner, and from the owner to a worker: any number of these, and then one
-/// of the next two.
+/// The sandbox sends the owner any number of listeners and then a SandboxNetwork. The owner sends a
+/// worker any number of listeners and then a WorkerOrder.
 struct Listener {
   static constexpr std::string_view kTag = "listener";
   sys::PassedFd socket;
@@ -25,10 +25,9 @@ struct SandboxNetwork {
 struct WorkerOrder {
   static constexpr std::string_view kTag = "serve";
   BrokerPlan plan;
-  std::string proxy_credentials;
   sys::PassedFd name_server;      ///< For the outbound worker.
   sys::PassedFd network_to_join;  ///< Makes it the inbound worker.
-  SANDTRAP_FIELDS(plan, proxy_credentials, name_server, network_to_join)
+  SANDTRAP_FIELDS(plan, name_server, network_to_join)
 };
 
 /// The worker is confined, and serves from now on. The owner tells the sandbox in the same terms.

@@ -62,15 +62,14 @@ Result<> SessionFiles::use(const Session& session, const Caller& caller, const s
                            const std::function<Result<>(const SessionFiles&)>& work) {
   const KeeperLink connection = TRY(KeeperLink::open(session, caller));
   TRY(send(connection.channel, OpenFiles{kind, subject.empty() ? Strings() : Strings{subject}}));
-  auto [root, room, mount_points] = TRY(connection.expect<FilesLent>());
+  auto [root, room, mount_points] = TRY(expect_from_keeper<FilesLent>(connection.channel));
   std::ranges::sort(mount_points);
 
   auto done = work(SessionFiles(connection.sandbox, root.take(), room, std::move(mount_points)));
   const int status = done ? 0 : exit_status_for_files(done.error());
-  // Had the sandbox gone meanwhile, its mounts would have too, and the work have seen the wrong
-  // files.
+  // If the sandbox ended meanwhile, its mounts went with it and the work saw the wrong files.
   const auto told = send(connection.channel, Finish{status});
-  const auto summary = connection.expect<Summary>();
+  const auto summary = expect_from_keeper<Summary>(connection.channel);
   const bool confirmed = told && summary && !summary->was_killed;
   TRY(std::move(done));
   if (confirmed) return {};

@@ -22,33 +22,21 @@ Result<sys::Channel> dial(const Session& session) {
   return sys::Channel(TRY(sys::connect_to(session.fd(), kKeeperSocket, SOCK_SEQPACKET)));
 }
 
-struct Greeted {
-  sys::Channel channel;
-  int version;
-};
-
-/// Nothing if there is no keeper at the other end, or it is just leaving.
-Result<std::optional<Greeted>> greeted(Result<sys::Channel> channel) {
-  if (!channel) return std::optional<Greeted>();
-  const auto hello = TRY(sys::receive<std::variant<Hello, sys::Failed>>(*channel));
-  if (!hello) return std::optional<Greeted>();
-  if (const auto* failed = std::get_if<sys::Failed>(&*hello)) return Failure(failed->error);
-  return std::optional(Greeted{std::move(*channel), std::get<Hello>(*hello).version});
-}
-
-/// Nothing for a keeper of an earlier version too.
+/// Nothing if there is no keeper at the other end, it is just leaving, or it is of an earlier
+/// version.
 Result<std::optional<KeeperLink>> welcomed(Result<sys::Channel> channel) {
-  auto keeper = TRY(greeted(std::move(channel)));
-  if (!keeper || keeper->version < kProtocolVersion) return std::optional<KeeperLink>();
-  if (keeper->version > kProtocolVersion) {
+  const auto hello =
+      channel ? TRY(sys::receive<std::variant<Hello, sys::Failed>>(*channel)) : std::nullopt;
+  if (!hello) return std::optional<KeeperLink>();
+  if (const auto* failed = std::get_if<sys::Failed>(&*hello)) return Failure(failed->error);
+  const int version = std::get<Hello>(*hello).version;
+  if (version < kProtocolVersion) return std::optional<KeeperLink>();
+  if (version > kProtocolVersion) {
     return fail(ErrorCode::unsupported_format, "a newer sandtrap is running this session",
                 "`sandtrap session stop` ends it, and loses no file");
   }
-  KeeperLink link{std::move(keeper->channel), 0, {}};
-  Welcome welcome = TRY(link.expect<Welcome>());
-  link.route = welcome.route;
-  link.sandbox = std::move(welcome.sandbox);
-  return std::optional(std::move(link));
+  auto [route, sandbox] = TRY(expect_from_keeper<Welcome>(*channel));
+  return std::optional(KeeperLink{std::move(*channel), route, std::move(sandbox)});
 }
 
 Result<sys::Channel> start_keeper(const Session& session, const Caller& caller) {
@@ -59,7 +47,7 @@ Result<sys::Channel> start_keeper(const Session& session, const Caller& caller) 
                                     ends.second.fd());
     return 1;
   };
-  // Twice, so that it is nobody's child and can never get a terminal.
+  // Fork twice, so that the keeper is nobody's child and can never get a terminal.
   const pid_t go_between = TRY(sys::fork_and_run([&] {
     if (::setsid() < 0) return 1;
     return sys::fork_and_run(become_keeper) ? 0 : 1;
@@ -91,18 +79,18 @@ std::optional<KeeperLink> KeeperLink::find(const Session& session) {
 Result<KeeperLink> KeeperLink::open(const Session& session, const Caller& caller) {
   if (auto connection = TRY(welcomed(dial(session)))) return std::move(*connection);
 
-  // Of many clients at once, one starts it and the rest find it.
+  // Of many clients at once, one starts the keeper and the rest find it.
   const Fd turn = TRY(sys::open_at(session.fd(), ".", O_RDONLY | O_DIRECTORY));
   TRY(sys::lock(turn.get(), true));
   if (auto connection = TRY(welcomed(dial(session)))) return std::move(*connection);
-  // One of an earlier version saves Python's variables as it stops.
+  // A keeper of an earlier version saves Python's variables as it stops.
   stop_keeper_if_idle(session);
   const bool ends_processes = dial(session).has_value();
   TRY(stop_keeper(session));
   release_reserve_if_needed(session.path().parent());
   auto started = welcomed(TRY(start_keeper(session, caller)));
   if (started && *started) (*started)->ended_processes = ends_processes;
-  // Before any command can take that room.
+  // Refill the reserve before any command can take its room.
   fill_reserve(session.path().parent());
   // The kernel says ENOSPC of its limits on namespaces too, which the keeper has diagnosed.
   if (!started && started.error().code != ErrorCode::unsupported_host &&
@@ -137,13 +125,10 @@ Result<> stop_keeper(const Session& session, bool saves_variables) {
 }
 
 void stop_keeper_if_idle(const Session& session) {
-  const auto connection = greeted(dial(session));
-  if (!connection || !*connection) return;
-  const sys::Channel& channel = (*connection)->channel;
-  // It hangs up either way.
-  if (send(channel, Rest{})) {
-    while (channel.receive().value_or(std::nullopt)) {
-    }
+  const auto channel = dial(session);
+  if (!channel || !send(*channel, Rest{})) return;
+  // The keeper greets, and then hangs up whether or not it leaves.
+  while (channel->receive().value_or(std::nullopt)) {
   }
 }
 

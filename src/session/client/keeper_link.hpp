@@ -15,22 +15,25 @@ struct KeeperLink {
   sys::Channel channel;
   std::uint64_t route = 0;  ///< The keeper's route_of().
   SandboxOutline sandbox;
-  bool ended_processes = false;  ///< In replacing the keeper of an earlier version.
+  bool ended_processes = false;  ///< Set if replacing an earlier version's keeper ended any.
 
-  /// Starts the keeper if there is none, or if that is of an earlier version.
+  /// Starts the keeper if there is none, or if the running one is of an earlier version.
   static Result<KeeperLink> open(const Session& session, const Caller& caller);
 
   /// Starts and stops nothing.
   static std::optional<KeeperLink> find(const Session& session);
+};
 
-  template <typename Message>
-  [[nodiscard]] Result<Message> expect() const {
-    auto message = sys::expect<Message>(channel, "the session's keeper");
-    if (message || message.error().errno_value != ESRCH) return message;
+template <typename Message>
+Result<Message> expect_from_keeper(const sys::Channel& channel) {
+  auto received = TRY(sys::receive<std::variant<Message, sys::Failed>>(channel));
+  if (!received) {
     return fail(ErrorCode::setup_failed, "the session's keeper was killed",
                 "run the command again; no file is lost");
   }
-};
+  if (const auto* failed = std::get_if<sys::Failed>(&*received)) return Failure(failed->error);
+  return std::get<Message>(std::move(*received));
+}
 
 /// The keeper sees the machine as the session's creator did. Of the client's variables it gets only
 /// those that say how to get a cgroup or reach the network.

@@ -17,7 +17,7 @@ class SessionSandbox final : public SupervisedSandbox {
   [[nodiscard]] const sys::Channel& channel() const override { return leader_; }
 
   Result<> take(const report::Any& report) override {
-    // The keeper answers it, also for the processes that outlive this client.
+    // The keeper answers the filter, also for the processes that outlive this client.
     if (const auto* filter = std::get_if<report::FilterLoaded>(&report)) tell(*filter);
     if (const auto* ended = std::get_if<report::Ended>(&report)) {
       has_ended_ = true;
@@ -43,7 +43,7 @@ class SessionSandbox final : public SupervisedSandbox {
     const bool has_status =
         so_far.exit_code || so_far.signal || so_far.error || so_far.ended_by_limit;
     tell(Finish{has_status ? so_far.status() : exit_status::kSignalBase + SIGKILL});
-    auto summary = TRY(keeper_.expect<Summary>());
+    auto summary = TRY(expect_from_keeper<Summary>(keeper_.channel));
     summary.was_killed = true;
     summary.usage = {{}, std::max(usage_.cpu, summary.usage.cpu), usage_.peak_memory};
     return summary;
@@ -67,8 +67,10 @@ class SessionSandbox final : public SupervisedSandbox {
   bool has_ended_ = false;
 };
 
-Result<Outcome> order_and_supervise(const KeeperLink& connection, const CommandPlan& plan,
-                                    const Attachments& attachments) {
+}  // namespace
+
+Result<Outcome> run_in_session(const KeeperLink& connection, const CommandPlan& plan,
+                               const Attachments& attachments) {
   const Instant start = Clock::now();
   Streams streams = TRY(Streams::prepare(connection.sandbox, plan, attachments.descriptors));
   sys::SignalQueue signals = TRY(Supervisor::take_over_signals());
@@ -83,14 +85,6 @@ Result<Outcome> order_and_supervise(const KeeperLink& connection, const CommandP
   streams.close_command_ends();
   SessionSandbox sandbox(connection, std::move(ends.first));
   return Supervisor({plan, sandbox, signals, streams, start, attachments.tools}).run();
-}
-
-}  // namespace
-
-Outcome run_in_session(const KeeperLink& connection, const CommandPlan& plan,
-                       const Attachments& attachments) {
-  auto outcome = order_and_supervise(connection, plan, attachments);
-  return outcome ? std::move(*outcome) : Outcome::of_failure(std::move(outcome.error()));
 }
 
 }  // namespace sandtrap

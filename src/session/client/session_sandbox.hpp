@@ -7,7 +7,7 @@
 namespace sandtrap {
 
 /// Runs the plan's command in the session, on this process's standard streams.
-Outcome run_in_session(const KeeperLink& connection, const CommandPlan& plan,
-                       const Attachments& attachments);
+Result<Outcome> run_in_session(const KeeperLink& connection, const CommandPlan& plan,
+                               const Attachments& attachments);
 
 }  // namespace sandtrap

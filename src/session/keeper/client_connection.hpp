@@ -1,6 +1,6 @@
 #pragma once
 
-#include <cstdint>
+#include <csignal>
 #include <memory>
 #include <optional>
 
@@ -11,57 +11,58 @@
 namespace sandtrap {
 
 /// A client, as its keeper sees it.
-class ClientConnection {
- public:
-  explicit ClientConnection(sys::Channel channel) : channel_(std::move(channel)) {}
+struct ClientConnection {
+  sys::Channel channel;  ///< Closed once the client is gone or dismissed.
 
-  [[nodiscard]] const sys::Channel& channel() const { return channel_; }
-
-  /// From a command or a file operation until its summary.
-  [[nodiscard]] bool is_at_work() const { return is_at_work_; }
-  void begin_work(HistoryEntry work);
-  void end_work(int exit_code);
-  [[nodiscard]] const HistoryEntry& work() const { return work_; }
-
+  bool is_at_work = false;  ///< From a command or a file operation until its summary.
+  HistoryEntry work = {};
   /// Quick work is written to the history once, when it ends. Other work also while it runs.
-  [[nodiscard]] std::optional<Instant> history_due() const { return history_due_; }
-  [[nodiscard]] std::optional<std::int64_t> history_id() const { return history_id_; }
-  void note_history(std::optional<std::int64_t> id);
+  std::optional<Instant> history_due = {};
+  std::optional<std::int64_t> history_id = {};
+  Denials denials = {};
+  bool awaits_save = false;
 
-  /// For a command: its processes.
-  void follow(std::shared_ptr<Job> job, Limit<Duration> cpu_time);
-  /// The socket of its tools, which is removed when it ends.
-  void own_socket(Fd directory, std::string name) {
-    socket_ = {std::move(directory), std::move(name)};
+  // Only for a command.
+  std::shared_ptr<Job> job = {};
+  Limit<Duration> cpu_time = {};
+  Duration cpu_used = {};
+  Instant next_cpu_check = {};
+  Fd tool_directory = {};
+  std::string tool_socket = {};  ///< Removed from `tool_directory` when the command ends.
+
+  void begin_work(HistoryEntry entry) {
+    is_at_work = true;
+    work = std::move(entry);
+    work.started = timestamp_now();
+    history_due = Clock::now() + std::chrono::milliseconds(20);
+    if (cpu_time) next_cpu_check = Clock::now() + time_to_use(*cpu_time);
   }
 
-  void signal_all(int signal);
-  void watch_cpu_time(sys::Poller& poller);
+  void signal_all(int signal) const {
+    if (is_at_work && job) job->signal_all(signal);
+  }
 
-  void note(Denial denial) { denials_.add(std::move(denial)); }
+  void watch_cpu_time(sys::Poller& poller) {
+    if (!is_at_work || !job || !cpu_time || cpu_used >= *cpu_time) return;
+    poller.at(next_cpu_check, [this, limit = *cpu_time] {
+      if (!is_at_work) return;
+      cpu_used = job->cpu_used();
+      next_cpu_check = Clock::now() + std::min<Duration>(std::chrono::milliseconds(100),
+                                                         time_to_use(limit - cpu_used));
+      if (cpu_used >= limit) signal_all(SIGKILL);
+    });
+  }
 
   /// Ends the work, and tells the client how it went.
-  void conclude(Summary summary);
-
-  void dismiss() { channel_.close(); }
-  [[nodiscard]] bool is_gone() const { return channel_.fd() < 0; }
-
- private:
-  void check_cpu_time();
-
-  sys::Channel channel_;
-  bool is_at_work_ = false;
-  HistoryEntry work_;
-  std::optional<Instant> history_due_;
-  std::optional<std::int64_t> history_id_;
-  std::shared_ptr<Job> job_;
-  std::pair<Fd, std::string> socket_;
-  Denials denials_;
-
-  Limit<Duration> cpu_time_;
-
-  Duration cpu_used_{};
-  Instant next_cpu_check_;
+  void conclude(Summary summary) {
+    is_at_work = false;
+    if (tool_directory) ::unlinkat(tool_directory.get(), tool_socket.c_str(), 0);
+    if (cpu_time && cpu_used >= *cpu_time) summary.fatal_limit = LimitKind::cpu_time;
+    summary.usage.cpu = cpu_used;
+    summary.denied = denials.list();
+    // Or the client would wait for the summary for ever.
+    if (!send(channel, summary)) channel.close();
+  }
 };
 
 }  // namespace sandtrap

@@ -2,22 +2,18 @@
 
 #include <optional>
 
+#include "base/pinned.hpp"
 #include "supervise/limits/cpu_meter.hpp"
 #include "supervise/limits/process_table.hpp"
 
 namespace sandtrap {
 
 /// The processes of one command, as the keeper sees them.
-class Job {
+class Job : Pinned {
  public:
-  Job() = default;
-  Job(const Job&) = delete;
-  Job& operator=(const Job&) = delete;
-  Job(Job&&) = delete;
-  Job& operator=(Job&&) = delete;
   virtual ~Job() = default;
 
-  /// It takes effect as soon as there are any.
+  /// A signal that comes before the processes exist takes effect once they do.
   virtual void signal_all(int signal) = 0;
   virtual Duration cpu_used() = 0;
 };

@@ -2,12 +2,19 @@
 
 #include <sys/socket.h>
 
+#include <deque>
+#include <list>
+#include <memory>
+#include <optional>
 #include <tuple>
 
-#include "base/overloaded.hpp"
 #include "confine/identity.hpp"
 #include "inside/execution.hpp"
 #include "session/keeper/admission.hpp"
+#include "session/keeper/client_connection.hpp"
+#include "session/keeper/warm_interpreter.hpp"
+#include "session/protocol.hpp"
+#include "session/store/database.hpp"
 #include "sys/file.hpp"
 
 namespace sandtrap {
@@ -20,313 +27,333 @@ constexpr Duration kIdleCheckInterval = 1s;
 constexpr Duration kPatienceWithSaving = 60s;
 constexpr int kKilled = exit_status::kSignalBase + SIGKILL;
 
-/// Closing it would kill a server with SIGPIPE at its next line of log.
+/// Closing the pipe would kill a server with SIGPIPE at its next line of log.
 void discard_output(Fd& output) {
   std::array<char, 65536> bytes;
   const ssize_t count = ::read(output.get(), bytes.data(), bytes.size());
   if (count == 0 || (count < 0 && errno != EAGAIN)) output.close();
 }
 
+class Keeper : Pinned {
+ public:
+  explicit Keeper(KeeperParts parts) : parts_(std::move(parts)) {}
+
+  void serve(sys::Channel first_client) {
+    if (!database_ && database_.error().code == ErrorCode::unsupported_format) {
+      std::ignore = send(first_client, sys::Failed{database_.error()});
+      return;
+    }
+    sandbox_.resources().pause();
+    greet(std::move(first_client));
+    while (!is_leaving_ && !sandbox_.has_ended()) {
+      sys::Poller poller;
+      watch(poller);
+      if (const auto waited = poller.wait(); !waited) give_up(waited.error());
+      clients_.remove_if([](const auto& client) { return client.channel.fd() < 0; });
+      unread_outputs_.remove_if([](const Fd& output) { return !output; });
+    }
+    close_down();
+  }
+
+ private:
+  void watch(sys::Poller& poller) {
+    watch_sandbox(poller);
+    for (ClientConnection& client : clients_) {
+      if (!lasting_.is_saving() && std::exchange(client.awaits_save, false))
+        std::ignore = send(client.channel, Save{});
+      poller.when_readable(client.channel.fd(), [&] { hear(client); });
+      client.watch_cpu_time(poller);
+      if (client.is_at_work && client.history_due) {
+        poller.at(*client.history_due, [&] {
+          if (client.is_at_work) write_history(client);
+        });
+      }
+    }
+    for (Fd& output : unread_outputs_)
+      poller.when_readable(output.get(), [&] { discard_output(output); });
+    poller.when_readable(parts_.socket, [this] { accept(); });
+    poller.when_readable(parts_.signals.fd(), [this] { take_signal(); });
+    poller.at(next_idle_check_, [this] { check_for_idleness(); });
+  }
+
+  void watch_sandbox(sys::Poller& poller) {
+    poller.when_readable(sandbox_.channel().fd(), [this] { hear_init(); });
+    sandbox_.watch(poller, [this](LimitKind limit) {
+      fatal_limit_ = limit;
+      is_leaving_ = true;
+    });
+    lasting_.watch(poller);
+    fresh_.watch(poller);
+  }
+
+  void take_signal() {
+    const auto arrival = parts_.signals.take();
+    if (arrival && arrival->signal == SIGQUIT) keeps_variables_ = false;
+    is_leaving_ = true;
+  }
+
+  /// Commands share the sandbox, so there is no telling which of them was refused.
+  void pass_on_denials() {
+    for (const Denial& denial : sandbox_.take_denials()) {
+      for (ClientConnection& client : clients_) {
+        if (client.is_at_work) client.denials.add(denial);
+      }
+    }
+  }
+
+  void accept() {
+    // The client then starts a keeper for the new directory.
+    is_leaving_ = is_leaving_ || (parts_.workspace.was_replaced() && !is_busy());
+    if (is_leaving_) return;
+    sys::Channel channel(Fd(::accept4(parts_.socket, nullptr, nullptr, SOCK_CLOEXEC)));
+    if (is_owner_outside_any_sandbox(channel.fd())) return greet(std::move(channel));
+    const Error refusal{ErrorCode::permission_denied,
+                        "a session serves only its owner, from outside any sandbox",
+                        "run sandtrap in the container in which the session was started"};
+    std::ignore = send(channel, sys::Failed{refusal});
+  }
+
+  void greet(sys::Channel channel) {
+    if (sys::set_nonblocking(channel.fd()) && send(channel, Hello{}) &&
+        send(channel, Welcome{route_of(Environment(environ)), parts_.plan})) {
+      clients_.push_back({std::move(channel)});
+    }
+  }
+
+  void hear(ClientConnection& client) {
+    last_use_ = Clock::now();
+    auto message = sys::receive<ClientMessage>(client.channel);
+    if (message && !*message) message = fail_with_errno(EPIPE, "hear the client");
+    auto obeyed = message ? obey(client, **message) : Failure(message.error());
+    if (obeyed) return;
+    std::ignore = send(client.channel, sys::Failed{obeyed.error()});
+    client.channel.close();
+    if (!client.is_at_work) return;
+    client.signal_all(SIGKILL);
+    conclude(client, kKilled);
+  }
+
+  Result<> obey(ClientConnection& client, const ClientMessage& message) {
+    if (const auto* filter = std::get_if<report::FilterLoaded>(&message))
+      return sandbox_.take(*filter);
+    if (client.is_at_work) {
+      if (const auto* signal = std::get_if<Signal>(&message)) client.signal_all(signal->number);
+      if (const auto* finish = std::get_if<Finish>(&message)) conclude(client, finish->exit_status);
+      return {};
+    }
+    if (const auto* order = std::get_if<Order>(&message)) return start_command(client, *order);
+    if (const auto* request = std::get_if<OpenFiles>(&message)) return lend_files(client, *request);
+    if (const auto* drain = std::get_if<Drain>(&message))
+      unread_outputs_.push_back(drain->output.take());
+    if (std::holds_alternative<Save>(message)) {
+      lasting_.request_save();
+      client.awaits_save = true;
+    } else if (std::holds_alternative<Rest>(message)) {
+      is_leaving_ = is_leaving_ || (!has_processes_ && clients_.size() == 1);
+      if (!is_leaving_) client.channel.close();
+    }
+    return {};
+  }
+
+  Result<> start_command(ClientConnection& client, const Order& order) {
+    const CommandPlan& command = order.command;
+    TRY(make_current());
+    if (const auto& name = command.tool_socket) {
+      const sys::Channel supervisor(TRY(sys::duplicate(order.supervisor.get())));
+      TRY(as_the_sandbox(parts_.plan.identity, [&]() -> Result<> {
+        client.tool_directory = TRY(offer_tool_socket(sandbox_.root(), *name, supervisor));
+        client.tool_socket = *name;
+        return {};
+      }));
+    }
+    if (command.interpreter == Interpreter::none) {
+      client.job = TRY(order_from_init(order));
+    } else {
+      const auto call = TRY(WarmCall::accept(order, parts_.plan, sandbox_.root()));
+      (command.interpreter == Interpreter::fresh ? fresh_ : lasting_).submit(call);
+      client.job = call;
+    }
+    client.cpu_time = command.limits.cpu_time;
+    client.begin_work({command.interpreter == Interpreter::none ? "run" : "python", command.words});
+    return {};
+  }
+
+  Result<std::shared_ptr<LedJob>> order_from_init(const Order& order) {
+    TRY(send(sandbox_.channel(), order));
+    if (!std::exchange(has_processes_, true)) sandbox_.resources().resume();
+    return awaiting_leader_.emplace_back(std::make_shared<LedJob>());
+  }
+
+  Result<> lend_files(ClientConnection& client, const OpenFiles& request) {
+    TRY(make_current());
+    client.begin_work({request.operation, request.paths});
+    FilesLent lent{sandbox_.root(), sandbox_.resources().room_on_disk(), {}};
+    for (const std::string& path : parts_.plan.covered_beneath(SandboxPath()))
+      lent.mount_points.push_back('/' + path);
+    return send(client.channel, lent);
+  }
+
+  Result<> make_current() {
+    if (parts_.workspace.was_replaced()) {
+      return fail(ErrorCode::invalid_path,
+                  "the session is running in a workspace that the host has since replaced",
+                  formatted("sandtrap session stop {}", parts_.session.name()));
+    }
+    TRY(parts_.update_guards());
+    pass_on_denials();
+    has_unrecorded_changes_ = true;
+    return parts_.workspace.follow({is_busy() ? Activity::busy : Activity::idle, !anyone_at_work(),
+                                    sandbox_.root(), [&]() -> Result<> {
+                                      TRY(parts_.workspace.catch_up(parts_.plan));
+                                      return sandbox_.renew();
+                                    }});
+  }
+
+  void write_history(ClientConnection& client) {
+    // The disk may have room again. Do not wait for the lock: on a full disk, a reader may hold it
+    // for a long time.
+    if (!database_) database_ = Database::open(parts_.session, sys::Durability::lazy, 0ms);
+    const auto id =
+        database_ ? database_->put(client.history_id, client.work) : Failure(database_.error());
+    client.history_id = id ? std::optional(*id) : std::nullopt;
+    client.history_due.reset();
+  }
+
+  void conclude(ClientConnection& client, int exit_code) {
+    record_changes();
+    pass_on_denials();
+    Summary summary;
+    summary.outlived_limit = sandbox_.resources().take_outlived_limit();
+    summary.was_killed = is_leaving_ || sandbox_.has_ended();
+    summary.fatal_limit = fatal_limit_;
+    if (parts_.cgroup != nullptr && parts_.cgroup->ran_out_of_memory())
+      summary.fatal_limit = LimitKind::memory;
+    client.work.ended = timestamp_now();
+    client.work.exit_code = exit_code;
+    write_history(client);
+    // Only a warning, since a full disk must not keep anyone from running the command that frees
+    // it.
+    if (!client.history_id) {
+      summary.warning =
+          "the session's history could not be written; is the state directory's disk full?";
+    }
+    if (parts_.workspace.is_out_of_room()) {
+      summary.warning =
+          "the state directory's disk is full, so the session's copy lacks the host's latest edits";
+    }
+    client.conclude(std::move(summary));
+  }
+
+  void hear_init() {
+    const auto received = sys::receive<report::Any>(sandbox_.channel());
+    if (!received) return give_up(received.error());
+    if (!*received) {
+      is_leaving_ = true;
+      return;
+    }
+    const report::Any& report = **received;
+    last_use_ = Clock::now();
+    if (const auto* spawned = std::get_if<report::Spawned>(&report);
+        spawned != nullptr && !awaiting_leader_.empty()) {
+      awaiting_leader_.front()->on_spawned(sandbox_.resources().processes(), spawned->leader);
+      awaiting_leader_.pop_front();
+    } else if (const auto* failed = std::get_if<sys::Failed>(&report)) {
+      for (const auto& client : clients_) std::ignore = send(client.channel, *failed);
+    } else if (std::holds_alternative<report::Quiet>(report) && awaiting_leader_.empty()) {
+      has_processes_ = false;
+      sandbox_.resources().pause();
+      if (!anyone_at_work()) record_changes();
+    }
+  }
+
+  void check_for_idleness() {
+    next_idle_check_ = Clock::now() + std::min(kIdleCheckInterval, parts_.idle_timeout);
+    const auto info = sys::status_if_present(parts_.session.fd(), Session::kInfoFile);
+    const bool was_deleted = info && !*info;
+    const bool is_idle =
+        clients_.empty() && Clock::now() - last_use_ >= parts_.idle_timeout && !is_busy();
+    keeps_variables_ = keeps_variables_ && !was_deleted;
+    is_leaving_ = is_leaving_ || was_deleted || is_idle;
+  }
+
+  void record_changes() {
+    if (has_unrecorded_changes_) parts_.workspace.record();
+    has_unrecorded_changes_ = has_processes_ || anyone_at_work();
+  }
+
+  void give_up(const Error& reason) {
+    failure_ = within("the session's keeper failed", reason).value();
+    is_leaving_ = true;
+  }
+
+  void save_variables() {
+    const Instant deadline = Clock::now() + kPatienceWithSaving;
+    lasting_.end_calls();
+    fresh_.end_calls();
+    lasting_.request_save();
+    while (lasting_.is_saving() && keeps_variables_ && !fatal_limit_ && !sandbox_.has_ended() &&
+           Clock::now() < deadline) {
+      sys::Poller poller;
+      watch_sandbox(poller);
+      poller.when_readable(parts_.signals.fd(), [this] { take_signal(); });
+      poller.at(deadline, [] {});
+      if (!lasting_.is_saving() || !poller.wait()) return;
+    }
+  }
+
+  void close_down() {
+    // From here on, a new client starts the next keeper, which waits for this one's lock.
+    ::unlinkat(parts_.session.fd(), kKeeperSocket, 0);
+    save_variables();
+    pass_on_denials();
+    sandbox_.kill();
+    if (const auto ended = sandbox_.collect({}); !ended) failure_ = ended.error();
+    for (ClientConnection& client : clients_) {
+      // Or its command would seem to have been killed.
+      if (failure_) std::ignore = send(client.channel, sys::Failed{*failure_});
+      if (client.is_at_work) conclude(client, kKilled);
+    }
+    record_changes();
+  }
+
+  [[nodiscard]] bool anyone_at_work() const {
+    return std::ranges::any_of(clients_, &ClientConnection::is_at_work);
+  }
+
+  /// Whether anything runs but interpreters that wait for a call.
+  [[nodiscard]] bool is_busy() const {
+    const std::size_t at_rest = lasting_.processes_at_rest() + fresh_.processes_at_rest();
+    if (anyone_at_work()) return true;
+    return has_processes_ &&
+           (at_rest == 0 || sandbox_.resources().processes().count() > 1 + at_rest);
+  }
+
+  KeeperParts parts_;
+  Sandbox& sandbox_ = parts_.sandbox;
+  Result<Database> database_ = Database::open(parts_.session, sys::Durability::lazy);
+
+  std::list<ClientConnection> clients_;  ///< Removed only between turns of the poller.
+  std::deque<std::shared_ptr<LedJob>> awaiting_leader_;
+  WarmInterpreter::Home home_{parts_.plan, sandbox_,
+                              std::bind_front(&Keeper::order_from_init, this)};
+  WarmInterpreter lasting_{Interpreter::lasting, home_};
+  WarmInterpreter fresh_{Interpreter::fresh, home_};
+  std::list<Fd> unread_outputs_;  ///< Of processes that have outlived their command.
+
+  bool has_processes_ = false;
+  bool has_unrecorded_changes_ = false;
+  bool is_leaving_ = false;
+  bool keeps_variables_ = true;
+  std::optional<LimitKind> fatal_limit_;
+  std::optional<Error> failure_;
+  Instant last_use_ = Clock::now();
+  Instant next_idle_check_ = Clock::now();
+};
+
 }  // namespace
 
-Keeper::Keeper(Parts parts)
-    : parts_(std::move(parts)),
-      sandbox_(parts_.sandbox),
-      database_(Database::open(parts_.session, sys::Durability::lazy)),
-      lasting_(
-          Interpreter::lasting,
-          {parts_.plan, sandbox_, [this](const Order& order) { return order_from_init(order); }}),
-      fresh_(Interpreter::fresh, {parts_.plan, sandbox_,
-                                  [this](const Order& order) { return order_from_init(order); }}) {}
-
-void Keeper::serve(sys::Channel first_client) {
-  if (!database_ && database_.error().code == ErrorCode::unsupported_format) {
-    std::ignore = send(first_client, sys::Failed{database_.error()});
-    return;
-  }
-  sandbox_.resources().pause();
-  greet(std::move(first_client));
-  while (!is_leaving_ && !sandbox_.has_ended()) {
-    sys::Poller poller;
-    watch(poller);
-    if (const auto waited = poller.wait(); !waited) give_up(waited.error());
-    clients_.remove_if([](const auto& client) { return client->is_gone(); });
-    unread_outputs_.remove_if([](const Fd& output) { return !output; });
-  }
-  close_down();
-}
-
-void Keeper::watch_sandbox(sys::Poller& poller) {
-  poller.when_readable(sandbox_.channel().fd(), [this] { hear_init(); });
-  sandbox_.watch(poller, [this](LimitKind limit) {
-    fatal_limit_ = limit;
-    is_leaving_ = true;
-  });
-  lasting_.watch(poller);
-  fresh_.watch(poller);
-}
-
-void Keeper::watch(sys::Poller& poller) {
-  watch_sandbox(poller);
-  if (!lasting_.is_saving()) {
-    for (const auto& client : std::exchange(awaiting_save_, {}))
-      std::ignore = send(client->channel(), Save{});
-  }
-  for (const auto& client : clients_) {
-    poller.when_readable(client->channel().fd(), [this, client] { hear(*client); });
-    client->watch_cpu_time(poller);
-    if (const auto due = client->history_due()) {
-      poller.at(*due, [this, client] {
-        if (client->is_at_work()) write_history(*client);
-      });
-    }
-  }
-  for (Fd& output : unread_outputs_)
-    poller.when_readable(output.get(), [&] { discard_output(output); });
-  poller.when_readable(parts_.socket, [this] { accept(); });
-  poller.when_readable(parts_.signals.fd(), [this] { take_signal(); });
-  poller.at(next_idle_check_, [this] { check_for_idleness(); });
-}
-
-void Keeper::take_signal() {
-  const auto arrival = parts_.signals.take();
-  if (arrival && arrival->signal == SIGQUIT) keeps_variables_ = false;
-  is_leaving_ = true;
-}
-
-/// Commands share the sandbox, so there is no telling which of them was refused.
-void Keeper::pass_on_denials() {
-  for (const Denial& denial : sandbox_.take_denials()) {
-    for (const auto& client : clients_) {
-      if (client->is_at_work()) client->note(denial);
-    }
-  }
-}
-
-void Keeper::accept() {
-  // The client then starts a keeper for the new directory.
-  is_leaving_ = is_leaving_ || (parts_.workspace.was_replaced() && !is_busy());
-  if (is_leaving_) return;
-  sys::Channel channel(Fd(::accept4(parts_.socket, nullptr, nullptr, SOCK_CLOEXEC)));
-  if (is_owner_outside_any_sandbox(channel.fd())) return greet(std::move(channel));
-  const Error refusal{ErrorCode::permission_denied,
-                      "a session serves only its owner, from outside any sandbox",
-                      "run sandtrap in the container in which the session was started"};
-  std::ignore = send(channel, sys::Failed{refusal});
-}
-
-void Keeper::greet(sys::Channel channel) {
-  if (sys::set_nonblocking(channel.fd()) && send(channel, Hello{}) &&
-      send(channel, Welcome{route_of(Environment(environ)), parts_.plan})) {
-    clients_.push_back(std::make_shared<ClientConnection>(std::move(channel)));
-  }
-}
-
-void Keeper::hear(ClientConnection& client) {
-  last_use_ = Clock::now();
-  auto message = sys::receive<ClientMessage>(client.channel());
-  if (message && !*message) message = fail_with_errno(EPIPE, "hear the client");
-  auto obeyed = message ? obey(client, **message) : Failure(message.error());
-  if (obeyed) return;
-  std::ignore = send(client.channel(), sys::Failed{obeyed.error()});
-  client.dismiss();
-  if (!client.is_at_work()) return;
-  client.signal_all(SIGKILL);
-  conclude(client, kKilled);
-}
-
-Result<> Keeper::obey(ClientConnection& client, const ClientMessage& message) {
-  const bool is_at_work = client.is_at_work();
-  if (const auto* order = std::get_if<Order>(&message); order != nullptr && !is_at_work)
-    return start_command(client, *order);
-  if (const auto* request = std::get_if<OpenFiles>(&message); request != nullptr && !is_at_work)
-    return lend_files(client, *request);
-  if (const auto* filter = std::get_if<report::FilterLoaded>(&message))
-    return sandbox_.take(*filter);
-  std::visit(Overloaded{[&](const Signal& signal) {
-                          if (is_at_work) client.signal_all(signal.number);
-                        },
-                        [&](const Finish& finish) {
-                          if (is_at_work) conclude(client, finish.exit_status);
-                        },
-                        [&](const Drain& drain) { unread_outputs_.push_back(drain.output.take()); },
-                        [&](const Save&) {
-                          lasting_.request_save();
-                          awaiting_save_.push_back(*std::ranges::find(
-                              clients_, &client, &std::shared_ptr<ClientConnection>::get));
-                        },
-                        [&](const Rest&) {
-                          is_leaving_ = is_leaving_ || (!has_processes_ && clients_.size() == 1);
-                          if (!is_leaving_) client.dismiss();
-                        },
-                        [](const auto&) {}},
-             message);
-  return {};
-}
-
-bool Keeper::anyone_at_work() const {
-  return std::ranges::any_of(clients_, [](const auto& client) { return client->is_at_work(); });
-}
-
-bool Keeper::is_busy() const {
-  const std::size_t at_rest = lasting_.processes_at_rest() + fresh_.processes_at_rest();
-  if (anyone_at_work()) return true;
-  return has_processes_ && (at_rest == 0 || sandbox_.resources().processes().count() > 1 + at_rest);
-}
-
-Result<> Keeper::make_current() {
-  if (parts_.workspace.was_replaced()) {
-    return fail(ErrorCode::invalid_path,
-                "the session is running in a workspace that the host has since replaced",
-                formatted("sandtrap session stop {}", parts_.session.name()));
-  }
-  TRY(parts_.update_guards());
-  pass_on_denials();
-  has_unrecorded_changes_ = true;
-  return parts_.workspace.follow({is_busy() ? Activity::busy : Activity::idle, !anyone_at_work(),
-                                  sandbox_.root(), [&]() -> Result<> {
-                                    TRY(parts_.workspace.catch_up(parts_.plan));
-                                    return sandbox_.renew();
-                                  }});
-}
-
-void Keeper::write_history(ClientConnection& client) {
-  // The disk may have room again. If not, a reader may have the database to itself for long.
-  if (!database_) database_ = Database::open(parts_.session, sys::Durability::lazy, 0ms);
-  const auto id =
-      database_ ? database_->put(client.history_id(), client.work()) : Failure(database_.error());
-  client.note_history(id ? std::optional(*id) : std::nullopt);
-}
-
-Result<std::shared_ptr<LedJob>> Keeper::order_from_init(const Order& order) {
-  TRY(send(sandbox_.channel(), order));
-  if (!std::exchange(has_processes_, true)) sandbox_.resources().resume();
-  return awaiting_leader_.emplace_back(std::make_shared<LedJob>());
-}
-
-Result<> Keeper::start_command(ClientConnection& client, const Order& order) {
-  const CommandPlan& command = order.command;
-  TRY(make_current());
-  if (const auto& name = command.tool_socket) {
-    const sys::Channel supervisor(TRY(sys::duplicate(order.supervisor.get())));
-    TRY(as_the_sandbox(parts_.plan.identity, [&]() -> Result<> {
-      client.own_socket(TRY(offer_tool_socket(sandbox_.root(), *name, supervisor)), *name);
-      return {};
-    }));
-  }
-  if (command.interpreter == Interpreter::none) {
-    client.follow(TRY(order_from_init(order)), command.limits.cpu_time);
-  } else {
-    const auto call = TRY(WarmCall::accept(order, parts_.plan, sandbox_.root()));
-    (command.interpreter == Interpreter::fresh ? fresh_ : lasting_).submit(call);
-    client.follow(call, command.limits.cpu_time);
-  }
-  client.begin_work({command.interpreter == Interpreter::none ? "run" : "python", command.words});
-  return {};
-}
-
-Result<> Keeper::lend_files(ClientConnection& client, const OpenFiles& request) {
-  TRY(make_current());
-  client.begin_work({request.operation, request.paths});
-  FilesLent lent{sandbox_.root(), sandbox_.resources().room_on_disk(), {}};
-  for (const std::string& path : parts_.plan.covered_beneath(SandboxPath()))
-    lent.mount_points.push_back('/' + path);
-  return send(client.channel(), lent);
-}
-
-void Keeper::conclude(ClientConnection& client, int exit_code) {
-  record_changes();
-  pass_on_denials();
-  Summary summary;
-  summary.outlived_limit = sandbox_.resources().take_outlived_limit();
-  summary.was_killed = is_leaving_ || sandbox_.has_ended();
-  summary.fatal_limit = fatal_limit_;
-  if (parts_.cgroup != nullptr && parts_.cgroup->ran_out_of_memory())
-    summary.fatal_limit = LimitKind::memory;
-  // A full disk must not keep anyone from running the command that frees it.
-  client.end_work(exit_code);
-  write_history(client);
-  if (!client.history_id()) {
-    summary.warning =
-        "the session's history could not be written; is the state directory's disk full?";
-  }
-  if (parts_.workspace.is_out_of_room()) {
-    summary.warning =
-        "the state directory's disk is full, so the session's copy lacks the host's latest edits";
-  }
-  client.conclude(std::move(summary));
-}
-
-void Keeper::record_changes() {
-  if (has_unrecorded_changes_) parts_.workspace.record();
-  has_unrecorded_changes_ = has_processes_ || anyone_at_work();
-}
-
-void Keeper::hear_init() {
-  const auto received = sys::receive<report::Any>(sandbox_.channel());
-  if (!received) return give_up(received.error());
-  if (!*received) {
-    is_leaving_ = true;
-    return;
-  }
-  const report::Any& report = **received;
-  last_use_ = Clock::now();
-  if (const auto* spawned = std::get_if<report::Spawned>(&report);
-      spawned != nullptr && !awaiting_leader_.empty()) {
-    awaiting_leader_.front()->on_spawned(sandbox_.resources().processes(), spawned->leader);
-    awaiting_leader_.pop_front();
-  } else if (const auto* failed = std::get_if<sys::Failed>(&report)) {
-    for (const auto& client : clients_) std::ignore = send(client->channel(), *failed);
-  } else if (std::holds_alternative<report::Quiet>(report) && awaiting_leader_.empty()) {
-    has_processes_ = false;
-    sandbox_.resources().pause();
-    if (!anyone_at_work()) record_changes();
-  }
-}
-
-void Keeper::check_for_idleness() {
-  next_idle_check_ = Clock::now() + std::min(kIdleCheckInterval, parts_.idle_timeout);
-  const auto info = sys::status_if_present(parts_.session.fd(), Session::kInfoFile);
-  const bool was_deleted = info && !*info;
-  const bool is_idle =
-      clients_.empty() && Clock::now() - last_use_ >= parts_.idle_timeout && !is_busy();
-  keeps_variables_ = keeps_variables_ && !was_deleted;
-  is_leaving_ = is_leaving_ || was_deleted || is_idle;
-}
-
-void Keeper::give_up(const Error& reason) {
-  failure_ = within("the session's keeper failed", reason).value();
-  is_leaving_ = true;
-}
-
-void Keeper::save_variables() {
-  const Instant deadline = Clock::now() + kPatienceWithSaving;
-  lasting_.end_calls();
-  fresh_.end_calls();
-  lasting_.request_save();
-  while (lasting_.is_saving() && keeps_variables_ && !fatal_limit_ && !sandbox_.has_ended() &&
-         Clock::now() < deadline) {
-    sys::Poller poller;
-    watch_sandbox(poller);
-    poller.when_readable(parts_.signals.fd(), [this] { take_signal(); });
-    poller.at(deadline, [] {});
-    if (!lasting_.is_saving() || !poller.wait()) return;
-  }
-}
-
-void Keeper::close_down() {
-  // From here on, a new client starts the next keeper, which waits for this one's lock.
-  ::unlinkat(parts_.session.fd(), kKeeperSocket, 0);
-  save_variables();
-  pass_on_denials();
-  sandbox_.kill();
-  if (const auto ended = sandbox_.collect({}); !ended) failure_ = ended.error();
-  for (const auto& client : clients_) {
-    // Or its command would seem to have been killed.
-    if (failure_) std::ignore = send(client->channel(), sys::Failed{*failure_});
-    if (client->is_at_work()) conclude(*client, kKilled);
-  }
-  record_changes();
+void serve_clients(KeeperParts parts, sys::Channel first_client) {
+  Keeper(std::move(parts)).serve(std::move(first_client));
 }
 
 }  // namespace sandtrap

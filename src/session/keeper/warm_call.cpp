@@ -9,8 +9,8 @@
 namespace sandtrap {
 namespace {
 
-// The runner turns it into an exception. Code may catch that, so it comes again, until shortly
-// before the supervisor would stop waiting.
+// The runner turns this signal into an exception. Code may catch the exception, so the signal is
+// repeated until shortly before the supervisor would stop waiting.
 constexpr int kStopSignal = 64;
 constexpr int kMostInterruptions = 8;
 constexpr Duration kBetweenInterruptions = std::chrono::milliseconds(50);

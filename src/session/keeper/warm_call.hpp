@@ -1,5 +1,5 @@
-// One call of a warm interpreter. It has no leader, so the keeper answers its supervisor, and
-// nothing that runs inside ever speaks to that.
+// One call of a warm interpreter. A call has no leader, so the keeper answers the call's
+// supervisor. Nothing that runs inside the sandbox ever speaks to the supervisor.
 #pragma once
 
 #include <memory>
@@ -23,7 +23,7 @@ class WarmCall final : public Job {
                                                   int root);
 
   [[nodiscard]] Stage stage() const { return stage_; }
-  /// Until it runs.
+  /// Only until the call runs.
   [[nodiscard]] int standard_error() const { return streams_.at(STDERR_FILENO).get(); }
 
   Result<> send_to(const sys::Channel& interpreter, std::uint32_t id);
