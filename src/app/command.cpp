@@ -27,17 +27,19 @@ Result<std::string> read_host_script(const Caller& caller, const std::string& fi
 
 /// As the code's sandbox will see it.
 Result<std::string> read_script(const Caller& caller, const std::string& file,
-                                const std::optional<std::string>& session_name) {
+                                const std::optional<std::string>& session_name,
+                                const Notify& warn) {
   const auto session = open_session(caller, session_name.value_or(""));
   if (!session) return read_host_script(caller, file, TRY(untrusted_places(caller, nullptr)));
   const auto& workspace = session->info().workspace;
   const std::string path =
       workspace && workspace->contains(caller.directory) ? (caller.directory / file).str() : file;
   std::string source;
-  TRY(SessionFiles::use(*session, caller, "read", path, [&](const SessionFiles& files) -> Result<> {
-    source = TRY(read_source(TRY(files.open_to_read(path)).get(), file));
-    return {};
-  }));
+  TRY(SessionFiles::use(*session, caller, "read", path, warn,
+                        [&](const SessionFiles& files) -> Result<> {
+                          source = TRY(read_source(TRY(files.open_to_read(path)).get(), file));
+                          return {};
+                        }));
   return source;
 }
 
@@ -62,7 +64,8 @@ Result<> Command::plan_python(PythonCode& code) {
   if (name == "-") code.source = TRY(read_source(STDIN_FILENO, "standard input"));
   if (request_.takes_script_dependencies) {
     const std::string source =
-        code.source ? *code.source : TRY(read_script(caller_, name, request_.session));
+        code.source ? *code.source
+                    : TRY(read_script(caller_, name, request_.session, request_.display.warn));
     for (std::string& requirement : TRY(script_dependencies(source, name)))
       request_.policy.set("python.with", std::move(requirement));
   }

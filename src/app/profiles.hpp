@@ -17,8 +17,6 @@ struct FlagUse {
   Strings operands;
 };
 
-using Notify = std::function<void(std::string_view)>;
-
 struct PolicyRequest {
   Strings profiles;
   std::vector<FlagUse> flags;  ///< In the order given; they apply after every profile.

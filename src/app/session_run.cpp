@@ -110,7 +110,9 @@ Result<PlannedRun> plan_like_keeper(const Caller& caller, const Session& session
       facts.cgroup = {*cgroup, !running->limits.affinity};
   }
   SandboxPlan sandbox = TRY(plan_sandbox(policy, facts, request));
+  // Both are views of `variables`.
   facts.caller = caller;
+  if (sandbox.broker && sandbox.broker->proxy) sandbox.broker->proxy->credentials = {};
   return PlannedRun{std::move(policy), std::move(facts), std::move(sandbox), {}};
 }
 
@@ -165,11 +167,7 @@ Outcome SessionRun::execute(const Attachments& attachments) const {
         "sandtrap session stop {}",
         session.name()));
   }
-  if (keeper.ended_processes) {
-    outcome.warnings.emplace_back(
-        "an earlier version of sandtrap was running this session, so its processes were ended; its "
-        "files and saved variables are kept");
-  }
+  if (keeper.ended_processes) outcome.warnings.emplace_back(kEndedProcesses);
   const WorkspaceMode mode = keeper.sandbox.workspace.mode;
   outcome.workspace_mode = mode;
   outcome.changes = ChangesFate::kept;

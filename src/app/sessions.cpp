@@ -117,9 +117,9 @@ Result<Session> import_session(const Caller& caller, const std::string& name,
 }
 
 Result<> export_session(const Caller& caller, const Session& session, int sink,
-                        const Progress& progress) {
+                        const Progress& progress, const Notify& warn) {
   save_variables(session);
-  return SessionFiles::use(session, caller, "export", "", [&](const SessionFiles& files) {
+  return SessionFiles::use(session, caller, "export", "", warn, [&](const SessionFiles& files) {
     gain_access_to_own_files();
     return write_snapshot(session, files, sink, progress);
   });

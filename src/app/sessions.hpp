@@ -24,7 +24,7 @@ Result<Session> import_session(const Caller& caller, const std::string& name,
                                std::optional<pid_t> owner = std::nullopt);
 
 Result<> export_session(const Caller& caller, const Session& session, int sink,
-                        const Progress& progress);
+                        const Progress& progress, const Notify& warn);
 
 /// Where a sandbox could have planted a link: the caller's workspace, and whatever `session`, which
 /// may be null, can write.

@@ -158,7 +158,7 @@ Result<int> on_files(const Context& context) {
   const std::string path = kOperand < context.operands.size() ? context.operands[kOperand] : ".";
   Reply reply;
   const auto done = SessionFiles::use(
-      session, context.caller, context.arguments.words.front(), path,
+      session, context.caller, context.arguments.words.front(), path, notify,
       [&](const SessionFiles& files) -> Result<> {
         ProgressLine progress("copying");
         const bool shows_content = kWork == fs_read && ::isatty(STDOUT_FILENO) == 1;

@@ -117,7 +117,7 @@ Result<int> session_prune(const Context& context) {
 Result<> export_to(const Context& context, const Session& session, const std::string& file) {
   ProgressLine progress("exporting");
   const auto write = [&](int sink) {
-    return export_session(context.caller, session, sink, progress.callback());
+    return export_session(context.caller, session, sink, progress.callback(), notify);
   };
   if (file != "-") {
     return TRY(OutputFile::open(context.caller.directory / file,

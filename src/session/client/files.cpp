@@ -58,9 +58,10 @@ Result<FileEntry> entry_at(int directory, const std::string& name) {
 }  // namespace
 
 Result<> SessionFiles::use(const Session& session, const Caller& caller, const std::string& kind,
-                           const std::string& subject,
+                           const std::string& subject, const Notify& warn,
                            const std::function<Result<>(const SessionFiles&)>& work) {
   const KeeperLink connection = TRY(KeeperLink::open(session, caller));
+  if (connection.ended_processes) warn(kEndedProcesses);
   TRY(send(connection.channel, OpenFiles{kind, subject.empty() ? Strings() : Strings{subject}}));
   auto [root, room, mount_points] = TRY(expect_from_keeper<FilesLent>(connection.channel));
   std::ranges::sort(mount_points);

@@ -26,7 +26,7 @@ class SessionFiles {
  public:
   /// Lends the files to `work`, and records that in the history as `kind` and `subject`.
   static Result<> use(const Session& session, const Caller& caller, const std::string& kind,
-                      const std::string& subject,
+                      const std::string& subject, const Notify& warn,
                       const std::function<Result<>(const SessionFiles&)>& work);
 
   // A relative path counts from the workspace.

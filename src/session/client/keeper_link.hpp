@@ -11,6 +11,10 @@ namespace sandtrap {
 constexpr const char* kKeeperVerb = "__keeper";
 constexpr std::string_view kIdleVariable = "SANDTRAP_IDLE_TIMEOUT";
 
+constexpr std::string_view kEndedProcesses =
+    "an earlier version of sandtrap was running this session, so its processes were ended; its "
+    "files and saved variables are kept";
+
 struct KeeperLink {
   sys::Channel channel;
   std::uint64_t route = 0;  ///< The keeper's route_of().

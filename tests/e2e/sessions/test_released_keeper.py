@@ -22,6 +22,10 @@ def old_keeper(released, is_busy):
     if is_busy:
         released("run", *S, "--", "sh", "-c", f"sleep {LONG_SLEEP} &")
         wait_until(lambda: processes.states_of("sleep"), "the background process runs")
+    else:
+        # The warm interpreter is a process too.
+        released("session", "stop", "s")
+        released("run", *S, "--", "true")
     [keeper] = processes.keepers()
     return keeper
 
@@ -53,6 +57,12 @@ def test_python_takes_over_from_a_released_keeper(caller, old_keeper, is_busy):
     assert outcome.output == "42"
     assert_keeper_was_replaced(outcome, old_keeper, is_busy)
     assert_has_files_and_variables(caller, *S)
+
+
+@pytest.mark.parametrize("is_busy", [True])
+def test_variables_that_a_released_keeper_had_not_saved_yet_are_kept(caller, released):
+    released("python", *S, "-c", "late = 'just now'")
+    assert execute(caller, "print(late)", *S).output == "just now"
 
 
 def test_fs_takes_over_from_a_released_keeper(caller, old_keeper, is_busy):
