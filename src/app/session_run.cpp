@@ -44,8 +44,8 @@ Result<Policy> policy_for_command(const Caller& caller, const Session& session,
     TRY(pin_tool_programs(asked.tools, caller, TRY(untrusted_places(caller, &session))));
   for (const Option& option : options()) {
     if (may_differ(option.key)) continue;
-    const std::string own = comparable(option.field->write(fixed));
-    const std::string other = comparable(option.field->write(asked));
+    const std::string own = comparable(option.field.write(fixed));
+    const std::string other = comparable(option.field.write(asked));
     if (own == other) continue;
     return fail(ErrorCode::policy_mismatch,
                 formatted("the session {} was created with {} = {}, which cannot become {}",

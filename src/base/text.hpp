@@ -2,6 +2,7 @@
 
 #include <charconv>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -9,6 +10,9 @@
 #include <vector>
 
 namespace sandtrap {
+
+/// Takes a line for the user.
+using Notify = std::function<void(std::string_view)>;
 
 using Strings = std::vector<std::string>;
 

@@ -11,7 +11,6 @@ namespace sandtrap {
 
 /// Told of every few bytes that a long operation has got through.
 using Progress = std::function<void(Bytes more)>;
-using Notify = std::function<void(std::string_view)>;
 
 /// The subject of the errors that `force` overrides.
 constexpr const char* kConflictSubject = "conflict";

@@ -64,8 +64,8 @@ class Completer {
 
   void offer_value(const Flag& flag, std::size_t index) {
     for (const Option& option : options()) {
-      if (&option.flag != &flag || option.field->choices == nullptr) continue;
-      for (const std::string_view choice : option.field->choices()) offer(choice);
+      if (&option.flag != &flag || option.field.choices == nullptr) continue;
+      for (const std::string_view choice : option.field.choices()) offer(choice);
     }
     if (const auto names = words_of(flag.operands); index < names.size())
       offer_operand(names[index]);

@@ -56,8 +56,8 @@ class MountPoints {
 
   int root_;
   std::map<std::uint64_t, Content> own_mounts_;
-  std::vector<Directory>
-      way_;  ///< From the root to the last parent, since neighbours come in runs.
+  /// The directories from the root to the last parent. The next step is often a neighbour.
+  std::vector<Directory> way_;
 };
 
 }  // namespace sandtrap

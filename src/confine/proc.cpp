@@ -6,8 +6,6 @@
 
 namespace sandtrap {
 
-Result<Fd> new_proc() { return sys::new_mount("proc", {}, {.write = true}); }
-
 Result<> guard_proc(int proc, int scratch, const Identity& identity) {
   // Root owns every entry, needs no capability to read its own files, and a chmod of one changes
   // it for the whole machine. For anyone else the kernel's own modes do most of the work.

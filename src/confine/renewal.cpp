@@ -28,25 +28,23 @@ std::vector<SandboxPath> Renewal::anchors_of(const SandboxPlan& plan) {
   return anchors;
 }
 
-/// A toolchain's cache is worth more than news of it.
-bool Renewal::is_live_overlay(const Anchor& anchor) const {
-  return plan_.workspace.mode == WorkspaceMode::overlay && plan_.workspace.includes(anchor.dest);
-}
-
 Result<> Renewal::renew() {
-  if (plan_.guards.empty() && plan_.workspace.mode != WorkspaceMode::overlay) return {};
-  return sys::run_in_shared_child([&]() -> Result<> {
-    TRY(enter());
-    for (const Anchor& anchor : anchors_) {
-      if (is_live_overlay(anchor)) TRY(sys::drop_cached_names(anchor.top.get()));
-    }
-    return mount_guards();
-  });
+  std::vector<int> overlays;
+  for (const Anchor& anchor : anchors_) {
+    // Only the workspace's overlays: a toolchain's cache is worth more than news of the toolchain.
+    const auto step = std::ranges::find(plan_.steps, anchor.dest, &Step::dest);
+    if (step != plan_.steps.end() && step->is<step::Overlay>() &&
+        plan_.workspace.includes(anchor.dest))
+      overlays.push_back(anchor.top.get());
+  }
+  return update(overlays);
 }
 
-Result<> Renewal::restore_guards() {
+Result<> Renewal::update(const std::vector<int>& stale_overlays) {
+  if (plan_.guards.empty() && stale_overlays.empty()) return {};
   return sys::run_in_shared_child([&]() -> Result<> {
     TRY(enter());
+    for (const int overlay : stale_overlays) TRY(sys::drop_cached_names(overlay));
     return mount_guards();
   });
 }
@@ -86,27 +84,24 @@ Result<> Renewal::mount_guard(const Step& guard) {
   const int reason = opened ? 0 : opened.error().errno_value;
   if (reason == ENOENT || reason == ENOTDIR || reason == ELOOP) return {};
   const Fd place = TRY(std::move(opened));
-  // Init has mounted a single run's. In a session, another mount may be there by now.
+  // In a single run, the mount is init's guard. In a session, another mount may be there by now.
   if (sys::is_mount_top(place.get()) &&
       (plan_.lifetime == Lifetime::one_command ||
        mounted_[guard.dest] == TRY(sys::mount_id_of(place.get())))) {
     return {};
   }
 
-  Fd tree;
-  if (const auto* mask = std::get_if<step::Mask>(&guard.action)) {
-    tree = TRY(make_lone_mask({S_ISDIR(TRY(sys::status_of(place.get())).st_mode), mask->look}));
-  } else {
-    tree = TRY(sys::clone_tree(place.get()));
-    if (std::get<step::Pin>(guard.action).read_only) TRY(sys::restrict_tree(tree.get(), {}));
-  }
+  const auto* mask = std::get_if<step::Mask>(&guard.action);
+  const Fd tree = TRY(mask != nullptr ? make_lone_mask(place.get(), mask->look)
+                                      : make_pin(place.get(), std::get<step::Pin>(guard.action)));
   TRY(sys::attach(tree.get(), place.get()));
   mounted_[guard.dest] = TRY(sys::mount_id_of(tree.get()));
   return {};
 }
 
 /// A mask is cut from a tmpfs, which must be attached for that. On top of the root nobody sees it.
-Result<Fd> Renewal::make_lone_mask(const step::Mask& mask) const {
+Result<Fd> Renewal::make_lone_mask(int place, step::Mask::Look look) const {
+  const step::Mask mask{S_ISDIR(TRY(sys::status_of(place)).st_mode), look};
   const Fd tmpfs = TRY(sys::new_mount("tmpfs", {{"size", "4096"}}, {.write = true}));
   TRY(sys::attach(tmpfs.get(), root()));
   auto tree = make_mask(tmpfs.get(), mask);

@@ -30,7 +30,7 @@ class Renewal {
   Result<> renew();
 
   /// Mounts each of the plan's guards that is not in place.
-  Result<> restore_guards();
+  Result<> restore_guards() { return update({}); }
 
   [[nodiscard]] int root() const { return handles_.root.get(); }
 
@@ -43,10 +43,10 @@ class Renewal {
 
   [[nodiscard]] Result<> enter() const;
   [[nodiscard]] Result<Fd> open_place(const SandboxPath& dest) const;
-  [[nodiscard]] bool is_live_overlay(const Anchor& anchor) const;
+  Result<> update(const std::vector<int>& stale_overlays);
   Result<> mount_guards();
   Result<> mount_guard(const Step& guard);
-  [[nodiscard]] Result<Fd> make_lone_mask(const step::Mask& mask) const;
+  [[nodiscard]] Result<Fd> make_lone_mask(int place, step::Mask::Look look) const;
 
   const SandboxPlan& plan_;
   Handles handles_;

@@ -48,7 +48,7 @@ Result<ScratchSpace> ScratchSpace::create(const SandboxPlan& plan, Fd disk_layer
 }
 
 Result<Fd> ScratchSpace::directory(mode_t mode) {
-  const std::string name = next_name();
+  const std::string name = std::to_string(names_used_++);
   TRY(checked(::mkdirat(fd(), name.c_str(), mode), "create a scratch directory"));
   return sys::clone_tree(fd(), name.c_str());
 }
@@ -99,6 +99,10 @@ Result<Fd> make_mask(int scratch, const step::Mask& mask) {
   Fd tree = TRY(sys::clone_tree(scratch, name.c_str()));
   TRY(sys::set_read_only(tree.get(), true));
   return tree;
+}
+
+Result<Fd> make_pin(int place, const step::Pin& pin) {
+  return pin.read_only ? sys::restricted_clone(place, {}) : sys::clone_tree(place);
 }
 
 }  // namespace sandtrap

@@ -7,7 +7,7 @@
 
 namespace sandtrap {
 
-/// After a layer's name: where the tmpfs has a copy, and what that was copied from.
+/// Suffixes of a layer's name, for a copy on the tmpfs and for the manifest of that copy.
 constexpr const char* kCopy = ".copy";
 constexpr const char* kManifestOfCopy = ".manifest";
 
@@ -31,8 +31,6 @@ class ScratchSpace {
   ScratchSpace(const SandboxPlan& plan, Fd tmpfs, Fd disk_layer)
       : plan_(&plan), tmpfs_(std::move(tmpfs)), disk_layer_(std::move(disk_layer)) {}
 
-  std::string next_name() { return std::to_string(names_used_++); }
-
   const SandboxPlan* plan_;
   Fd tmpfs_;
   Fd disk_layer_;
@@ -41,5 +39,8 @@ class ScratchSpace {
 
 /// A detached mount, cut from `scratch`. It is read-only, so that its owner cannot change its mode.
 Result<Fd> make_mask(int scratch, const step::Mask& mask);
+
+/// A detached copy of `place`, to be mounted on `place` itself.
+Result<Fd> make_pin(int place, const step::Pin& pin);
 
 }  // namespace sandtrap

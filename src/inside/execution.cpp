@@ -32,7 +32,9 @@ int replace_process(const std::string& path, const Strings& command, const Strin
   return reason;
 }
 
-Result<> try_to_execute(const Execution& execution) {
+}  // namespace
+
+Result<> execute(const Execution& execution) {
   Strings variables;
   for (const auto& [name, value] : execution.command.environment) {
     variables.emplace_back(name).append("=").append(value);
@@ -52,15 +54,19 @@ Result<> try_to_execute(const Execution& execution) {
   return Failure(explain_exec_failure(name, path, replace_process(path, command, variables)));
 }
 
-}  // namespace
-
 Result<> install_filter(const SyscallPlan& syscalls, const sys::Channel& channel) {
   const Fd listener = TRY(filter_syscalls(syscalls));
   if (!listener) return {};
   return send(channel, report::FilterLoaded{listener.get()});
 }
 
-Failure execute(const Execution& execution) { return Failure(try_to_execute(execution).error()); }
+Result<Fd> offer_terminal(int devpts, const TerminalSettings& settings,
+                          const sys::Channel& supervisor) {
+  Pty pty = TRY(open_free_pty(devpts, settings));
+  TRY(checked(::ioctl(pty.slave.get(), TIOCSCTTY, 0), "take control of the pty"));
+  TRY(send(supervisor, report::TerminalOpened{pty.master.get()}));
+  return std::move(pty.slave);
+}
 
 Result<Fd> offer_tool_socket(int root, const std::string& name, const sys::Channel& supervisor) {
   Fd directory = TRY(sys::open_in_root(root, support::kSockets, O_PATH | O_DIRECTORY));

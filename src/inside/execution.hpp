@@ -26,7 +26,12 @@ inline bool filter_must_wait(const SyscallPlan& syscalls) { return !syscalls.den
 Result<> install_filter(const SyscallPlan& syscalls, const sys::Channel& channel);
 
 /// Returns only if the program could not be executed.
-Failure execute(const Execution& execution);
+Result<> execute(const Execution& execution);
+
+/// Opens a pty as the controlling terminal of the caller's session, and hands its master to the
+/// supervisor. Returns the slave.
+Result<Fd> offer_terminal(int devpts, const TerminalSettings& settings,
+                          const sys::Channel& supervisor);
 
 /// Makes a command's socket for tool calls in the sandbox whose root this is, and hands it to the
 /// command's supervisor. Returns the socket's directory.

@@ -24,7 +24,7 @@ namespace {
 /// The kernel ends every process of a pid namespace with its init, so this one tie is enough.
 Result<> die_with_supervisor(const sys::Channel& channel) {
   TRY(checked(::prctl(PR_SET_PDEATHSIG, SIGKILL), "tie the sandbox's life to sandtrap's"));
-  // It may have died before the tie was made.
+  // The supervisor may have died before the tie was made.
   if (channel.has_hung_up()) return fail_with_errno(ESRCH, "reach the supervisor");
   return {};
 }
@@ -38,11 +38,7 @@ Result<> close_inherited_descriptors(const InitSettings& settings) {
 
 class Init {
  public:
-  explicit Init(const InitSettings& settings)
-      : settings_(settings),
-        plan_(settings.plan),
-        only_(settings.command),
-        channel_(settings.channel) {}
+  explicit Init(const InitSettings& settings) : settings_(settings) {}
 
   Result<> run() {
     TRY(close_inherited_descriptors(settings_));
@@ -53,15 +49,18 @@ class Init {
     if (plan_.needs_supervisors_hand()) TRY(sys::expect<Request>(channel_, "the supervisor"));
     TRY(about(facility::kPrivilege, take_identity(sources)));
     TRY(about(facility::kNamespaces, enter_cgroup_namespace()));
-    TRY(open_terminal(sources));
-    Reaper reaper = TRY(Reaper::create(channel_, terminal_.get()));
-    PendingCommand command = TRY(PendingCommand::start(settings_, terminal_.get()));
+    const Fd terminal =
+        only_ != nullptr && only_->stdio.terminal
+            ? TRY(offer_terminal(TRY(sources.devpts()), *only_->stdio.terminal, channel_))
+            : Fd();
+    Reaper reaper = TRY(Reaper::create(channel_, terminal.get()));
+    PendingCommand command = TRY(PendingCommand::start(settings_, terminal.get()));
     if (plan_.broker) ::close(settings_.network.link);
     // The caller's own descriptors can do more than what the command gets in their place.
     for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) ::close(fd);
 
     TRY(set_host_name());
-    TRY(build_root(std::move(sources), command));
+    TRY(set_up_root(std::move(sources), command));
     TRY(only_ == nullptr ? confine_self(plan_, channel_) : drop_privileges());
     TRY(forget_the_caller());
 
@@ -88,25 +87,27 @@ class Init {
     if (anchors.empty()) return {};
     for (const SandboxPath& dest : anchors)
       TRY(send(channel_,
-               report::Anchor{dest, TRY(sys::open_in_root(root.fd(), dest, O_PATH)).get()}));
+               report::Anchor{dest, TRY(sys::open_in_root(root.top.get(), dest, O_PATH)).get()}));
     const Fd user = TRY(sys::open_at(AT_FDCWD, "/proc/self/ns/user", O_RDONLY));
     const Fd mounts = TRY(sys::open_at(AT_FDCWD, "/proc/self/ns/mnt", O_RDONLY));
-    return send(channel_, report::Namespaces{user.get(), mounts.get(), root.fd()});
+    return send(channel_, report::Namespaces{user.get(), mounts.get(), root.top.get()});
   }
 
-  Result<> build_root(Sources sources, PendingCommand& command) {
-    TRY(sources.open());
-    NewRoot root = TRY(about(facility::kPrivilege, NewRoot::stage(plan_, std::move(sources))));
-    TRY(command.have_proc_guarded(root.proc(), root.scratch()));
-    TRY(root.populate([&] { return command.await_preparation(); }));
+  Result<> set_up_root(Sources sources, PendingCommand& command) {
+    const ProcGuard proc_guard{[&](const NewRoot& root) {
+                                 return command.have_proc_guarded(root.proc.get(),
+                                                                  root.scratch.fd());
+                               },
+                               [&] { return command.await_preparation(); }};
+    const NewRoot root = TRY(build_root(plan_, std::move(sources), proc_guard));
     TRY(allow_renewal(root));
     if (only_ != nullptr && only_->plan.tool_socket)
-      TRY(offer_tool_socket(root.fd(), *only_->plan.tool_socket, channel_));
-    // It shows the segments of whoever opens it.
+      TRY(offer_tool_socket(root.top.get(), *only_->plan.tool_socket, channel_));
+    // This file shows the IPC namespace of whoever opens it.
     const Fd segments = sys::open_at(AT_FDCWD, "/proc/sysvipc/shm", O_RDONLY).value_or(Fd());
-    TRY(about(facility::kPrivilege, root.enter()));
-    return send(channel_,
-                report::Ready{root.workspace_mode(), root.scratch(), root.proc(), segments.get()});
+    TRY(about(facility::kPrivilege, enter_root(root)));
+    return send(channel_, report::Ready{root.workspace_mode, root.scratch.fd(), root.proc.get(),
+                                        segments.get()});
   }
 
   Result<> take_identity(Sources& sources) {
@@ -119,18 +120,10 @@ class Init {
     return die_with_supervisor(channel_);
   }
 
-  Result<> open_terminal(Sources& sources) {
-    if (only_ == nullptr || !only_->stdio.terminal) return {};
-    Pty pty = TRY(open_pty(TRY(sources.devpts()), *only_->stdio.terminal));
-    terminal_ = std::move(pty.slave);
-    return send(channel_, report::TerminalOpened{pty.master.get()});
-  }
-
   const InitSettings& settings_;
-  const SandboxPlan& plan_;
-  const OnlyCommand* only_;
-  const sys::Channel& channel_;
-  Fd terminal_;
+  const SandboxPlan& plan_ = settings_.plan;
+  const OnlyCommand* only_ = settings_.command;
+  const sys::Channel& channel_ = settings_.channel;
 };
 
 }  // namespace

@@ -10,7 +10,7 @@
 
 namespace sandtrap {
 
-/// The command of a sandbox that lives for just that one.
+/// The command of a single run.
 struct OnlyCommand {
   const CommandPlan& plan;
   const Stdio& stdio;

@@ -64,9 +64,8 @@ class Leader {
     TRY(checked(::prctl(PR_SET_CHILD_SUBREAPER, 1), "adopt orphans"));
     if (!order_.stdio.terminal) return {};
     const Fd devpts = TRY(sys::open_at(AT_FDCWD, "/dev/pts", O_PATH | O_DIRECTORY));
-    Pty pty = TRY(open_pty(devpts.get(), *order_.stdio.terminal));
-    terminal_ = std::move(pty.slave);
-    return send(supervisor_, report::TerminalOpened{pty.master.get()});
+    terminal_ = TRY(offer_terminal(devpts.get(), *order_.stdio.terminal, supervisor_));
+    return {};
   }
 
   /// In the command's process.

@@ -87,7 +87,7 @@ struct ToolSocketMade {
   SANDTRAP_FIELDS(listener)
 };
 
-/// From the command's process. It takes Ready back.
+/// From the command's process. It cancels an earlier Ready.
 struct NotStarted {
   static constexpr std::string_view kTag = "not-started";
   Error error;

@@ -6,7 +6,6 @@
 #include "confine/proc.hpp"
 #include "inside/execution.hpp"
 #include "survey/diagnosis.hpp"
-#include "sys/cpu_set.hpp"
 #include "sys/process.hpp"
 
 namespace sandtrap {
@@ -32,46 +31,32 @@ struct Go {
   SANDTRAP_FIELDS()
 };
 
-class CommandProcess {
- public:
-  CommandProcess(const InitSettings& settings, const sys::Channel& init)
-      : settings_(settings), plan_(settings.plan), init_(init) {}
-
-  /// Returns only on failure, or in a session, which needs nothing but the preparation.
-  Result<> run(int terminal) {
-    // Init waits for this. If it has gone, that is the cause, and the supervisor sees it anyway.
-    if (auto prepared = prepare(); !prepared) return init_.has_hung_up() ? Result<>() : prepared;
-    const OnlyCommand* command = settings_.command;
-    if (command != nullptr) TRY(confine_self(plan_, settings_.channel));
-    if (plan_.broker) TRY(settings_.network.await_broker());
-    if (!TRY(sys::receive<std::variant<Go>>(init_)) || command == nullptr) return {};
-    return execute({command->plan, command->stdio, terminal, command->signal_mask, plan_.syscalls,
-                    settings_.channel});
+Result<> prepare_sandbox(const InitSettings& settings, const sys::Channel& init) {
+  const SandboxPlan& plan = settings.plan;
+  const Fd network =
+      plan.network == NetworkMode::none ? TRY(about(facility::kPrivilege, make_network())) : Fd();
+  if (plan.broker) TRY(settings.network.listen(network.get()));
+  const auto [proc, scratch] = TRY(sys::expect<RootStaged>(init, "init"));
+  if (proc.get() >= 0) {
+    shrink_pid_space(proc.get(), plan);
+    if (auto guarded = guard_proc(proc.get(), scratch.get(), plan.identity); !guarded)
+      return within("at /proc", guarded.error());
   }
+  return send(init, Prepared{network.get()});
+}
 
- private:
-  [[nodiscard]] Result<> prepare() const {
-    const Fd network = plan_.network == NetworkMode::none
-                           ? TRY(about(facility::kPrivilege, make_network()))
-                           : Fd();
-    if (plan_.broker) TRY(settings_.network.listen(network.get()));
-    TRY(guard_proc_when_staged());
-    return send(init_, Prepared{network.get()});
-  }
-
-  [[nodiscard]] Result<> guard_proc_when_staged() const {
-    const auto [proc, scratch] = TRY(sys::expect<RootStaged>(init_, "init"));
-    if (proc.get() < 0) return {};
-    shrink_pid_space(proc.get(), plan_);
-    auto guarded = guard_proc(proc.get(), scratch.get(), plan_.identity);
-    if (!guarded) return within("at /proc", guarded.error());
-    return {};
-  }
-
-  const InitSettings& settings_;
-  const SandboxPlan& plan_;
-  const sys::Channel& init_;
-};
+/// Returns only on failure, or in a session, which needs nothing but the preparation.
+Result<> run_command_process(const InitSettings& settings, const sys::Channel& init, int terminal) {
+  // Init waits for this. If it has gone, that is the cause, and the supervisor sees it anyway.
+  if (auto prepared = prepare_sandbox(settings, init); !prepared)
+    return init.has_hung_up() ? Result<>() : prepared;
+  const auto& [plan, command, supervisor, network] = settings;
+  if (command != nullptr) TRY(confine_self(plan, supervisor));
+  if (plan.broker) TRY(network.await_broker());
+  if (!TRY(sys::receive<std::variant<Go>>(init)) || command == nullptr) return {};
+  return execute(
+      {command->plan, command->stdio, terminal, command->signal_mask, plan.syscalls, supervisor});
+}
 
 }  // namespace
 
@@ -87,7 +72,7 @@ Result<PendingCommand> PendingCommand::start(const InitSettings& settings, int t
   const sys::CpuSet cpus = TRY(sys::CpuSet::of_self());
   const pid_t pid = TRY(sys::fork_and_run([&] {
     ends.first.close();
-    const auto done = CommandProcess(settings, ends.second).run(terminal);
+    const auto done = run_command_process(settings, ends.second, terminal);
     return done ? 0 : report_not_started(settings.channel, done.error());
   }));
   // A scheduler that sees little load keeps both on one processor, where they would take turns.

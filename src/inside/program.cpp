@@ -6,7 +6,6 @@
 #include <array>
 #include <climits>
 #include <cstring>
-#include <optional>
 
 #include "sys/file.hpp"
 

@@ -19,8 +19,7 @@ class Reaper {
   /// Returns once `command` has ended, and that is reported.
   Result<> serve(pid_t command);
 
-  /// For init, afterwards. The kernel would end them with it, but not count the time that they
-  /// used.
+  /// For init, after serve(). The kernel would end them too, but not count their CPU time.
   [[nodiscard]] Result<> end_leftovers() const;
 
   [[nodiscard]] int fd() const { return children_.fd(); }

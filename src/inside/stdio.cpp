@@ -25,12 +25,6 @@ Result<Pty> open_free_pty(int devpts, const TerminalSettings& settings) {
   return Pty{std::move(master), std::move(slave)};
 }
 
-Result<Pty> open_pty(int devpts, const TerminalSettings& settings) {
-  Pty pty = TRY(open_free_pty(devpts, settings));
-  TRY(checked(::ioctl(pty.slave.get(), TIOCSCTTY, 0), "take control of the pty"));
-  return pty;
-}
-
 Result<> install_streams(const std::array<StreamSource, 3>& sources, int terminal) {
   Fd null_device;
   int target = STDIN_FILENO;

@@ -43,8 +43,6 @@ struct Pty {
 
 /// A pty of the mount `devpts`.
 Result<Pty> open_free_pty(int devpts, const TerminalSettings& settings);
-/// The same, as the controlling terminal of the caller's session.
-Result<Pty> open_pty(int devpts, const TerminalSettings& settings);
 
 /// Replaces descriptors 0, 1 and 2.
 Result<> install_streams(const std::array<StreamSource, 3>& sources, int terminal);

@@ -32,7 +32,7 @@ Result<bool> create_if_missing(const Caller& caller, const std::string& name, Po
 const Option* option_that_differs(const Policy& left, const Policy& right) {
   for (const Option& option : options()) {
     if (option.key == "workspace.dir" || option.key == "workspace.chdir") continue;
-    if (to_exact_json(option.field->write(left)) != to_exact_json(option.field->write(right)))
+    if (to_exact_json(option.field.write(left)) != to_exact_json(option.field.write(right)))
       return &option;
   }
   return nullptr;

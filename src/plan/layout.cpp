@@ -92,9 +92,8 @@ Action workspace_action(WorkspaceMode mode, const HostPath& source) {
 /// Empty rather than forbidden, because tools keep their caches and settings there.
 void blank_dot_entries(View& view, const HostFacts& facts, const HostPath& home) {
   for (const Resolved& entry : facts.dot_entries) {
-    if (entry.path == home || !home.contains(entry.path)) continue;
+    if (entry.path == home || !home.contains(entry.path) || !view.shows(entry.path)) continue;
     const SandboxPath dest = same_path_inside(entry.path);
-    if (!view.shows(entry.path)) continue;
     view.add({dest, entry.kind == Resolved::Kind::file
                         ? Action(step::Mask{false, step::Mask::Look::empty})
                         : Action(kPersonal)},
@@ -103,12 +102,8 @@ void blank_dot_entries(View& view, const HostFacts& facts, const HostPath& home)
 }
 
 void add_workspace(View& view, const HostFacts& facts, const WorkspacePlan& workspace) {
+  if (!facts.workspace) return view.add({workspace.path, kOrdinary}, Role::workspace);
   const WorkspaceMode mode = workspace.mode;
-  const SandboxPath alias("/workspace");
-  if (!facts.workspace) {
-    view.add({alias, kOrdinary}, Role::workspace);
-    return;
-  }
   const Resolved& root = facts.workspace->directory;
   view.add({same_path_inside(root.path), workspace_action(mode, root.path)}, Role::workspace);
   view.add_links(root.links);

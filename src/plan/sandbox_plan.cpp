@@ -1,6 +1,7 @@
 #include "plan/sandbox_plan.hpp"
 
 #include <cmath>
+#include <functional>
 
 #include "plan/guards.hpp"
 #include "plan/layout.hpp"
@@ -95,6 +96,10 @@ Result<SandboxPlan> plan_sandbox(const Policy& policy, const HostFacts& facts,
     view.add(std::move(step), View::Role::support);
   plan.guards = TRY(plan_guards(facts, view));
   plan.steps = std::move(view).steps();
+  // The layout's own masks lie on the host's files too, so they must be renewed like any guard.
+  const auto masks = std::ranges::stable_partition(plan.steps, std::not_fn(&Step::is<step::Mask>));
+  plan.guards.insert(plan.guards.begin(), masks.begin(), masks.end());
+  plan.steps.erase(masks.begin(), masks.end());
 
   plan.environment = plan_environment(policy, facts, plan);
   plan.has_packages = support.packages && !support.installs_packages;

@@ -79,7 +79,7 @@ struct SandboxOutline {
   WorkspacePlan workspace;
   SandboxPath home;
   SandboxPath shell;
-  Variables environment;  ///< What each command's starts from.
+  Variables environment;  ///< Each command's environment starts from this.
   bool has_packages = false;
   std::optional<DiskPlan> disk;
   SyscallPlan syscalls;
@@ -91,7 +91,7 @@ struct SandboxOutline {
 struct SandboxPlan : SandboxOutline {
   std::vector<Step> steps;   ///< In the order in which they are applied.
   std::vector<Step> guards;  ///< The masks and pins that go on top. They follow the host's files.
-  bool tracks_changes = false;  ///< Whether the workspace's are wanted once the sandbox has ended.
+  bool tracks_changes = false;  ///< Whether the workspace's changes are read after the run.
   NetworkMode network = NetworkMode::none;
   std::optional<BrokerPlan> broker;
 
@@ -103,7 +103,7 @@ struct SandboxPlan : SandboxOutline {
   /// The step or mask that decides what is at `path`; null if none does.
   [[nodiscard]] const Step* step_at(const SandboxPath& path) const;
 
-  /// What has something else mounted on it beneath `root`, relative to that.
+  /// The mount points beneath `root`, as paths relative to `root`.
   [[nodiscard]] Strings covered_beneath(const SandboxPath& root) const;
 
   /// The name of what holds the writes to the mount at `dest`.

@@ -1,9 +1,6 @@
 #include "plan/support_files.hpp"
 
-#include <algorithm>
-
 #include "base/format.hpp"
-#include "base/text.hpp"
 #include "policy/embedded.hpp"
 
 namespace sandtrap {

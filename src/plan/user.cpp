@@ -64,9 +64,8 @@ std::string git_config_file(const GitIdentity& git) {
   return file;
 }
 
-/// Those that are there already describe the sandbox, so only their exact names replace them.
-void pass_variables(std::map<std::string, std::string>& inside, const Strings& patterns,
-                    const Environment& outside) {
+/// A variable that is already set describes the sandbox, so a wildcard does not replace it.
+void pass_variables(Variables& inside, const Strings& patterns, const Environment& outside) {
   for (const std::string& pattern : patterns) {
     for (const auto& [name, value] : outside.variables()) {
       if (name == pattern) inside[pattern] = value;
@@ -131,10 +130,10 @@ std::vector<Step> generated_files(const Policy& policy, const HostFacts& facts,
   return files;
 }
 
-std::map<std::string, std::string> plan_environment(const Policy& policy, const HostFacts& facts,
-                                                    const SandboxOutline& sandbox) {
+Variables plan_environment(const Policy& policy, const HostFacts& facts,
+                           const SandboxOutline& sandbox) {
   const Environment& outside = facts.caller.environment;
-  std::map<std::string, std::string> inside{
+  Variables inside{
       {"PATH", std::string(outside.search_path())},
       {"HOME", home_as_spelt(facts, sandbox.home)},
       {"USER", sandbox.identity.name},
@@ -152,8 +151,7 @@ std::map<std::string, std::string> plan_environment(const Policy& policy, const 
   return inside;
 }
 
-void add_requested_variables(std::map<std::string, std::string>& inside, const Policy& policy,
-                             const Environment& outside) {
+void add_requested_variables(Variables& inside, const Policy& policy, const Environment& outside) {
   pass_variables(inside, policy.env_pass, outside);
   for (const auto& [name, value] : policy.env_set) inside[name] = value;
 }

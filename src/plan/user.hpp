@@ -1,8 +1,6 @@
 // Who the command is: its ids, its environment, and the files of /etc that describe it.
 #pragma once
 
-#include <map>
-#include <string>
 #include <vector>
 
 #include "plan/sandbox_plan.hpp"
@@ -18,11 +16,10 @@ SandboxPath shell_inside(const HostFacts& facts, const View& view);
 std::vector<Step> generated_files(const Policy& policy, const HostFacts& facts,
                                   const SandboxOutline& sandbox);
 
-std::map<std::string, std::string> plan_environment(const Policy& policy, const HostFacts& facts,
-                                                    const SandboxOutline& sandbox);
+Variables plan_environment(const Policy& policy, const HostFacts& facts,
+                           const SandboxOutline& sandbox);
 
 /// What the policy passes from `outside`, and what it sets.
-void add_requested_variables(std::map<std::string, std::string>& inside, const Policy& policy,
-                             const Environment& outside);
+void add_requested_variables(Variables& inside, const Policy& policy, const Environment& outside);
 
 }  // namespace sandtrap

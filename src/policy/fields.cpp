@@ -1,35 +1,35 @@
-#include "policy/fields.hpp"
-
+// Every option: its flag, its key, and how its value is read into a Policy and written back.
 #include <seccomp.h>
 
+#include "policy/options.hpp"
 #include "policy/requirement.hpp"
+#include "policy/tool.hpp"
 #include "policy/values.hpp"
 
-namespace sandtrap::fields {
+namespace sandtrap {
 namespace {
 
 using Shape = Field::Shape;
 
-template <auto kMember>
-constexpr Field switch_field() {
-  return {Shape::scalar,
-          [](Policy& policy, const Value& value, const Origin&) -> Result<> {
-            policy.*kMember = TRY(read_bool(value));
-            return {};
-          },
-          [](const Policy& policy) { return Value(policy.*kMember); }, nullptr};
+template <auto kMember, auto kRead>
+Result<> assign(Policy& policy, const Value& value, const Origin& /*origin*/) {
+  policy.*kMember = TRY(kRead(value));
+  return {};
 }
 
 template <auto kMember>
-constexpr Field choice_field() {
-  using Choice = std::remove_reference_t<decltype(std::declval<Policy>().*kMember)>;
-  return {Shape::scalar,
-          [](Policy& policy, const Value& value, const Origin&) -> Result<> {
-            policy.*kMember = TRY(read_choice<Choice>(value));
-            return {};
-          },
-          [](const Policy& policy) { return Value(name_of(policy.*kMember)); }, nullptr,
-          choices_of<Choice>};
+constexpr Field switch_field() {
+  return {Shape::scalar, assign<kMember, read_bool>,
+          [](const Policy& policy) { return Value(policy.*kMember); }};
+}
+
+/// A choice that is not set is written as the first of its values.
+template <auto kMember, typename Choice>
+constexpr Field choice_field(decltype(Field::read) read = assign<kMember, read_choice<Choice>>) {
+  const auto write = [](const Policy& policy) {
+    return Value(name_of(std::optional<Choice>(policy.*kMember).value_or(Choice{})));
+  };
+  return {Shape::scalar, read, write, nullptr, choices_of<Choice>};
 }
 
 template <typename Amount>
@@ -57,15 +57,15 @@ constexpr Field limit_field() {
             policy.*kMember = limit;
             return {};
           },
-          [](const Policy& policy) { return write_limit(policy.*kMember); }, nullptr};
+          [](const Policy& policy) { return write_limit(policy.*kMember); }};
 }
 
-Result<Count> parse_processes(std::string_view text) {
-  constexpr std::uint32_t kMostInAnyKernel = 4'000'000;
-  return parse_count(text, kMostInAnyKernel);
-}
+constexpr std::uint32_t kMostProcessesInAnyKernel = 4'000'000;
 
-Result<Count> parse_cpu_weight(std::string_view text) { return parse_count(text, 10'000); }
+template <std::uint32_t kMost>
+Result<Count> count_up_to(std::string_view text) {
+  return parse_count(text, kMost);
+}
 
 template <auto kMember, auto kRead>
 constexpr Field list_field() {
@@ -87,15 +87,6 @@ Result<> read_workspace_dir(Policy& policy, const Value& value, const Origin& or
 
 Value write_workspace_dir(const Policy& policy) {
   return policy.workspace_dir ? Value(policy.workspace_dir->str()) : Value();
-}
-
-Result<> read_changes(Policy& policy, const Value& value, const Origin& /*origin*/) {
-  policy.changes = TRY(read_choice<ChangesPolicy>(value));
-  return {};
-}
-
-Value write_changes(const Policy& policy) {
-  return name_of(policy.changes.value_or(ChangesPolicy::keep));
 }
 
 Result<std::string> read_ignored_name(Policy& /*policy*/, const Value& value,
@@ -271,48 +262,142 @@ Result<std::string> read_module_pattern(Policy& /*policy*/, const Value& value,
               "give one at a time, such as json or 'xml.*'");
 }
 
-Result<Count> parse_ticks(std::string_view text) { return parse_count(text, UINT32_MAX); }
+Value written(Port port) { return port; }
+Value written(const auto& rule) { return to_text(rule); }
+
+/// Whether `later` takes the place of `earlier`, instead of adding to it.
+bool replaces(const auto& later, const auto& earlier) { return later == earlier; }
+bool replaces(const PublishedPort& later, const PublishedPort& earlier) {
+  return later.on_host == earlier.on_host;
+}
+bool replaces(const HostMapping& later, const HostMapping& earlier) {
+  return later.name == earlier.name && later.address.is_v4() == earlier.address.is_v4();
+}
+
+template <auto kMember, auto kParse>
+constexpr Field rules_field() {
+  return {Shape::list,
+          [](Policy& policy, const Value& value, const Origin&) -> Result<> {
+            auto rule = TRY(kParse(TRY(read_amount(value))));
+            auto& rules = policy.network_rules.*kMember;
+            std::erase_if(rules, [&](const auto& earlier) { return replaces(rule, earlier); });
+            rules.push_back(std::move(rule));
+            return {};
+          },
+          [](const Policy& policy) {
+            Value::List items;
+            for (const auto& rule : policy.network_rules.*kMember) items.push_back(written(rule));
+            return Value(std::move(items));
+          },
+          [](Policy& policy) { (policy.network_rules.*kMember).clear(); }};
+}
+
+Result<> read_network_mode(Policy& policy, const Value& value, const Origin& origin) {
+  policy.network = TRY(read_choice<NetworkMode>(value));
+  // Whoever types --net none after a profile means no network. In a profile it is only the mode
+  // that the rules beside it make exceptions to.
+  if (policy.network == NetworkMode::none && !origin.is_profile) policy.network_rules = {};
+  return {};
+}
+
+Value write_chdir(const Policy& policy) { return policy.chdir; }
+void reset_env_set(Policy& policy) { policy.env_set.clear(); }
+void reset_tools(Policy& policy) { policy.tools.clear(); }
+
+constexpr Field kMounts{Shape::list, read_mount, write_mounts, reset_mounts};
+
+// clang-format off
+constexpr auto kOptions = std::to_array<Option>({
+    {{"--workspace", "DIR", "The host directory to work in (the git work tree, else the current one)"},
+     "workspace.dir", {Shape::scalar, read_workspace_dir, write_workspace_dir}},
+    {{"--workspace-mode", "MODE", "overlay, copy, empty, rw or ro (overlay)"},
+     "workspace.mode", choice_field<&Policy::workspace_mode, WorkspaceMode>()},
+    {{"--changes", "WHAT", "What becomes of writes to it: keep for review, discard or apply (keep)"},
+     "workspace.changes", choice_field<&Policy::changes, ChangesPolicy>()},
+    {{}, "workspace.ignore", list_field<&Policy::ignore, read_ignored_name>()},
+    {{}, "workspace.needs_trust", list_field<&Policy::needs_trust, read_workspace_glob>()},
+    {{"--chdir", "DIR", "Where the command starts (the current directory)"},
+     "workspace.chdir", {Shape::scalar, read_chdir, write_chdir}},
+
+    {{"--ro", "PATH", "Show a host path, read-only"},
+     "filesystem.ro", same_path_field<MountType::ro_bind>()},
+    {{"--rw", "PATH", "Show a host path and let writes through"},
+     "filesystem.rw", same_path_field<MountType::bind>()},
+    {{"--ro-bind", "SRC DEST", "Show SRC at DEST, read-only"},
+     "filesystem.mount", kMounts},
+    {{"--ro-bind-try", "SRC DEST", "The same, if SRC exists"},
+     "filesystem.mount", kMounts},
+    {{"--bind", "SRC DEST", "Show SRC at DEST and let writes through"},
+     "filesystem.mount", kMounts},
+    {{"--bind-try", "SRC DEST", "The same, if SRC exists"},
+     "filesystem.mount", kMounts},
+    {{"--dev-bind", "SRC DEST", "As --bind, and devices can be opened"},
+     "filesystem.mount", kMounts},
+    {{"--dev-bind-try", "SRC DEST", "The same, if SRC exists"},
+     "filesystem.mount", kMounts},
+    {{"--tmpfs", "DEST", "Put an empty, private, writable directory at DEST"},
+     "filesystem.mount", kMounts},
+    {{"--hide", "PATH", "Make a path in the workspace unreadable; * matches within a directory"},
+     "filesystem.hide", list_field<&Policy::hide, read_hide>()},
+    {{"--no-toolchains", "", "Leave out the toolchains found on PATH"},
+     "filesystem.toolchains", switch_field<&Policy::toolchains>()},
+    {{"--no-proc", "", "No /proc, for containers that forbid a fresh one"},
+     "filesystem.proc", switch_field<&Policy::proc>()},
+
+    {{"--env", "NAME[=VALUE]", "Pass a variable (* matches), or set one", "-e"},
+     "env.pass", list_field<&Policy::env_pass, read_env_pass>()},
+    {{}, "env.set", {Shape::table, read_env_set, write_env_set, reset_env_set}},
+
+    {{"--net", "MODE", "none: a private loopback; host: the host's network and services (none)"},
+     "network.mode", choice_field<&Policy::network, NetworkMode>(read_network_mode)},
+    {{"--allow-host", "HOST[:PORT]", "Allow a name, *.DOMAIN, or * for any public host (ports 80 and 443)"},
+     "network.allow", rules_field<&NetworkRules::allow, parse_host_rule>()},
+    {{"--add-host", "NAME:ADDRESS", "Where an allowed name leads, in place of DNS"},
+     "network.hosts", rules_field<&NetworkRules::hosts, parse_host_mapping>()},
+    {{"--publish", "[HOSTPORT:]PORT", "Offer a TCP port of the sandbox on the host's loopback"},
+     "network.publish", rules_field<&NetworkRules::publish, parse_published_port>()},
+    {{"--host-port", "PORT", "Offer a TCP port of the host's loopback in the sandbox"},
+     "network.host_ports", rules_field<&NetworkRules::host_ports, parse_host_port>()},
+
+    {{"--timeout", "DURATION", "End the command after this long (none)"},
+     "limits.timeout", limit_field<&Policy::timeout, parse_duration>()},
+    {{"--cpu-time", "DURATION", "End it once its processes have computed this long in all (none)"},
+     "limits.cpu_time", limit_field<&Policy::cpu_time, parse_duration>()},
+    {{"--memory", "SIZE", "End it above this much, scratch files included; a size or a share (50%)"},
+     "limits.memory", limit_field<&Policy::memory, parse_quota>()},
+    {{"--disk", "SIZE", "All scratch space together; a size or a share of memory (25%)"},
+     "limits.disk", limit_field<&Policy::disk, parse_quota>()},
+    {{"--processes", "N", "How many processes and threads it may have (4096)"},
+     "limits.processes", limit_field<&Policy::processes, count_up_to<kMostProcessesInAnyKernel>>()},
+    {{"--cpus", "N", "How many CPUs' worth of time it may use, such as 0.5 (none)"},
+     "limits.cpus", limit_field<&Policy::cpus, parse_cpus>()},
+    {{"--cpu-weight", "N", "Its share of a busy CPU, 1 to 10000, where others have 100 (none)"},
+     "limits.cpu_weight", limit_field<&Policy::cpu_weight, count_up_to<10'000>>()},
+    {{"--max-output", "SIZE", "Keep the head and tail of each stream (none; 1M with --json)"},
+     "limits.max_output", limit_field<&Policy::max_output, parse_size>()},
+    {{"--enforce", "HOW", "auto; cgroup: refuse to run without one; supervisor: use none (auto)"},
+     "limits.enforce", choice_field<&Policy::enforce, Enforce>()},
+
+    {{"--allow-syscall", "NAME", "Allow a system call, with any arguments"},
+     "syscalls.allow", list_field<&Policy::allow_syscalls, read_syscall<&Policy::deny_syscalls>>()},
+    {{"--deny-syscall", "NAME", "Refuse a system call"},
+     "syscalls.deny", list_field<&Policy::deny_syscalls, read_syscall<&Policy::allow_syscalls>>()},
+    {{"--nested", "", "Let the command make user namespaces of its own"},
+     "syscalls.nested", switch_field<&Policy::nested>()},
+    {{"--with", "REQUIREMENT", "Provide a Python package, such as 'pandas>=2'"},
+     "python.with", list_field<&Policy::requirements, read_requirement>()},
+    {{"--no-cache", "", "Install those packages anew, and for this sandbox alone"},
+     "python.cache", switch_field<&Policy::caches_packages>()},
+    {{"--allow-import", "MODULE", "For `python`: refuse other imports, private attributes, eval and exec"},
+     "python.allow_imports", list_field<&Policy::allow_imports, read_module_pattern>()},
+    {{"--tick-limit", "N", "For `python`: end the code after so many iterations and calls (none)"},
+     "python.tick_limit", limit_field<&Policy::tick_limit, count_up_to<UINT32_MAX>>()},
+    {{}, "tools", {Shape::list, add_tool, write_tools, reset_tools}},
+});
+// clang-format on
 
 }  // namespace
 
-constexpr Field kWorkspaceDir{Shape::scalar, read_workspace_dir, write_workspace_dir, nullptr};
-constexpr Field kWorkspaceMode = choice_field<&Policy::workspace_mode>();
-constexpr Field kChanges{Shape::scalar, read_changes, write_changes, nullptr,
-                         choices_of<ChangesPolicy>};
-constexpr Field kIgnore = list_field<&Policy::ignore, read_ignored_name>();
-constexpr Field kNeedsTrust = list_field<&Policy::needs_trust, read_workspace_glob>();
-constexpr Field kChdir{Shape::scalar, read_chdir,
-                       [](const Policy& policy) { return Value(policy.chdir); }, nullptr};
+std::span<const Option> options() { return kOptions; }
 
-constexpr Field kReadOnlyPaths = same_path_field<MountType::ro_bind>();
-constexpr Field kWritablePaths = same_path_field<MountType::bind>();
-constexpr Field kMounts{Shape::list, read_mount, write_mounts, reset_mounts};
-constexpr Field kHide = list_field<&Policy::hide, read_hide>();
-constexpr Field kToolchains = switch_field<&Policy::toolchains>();
-constexpr Field kProc = switch_field<&Policy::proc>();
-
-constexpr Field kEnvPass = list_field<&Policy::env_pass, read_env_pass>();
-constexpr Field kEnvSet{Shape::table, read_env_set, write_env_set,
-                        [](Policy& policy) { policy.env_set.clear(); }};
-
-constexpr Field kTimeout = limit_field<&Policy::timeout, parse_duration>();
-constexpr Field kCpuTime = limit_field<&Policy::cpu_time, parse_duration>();
-constexpr Field kMemory = limit_field<&Policy::memory, parse_quota>();
-constexpr Field kDisk = limit_field<&Policy::disk, parse_quota>();
-constexpr Field kProcesses = limit_field<&Policy::processes, parse_processes>();
-constexpr Field kCpus = limit_field<&Policy::cpus, parse_cpus>();
-constexpr Field kCpuWeight = limit_field<&Policy::cpu_weight, parse_cpu_weight>();
-constexpr Field kEnforce = choice_field<&Policy::enforce>();
-constexpr Field kMaxOutput = limit_field<&Policy::max_output, parse_size>();
-
-constexpr Field kAllowSyscalls =
-    list_field<&Policy::allow_syscalls, read_syscall<&Policy::deny_syscalls>>();
-constexpr Field kDenySyscalls =
-    list_field<&Policy::deny_syscalls, read_syscall<&Policy::allow_syscalls>>();
-constexpr Field kNested = switch_field<&Policy::nested>();
-constexpr Field kRequirements = list_field<&Policy::requirements, read_requirement>();
-constexpr Field kCachePackages = switch_field<&Policy::caches_packages>();
-constexpr Field kAllowImports = list_field<&Policy::allow_imports, read_module_pattern>();
-constexpr Field kTickLimit = limit_field<&Policy::tick_limit, parse_ticks>();
-
-}  // namespace sandtrap::fields
+}  // namespace sandtrap

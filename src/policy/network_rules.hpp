@@ -21,7 +21,7 @@ class HostName {
 
   [[nodiscard]] const std::string& str() const { return text_; }
 
-  /// True of a.example.com and example.com, but not the other way round or of equals.
+  /// a.example.com is below example.com. No name is below itself.
   [[nodiscard]] bool is_below(std::string_view domain) const;
 
   auto operator<=>(const HostName&) const = default;
@@ -84,7 +84,7 @@ std::string to_text(const HostRule& rule);
 std::string to_text(const HostMapping& mapping);
 std::string to_text(const PublishedPort& port);
 
-/// It, or a name below it.
+/// True of localhost and of every name below it.
 bool is_localhost(const HostName& name);
 
 }  // namespace sandtrap

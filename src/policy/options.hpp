@@ -6,9 +6,22 @@
 #include <string_view>
 
 #include "base/value.hpp"
-#include "policy/fields.hpp"
+#include "policy/values.hpp"
 
 namespace sandtrap {
+
+struct Field {
+  enum class Shape : std::uint8_t { scalar, list, table };
+
+  Shape shape;
+  /// Takes the scalar, one item of the list, or the table.
+  Result<> (*read)(Policy&, const Value&, const Origin&);
+  Value (*write)(const Policy&);
+  /// Null for a scalar.
+  void (*reset)(Policy&) = nullptr;
+  /// Null unless the value is one of a few words.
+  std::vector<std::string_view> (*choices)() = nullptr;
+};
 
 /// How an option is typed on the command line.
 struct Flag {
@@ -19,13 +32,9 @@ struct Flag {
 };
 
 struct Option {
-  /// Restates a use of the flag as a profile would say it.
-  using Translation = Member (*)(const Option&, const Strings& operands);
-
   Flag flag;  ///< Without a name if only profiles have the option.
   std::string_view key;
-  const Field* field;
-  Translation translate;
+  Field field;
 };
 
 std::span<const Option> options();

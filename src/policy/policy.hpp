@@ -78,8 +78,7 @@ struct Tool {
 struct Policy {
   std::optional<HostPath> workspace_dir;
   WorkspaceMode workspace_mode{};
-  std::optional<ChangesPolicy>
-      changes;  ///< If unset, they are kept where there is a place for them.
+  std::optional<ChangesPolicy> changes;  ///< If unset, they are kept where that is possible.
   Strings ignore;
   Strings needs_trust;  ///< Globs relative to the workspace, with no empty, "." or ".." part.
   std::optional<std::string> chdir;

@@ -3,7 +3,6 @@
 #include "base/toml.hpp"
 #include "policy/embedded.hpp"
 #include "policy/options.hpp"
-#include "policy/values.hpp"
 
 namespace sandtrap {
 namespace {
@@ -48,11 +47,11 @@ Result<> reset_list(Policy& policy, const Value& key_value) {
   const std::string key = TRY(read_text(key_value));
   const Option* option = option_with_key(key);
   if (option == nullptr) return unknown_key(key, valid_keys());
-  if (option->field->reset == nullptr) {
+  if (option->field.reset == nullptr) {
     return fail(ErrorCode::invalid_value, formatted("'{}' is not a list", key),
                 "give it a new value instead");
   }
-  option->field->reset(policy);
+  option->field.reset(policy);
   return {};
 }
 
@@ -62,7 +61,7 @@ Result<> apply_setting(Policy& policy, const Document& document, const std::stri
   if (option == nullptr) return document.blame(value, "", unknown_key(key, valid_keys()).value());
 
   std::span<const Value> items(&value, 1);
-  if (option->field->shape == Field::Shape::list) {
+  if (option->field.shape == Field::Shape::list) {
     const auto* list = value.as<Value::List>();
     if (list == nullptr) return document.blame(value, key, wrong_type(value, "a list").value());
     if (list->size() > kLongestList) {
@@ -74,7 +73,7 @@ Result<> apply_setting(Policy& policy, const Document& document, const std::stri
     items = *list;
   }
   for (const Value& item : items) {
-    auto read = option->field->read(policy, item, document.origin);
+    auto read = option->field.read(policy, item, document.origin);
     if (!read) return document.blame(item, key, read.error());
   }
   return {};
@@ -106,9 +105,9 @@ Result<> apply_settings(Policy& policy, const Document& document) {
     if (std::ranges::count(kOwnKeys, name) > 0) continue;
     if (name.find('.') == std::string::npos && option_with_key(name) != nullptr) {
       TRY(apply_setting(policy, document, name, value));
-      continue;
+    } else {
+      TRY(apply_section(policy, document, name, value));
     }
-    TRY(apply_section(policy, document, name, value));
   }
   return {};
 }
@@ -175,7 +174,7 @@ class Loader {
                   formatted("profiles are extended more than {} deep", kLongestChain),
                   "merge some of them");
     }
-    // A shared base applies once, or it would undo what its first heir changed.
+    // A shared base applies once, or it would undo what the first profile to extend it set.
     if (std::ranges::count(applied_, base.name) > 0) return {};
     return apply(base);
   }
@@ -228,7 +227,7 @@ Result<Policy> restore_policy(const Value::Table& profile) {
     if (setting == nullptr || setting->as<std::monostate>() != nullptr ||
         &option != option_with_key(option.key))
       continue;
-    if (option.field->reset != nullptr) option.field->reset(policy);
+    if (option.field.reset != nullptr) option.field.reset(policy);
     TRY(apply_setting(policy, stored, std::string(option.key), *setting));
   }
   return policy;

@@ -4,11 +4,10 @@
 #include <functional>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "base/value.hpp"
-#include "policy/fields.hpp"
+#include "policy/values.hpp"
 
 namespace sandtrap {
 

@@ -6,7 +6,6 @@
 
 #include "base/json.hpp"
 #include "base/schema.hpp"
-#include "policy/values.hpp"
 
 namespace sandtrap {
 namespace {
@@ -69,26 +68,6 @@ Result<> read_tool_member(Tool& tool, const Member& member, const Origin* origin
   return {};
 }
 
-Result<> add_tool(Policy& policy, const Value& declaration, const Origin& origin) {
-  Tool tool = TRY(read_tool(declaration, &origin));
-  std::erase_if(policy.tools, [&](const Tool& earlier) { return earlier.name == tool.name; });
-  policy.tools.push_back(std::move(tool));
-  return {};
-}
-
-Value write_tools(const Policy& policy) {
-  Value::List tools;
-  for (const Tool& tool : policy.tools) {
-    tools.emplace_back(Value::Table{{"name", tool.name},
-                                    {"description", tool.description},
-                                    {"input_schema", trim(to_json(tool.input_schema))},
-                                    {"output_schema", trim(to_json(tool.output_schema))},
-                                    {"timeout", to_text(tool.timeout)},
-                                    {"command", tool.command}});
-  }
-  return tools;
-}
-
 std::string with_home(std::string_view path, std::string_view home) {
   for (const std::string_view spelling : {"~/", "$HOME/", "${HOME}/", "$HOME\"/", "${HOME}\"/"}) {
     if (path.starts_with(spelling)) return formatted("{}/{}", home, path.substr(spelling.size()));
@@ -142,7 +121,24 @@ Result<Tool> read_tool(const Value& declaration, const Origin* origin) {
   return tool;
 }
 
-constexpr Field fields::kTools{Field::Shape::list, add_tool, write_tools,
-                               [](Policy& policy) { policy.tools.clear(); }};
+Result<> add_tool(Policy& policy, const Value& declaration, const Origin& origin) {
+  Tool tool = TRY(read_tool(declaration, &origin));
+  std::erase_if(policy.tools, [&](const Tool& earlier) { return earlier.name == tool.name; });
+  policy.tools.push_back(std::move(tool));
+  return {};
+}
+
+Value write_tools(const Policy& policy) {
+  Value::List tools;
+  for (const Tool& tool : policy.tools) {
+    tools.emplace_back(Value::Table{{"name", tool.name},
+                                    {"description", tool.description},
+                                    {"input_schema", trim(to_json(tool.input_schema))},
+                                    {"output_schema", trim(to_json(tool.output_schema))},
+                                    {"timeout", to_text(tool.timeout)},
+                                    {"command", tool.command}});
+  }
+  return tools;
+}
 
 }  // namespace sandtrap

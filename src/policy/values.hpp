@@ -7,9 +7,16 @@
 #include <vector>
 
 #include "base/value.hpp"
-#include "policy/fields.hpp"
+#include "policy/policy.hpp"
 
 namespace sandtrap {
+
+/// Where a value was written, which decides what a relative path in it means.
+struct Origin {
+  HostPath directory;
+  std::optional<HostPath> home;
+  bool is_profile = false;
+};
 
 Failure wrong_type(const Value& found, std::string_view expected);
 

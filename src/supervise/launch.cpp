@@ -10,11 +10,11 @@ Result<Outcome> start_and_supervise(Sandbox::Parts parts, const CommandPlan& pla
                                     std::optional<sys::SignalQueue>& queue) {
   const Instant start = Clock::now();
   Streams streams = TRY(Streams::prepare(parts.plan, plan, attachments.descriptors));
-  sys::SignalQueue& signals = queue.emplace(TRY(Supervisor::take_over_signals()));
+  sys::SignalQueue& signals = queue.emplace(TRY(take_over_signals()));
   const OnlyCommand command{plan, streams.for_init(), signals.previous_mask()};
   const auto sandbox = TRY(Sandbox::start(std::move(parts), &command));
   streams.close_command_ends();
-  Outcome outcome = Supervisor({plan, *sandbox, signals, streams, start, attachments.tools}).run();
+  Outcome outcome = supervise({plan, *sandbox, signals, streams, start, attachments.tools});
   if (sandbox->is_ready()) outcome.scratch = sandbox->resources().take_scratch();
   return outcome;
 }

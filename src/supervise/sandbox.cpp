@@ -4,7 +4,6 @@
 
 #include <tuple>
 
-#include "base/overloaded.hpp"
 #include "confine/identity.hpp"
 #include "confine/namespaces.hpp"
 #include "survey/diagnosis.hpp"
@@ -35,21 +34,13 @@ Result<std::unique_ptr<Sandbox>> Sandbox::start(Parts parts, const OnlyCommand* 
   return std::make_unique<Sandbox>(std::move(parts), cpu_time, std::move(init), std::move(to_init));
 }
 
-Sandbox::Sandbox(Parts parts, Limit<Duration> cpu_time, sys::Child init, sys::Channel channel)
-    : parts_(std::move(parts)),
-      cpu_time_(cpu_time),
-      init_(std::move(init)),
-      channel_(std::move(channel)),
-      listener_(parts_.plan.syscalls, denials_),
-      renewal_(parts_.plan),
-      guards_(parts_.plan, renewal_) {}
-
 Result<> Sandbox::await_quiet() {
   while (true) {
     sys::Poller poller;
     poller.when_readable(channel_.fd(), [] {});
     watch(poller, [](LimitKind) {});
     TRY(poller.wait());
+    if (failure_) return Failure(*failure_);
     if (!sys::is_readable(channel_.fd())) continue;
     const auto report = TRY(sys::receive<report::Any>(channel_));
     if (!report) {
@@ -63,29 +54,27 @@ Result<> Sandbox::await_quiet() {
 }
 
 Result<> Sandbox::take(const report::Any& report) {
+  if (const auto* filter = std::get_if<report::FilterLoaded>(&report))
+    listener_.add(filter->listener.take());
+  if (resources_) {
+    if (const auto* leftovers = std::get_if<report::Leftovers>(&report))
+      resources_->count_processes(leftovers->count + 1);
+    // A command may be running by now, so nothing from inside may replace what init handed over.
+    return {};
+  }
+  if (const auto* anchor = std::get_if<report::Anchor>(&report))
+    renewal_.add_anchor(anchor->dest, anchor->top.take());
+  if (const auto* own = std::get_if<report::Namespaces>(&report))
+    renewal_.hold({own->user.take(), own->mounts.take(), own->root.take()});
   if (const auto* ready = std::get_if<report::Ready>(&report)) return start_measuring(*ready);
-  std::visit(
-      Overloaded{[&](const report::Anchor& anchor) {
-                   renewal_.add_anchor(anchor.dest, anchor.top.take());
-                 },
-                 [&](const report::Namespaces& own) {
-                   renewal_.hold({own.user.take(), own.mounts.take(), own.root.take()});
-                 },
-                 [&](const report::FilterLoaded& filter) { listener_.add(filter.listener.take()); },
-                 [&](const report::Leftovers& leftovers) {
-                   if (resources_) resources_->count_processes(leftovers.count + 1);
-                 },
-                 [](const auto&) {}},
-      report);
   return {};
 }
 
 Result<> Sandbox::start_measuring(const report::Ready& ready) {
   ProcessTable processes = ready.proc.get() >= 0 ? ProcessTable::of_sandbox(ready.proc.take())
                                                  : TRY(ProcessTable::beneath(init_.pid()));
-  resources_.emplace(
-      parts_.plan, cpu_time_, parts_.cgroup,
-      ResourceWatch::Gauges{ready.scratch.take(), std::move(processes), ready.segments.take()});
+  resources_.emplace(parts_.plan, cpu_time_, parts_.cgroup, ready.scratch.take(),
+                     std::move(processes), ready.segments.take());
   return {};
 }
 

@@ -24,7 +24,11 @@ class Sandbox final : public SupervisedSandbox {
   /// Clones init. Without a `command`, the sandbox is a session's.
   static Result<std::unique_ptr<Sandbox>> start(Parts parts, const OnlyCommand* command);
 
-  Sandbox(Parts parts, Limit<Duration> cpu_time, sys::Child init, sys::Channel channel);
+  Sandbox(Parts parts, Limit<Duration> cpu_time, sys::Child init, sys::Channel channel)
+      : parts_(std::move(parts)),
+        cpu_time_(cpu_time),
+        init_(std::move(init)),
+        channel_(std::move(channel)) {}
 
   /// For a session: returns once init is ready for orders.
   Result<> await_quiet();
@@ -40,7 +44,7 @@ class Sandbox final : public SupervisedSandbox {
 
   [[nodiscard]] bool is_ready() const { return resources_.has_value(); }
 
-  /// These only once it is ready.
+  /// These two may be called only once the sandbox is ready.
   ResourceWatch& resources() { return *resources_; }
   [[nodiscard]] int root() const { return renewal_.root(); }
 
@@ -60,9 +64,9 @@ class Sandbox final : public SupervisedSandbox {
   sys::Child init_;
   sys::Channel channel_;
   Denials denials_;
-  SyscallListener listener_;
-  Renewal renewal_;
-  GuardWatch guards_;
+  SyscallListener listener_{parts_.plan.syscalls, denials_};
+  Renewal renewal_{parts_.plan};
+  GuardWatch guards_{parts_.plan, renewal_};
   std::optional<ResourceWatch> resources_;
   std::optional<Error> failure_;
   bool has_ended_ = false;

@@ -5,6 +5,8 @@
 #include <tuple>
 
 #include "base/overloaded.hpp"
+#include "supervise/limits/deadline.hpp"
+#include "supervise/terminal/terminal.hpp"
 
 namespace sandtrap {
 namespace {
@@ -16,264 +18,275 @@ constexpr Duration kPatienceWithInit = 500ms;
 // After a timeout, how long a reader has to take what is left.
 constexpr Duration kPatienceWithReader = 1s;
 
+class Supervisor : SupervisedRun {
+ public:
+  explicit Supervisor(const SupervisedRun& run) : SupervisedRun(run) {}
+
+  Outcome run() && {
+    for (const auto stage :
+         {&Supervisor::await_end, &Supervisor::collect, &Supervisor::deliver_output}) {
+      if (auto done = (this->*stage)(); !done) abort_with(done.error());
+    }
+    std::vector<Fd> still_written = streams.take_unfinished();
+    if (terminal_) still_written.push_back(terminal_->take_unfinished());
+    std::erase_if(still_written, [](const Fd& output) { return !output; });
+    sandbox.keep_reading(still_written);
+    streams.conclude(outcome_);
+    if (terminal_ && terminal_->truncated()) outcome_.output[0].truncated = true;
+    return std::move(outcome_);
+  }
+
+ private:
+  Result<> await_end() {
+    while (!sandbox.has_ended()) {
+      sys::Poller poller;
+      if (channel_open_) poller.when_readable(sandbox.channel().fd(), [&] { take_reports(); });
+      sandbox.watch(poller, [this](LimitKind limit) { end_by_limit(limit); });
+      poller.when_readable(signals.fd(), [&] {
+        while (const auto arrival = signals.take()) on_signal(*arrival);
+      });
+      streams.watch(poller);
+      if (terminal_) terminal_->watch(poller);
+      if (tools != nullptr) tools->watch(poller);
+      if (kill_init_at_) {
+        poller.at(*kill_init_at_, [&] {
+          sandbox.kill();
+          kill_init_at_ = Clock::now() + kPatienceWithInit;
+        });
+      } else if (const auto due = deadline_.due(); due && !command_ended_) {
+        poller.at(*due, [this] { end_by_limit(LimitKind::timeout); });
+      }
+      TRY(poller.wait());
+    }
+    take_reports();
+    return {};
+  }
+
+  Result<> collect() {
+    if (tools != nullptr) tools->close();
+    Summary summary = TRY(sandbox.collect(outcome_));
+    if (!summary.warning.empty()) outcome_.warnings.push_back(summary.warning);
+    outcome_.usage = summary.usage;
+    outcome_.usage.wall = Clock::now() - start;
+    outcome_.denied = std::move(summary.denied);
+    if (summary.fatal_limit && !outcome_.ended_by_limit) {
+      outcome_.limit = summary.fatal_limit;
+      outcome_.ended_by_limit = !outcome_.exit_code;
+      // Whatever failed in setting up failed for that reason.
+      if (!outcome_.started) outcome_.error.reset();
+    }
+    if (!outcome_.limit && outcome_.started) outcome_.limit = summary.outlived_limit;
+    if (command_ended_ || outcome_.signal || outcome_.error) return {};
+    if (!outcome_.ended_by_limit && !(summary.was_killed && outcome_.started)) {
+      return fail(ErrorCode::setup_failed, "the sandbox's init ended unexpectedly",
+                  "check the kernel's log for an out-of-memory kill");
+    }
+    // Whatever killed init killed the command.
+    outcome_.signal = SIGKILL;
+    return {};
+  }
+
+  Result<> deliver_output() {
+    streams.wind_down();
+    if (terminal_) terminal_->wind_down();
+    const auto deadline = deadline_.due();
+    const Instant give_up = std::max(deadline.value_or(start), Clock::now() + kPatienceWithReader);
+    const auto is_delivered = [&] {
+      return streams.finished() && (!terminal_ || terminal_->finished());
+    };
+    for (bool waiting = true; waiting && !is_delivered();) {
+      sys::Poller poller;
+      streams.watch(poller);
+      if (terminal_) terminal_->watch(poller);
+      poller.when_readable(signals.fd(), [&] {
+        while (const auto arrival = signals.take()) {
+          if (!sys::asks_to_end(arrival->signal)) continue;
+          waiting = false;
+          if (!outcome_.signal) outcome_.signal = arrival->signal;
+        }
+      });
+      if (deadline) {
+        poller.at(give_up, [&] {
+          waiting = false;
+          outcome_.limit = LimitKind::timeout;
+          outcome_.ended_by_limit = true;
+        });
+      }
+      TRY(poller.wait());
+    }
+    return {};
+  }
+
+  void take_reports() {
+    // Bounded, so that a command that stops and continues without end cannot starve the deadline.
+    constexpr int kMostAtOnce = 512;
+    for (int taken = 0;
+         taken < kMostAtOnce && channel_open_ && sys::is_readable(sandbox.channel().fd());
+         ++taken) {
+      const auto received = sys::receive<report::Any>(sandbox.channel());
+      channel_open_ = received && *received;
+      if (!received) abort_with(received.error());
+      if (!channel_open_) return;
+      if (auto done = on_report(**received); !done) abort_with(done.error());
+    }
+  }
+
+  Result<> on_report(const report::Any& report) {
+    if (const auto* terminal = std::get_if<report::TerminalOpened>(&report))
+      return attach_terminal(terminal->master.take());
+    std::visit(
+        Overloaded{[&](const report::Ready& ready) {
+                     outcome_.started = !outcome_.error;
+                     outcome_.workspace_mode = ready.workspace_mode;
+                     streams.start_input();
+                   },
+                   [&](const report::FilterLoaded&) { outcome_.denials_were_observed = true; },
+                   [&](const report::ToolSocketMade& made) {
+                     if (tools != nullptr) tools->listen_on(made.listener.take());
+                   },
+                   [&](const report::NotStarted&) { outcome_.started = false; },
+                   [&](const report::Stopped& stopped) { on_stopped(stopped.signal); },
+                   [&](const report::Parked&) {
+                     if (terminal_) terminal_->on_parked();
+                   },
+                   [&](const report::Ended& ended) { record_end(ended.wait_status); },
+                   [](const auto&) {}},
+        report);
+    const Error* error = report::error_in(report);
+    return error != nullptr ? Failure(*error) : sandbox.take(report);
+  }
+
+  Result<> attach_terminal(Fd master) {
+    const Stdio& stdio = streams.for_init();
+    const auto stream = streams.terminal_fd();
+    if (!stream || !stdio.terminal) return {};
+    terminal_ = TRY(Terminal::attach(
+        {.stream = *stream,
+         .modes = stdio.terminal->modes,
+         .is_output = stdio.sources[STDOUT_FILENO].kind == StreamSource::Kind::terminal,
+         .max_output = plan.limits.max_output,
+         .ask_init = [this](Request request) { ask_init(request); },
+         .stop_for_terminal = [this] { suspend(SIGTTIN, sys::Recipients::self); }},
+        std::move(master)));
+    return {};
+  }
+
+  void record_end(int wait_status) {
+    command_ended_ = true;
+    if (WIFSIGNALED(wait_status)) {
+      outcome_.signal = WTERMSIG(wait_status);
+    } else {
+      outcome_.exit_code = WEXITSTATUS(wait_status);
+      // It ended by itself before the limit could end it.
+      outcome_.ended_by_limit = outcome_.ended_by_limit && outcome_.limit == LimitKind::timeout;
+    }
+  }
+
+  void on_signal(sys::SignalQueue::Arrival arrival) {
+    const auto [signal, from_terminal] = arrival;
+    if (from_terminal && signal == SIGINT) outcome_.interrupted_from_terminal = true;
+    switch (signal) {
+      case SIGPIPE:
+      case SIGXFSZ:
+      case SIGTTIN:
+      case SIGTTOU: return;
+      case SIGCONT:
+        // A stop that was asked for may still be on its way.
+        if (command_stopped_ || suspend_requested_)
+          ask_init({Request::Kind::signal_foreground, signal});
+        command_stopped_ = suspend_requested_ = false;
+        // The shell had the terminal meanwhile, and set its own modes.
+        if (terminal_) terminal_->release();
+        [[fallthrough]];
+      case SIGWINCH:
+        if (terminal_) terminal_->resize();
+        if (!terminal_ && signal == SIGWINCH) ask_init({Request::Kind::signal_foreground, signal});
+        return;
+      case SIGTSTP:
+        suspend_requested_ = true;
+        if (terminal_) terminal_->release();
+        ask_init({Request::Kind::signal_foreground, signal});
+        return;
+      default: forward(arrival);
+    }
+  }
+
+  void forward(sys::SignalQueue::Arrival arrival) {
+    const auto [signal, from_terminal] = arrival;
+    if (outcome_.started) {
+      ask_init({from_terminal ? Request::Kind::signal_foreground : Request::Kind::signal_command,
+                signal});
+      // A stopped command would act on the signal only when continued.
+      if (sys::asks_to_end(signal) && std::exchange(command_stopped_, false)) {
+        ask_init({Request::Kind::signal_foreground, SIGCONT});
+      }
+    } else if (!sys::is_ignored(signal)) {
+      outcome_.signal = signal;
+      sandbox.kill();
+    }
+  }
+
+  void on_stopped(int signal) {
+    if (terminal_ && terminal_->undo_stop(signal)) return;
+    // A command that stops by itself takes sandtrap along only where a shell is there to continue
+    // it.
+    const bool is_a_shells_job = terminal_ && ::getpgrp() == ::getpid();
+    if (std::exchange(suspend_requested_, false) || (is_a_shells_job && signal == SIGTSTP)) {
+      suspend(SIGTSTP, is_a_shells_job ? sys::Recipients::process_group : sys::Recipients::self);
+    } else if (terminal_ && terminal_->take_typed_suspend()) {
+      suspend(SIGTSTP, sys::Recipients::process_group);
+    } else {
+      command_stopped_ = true;
+    }
+  }
+
+  void suspend(int signal, sys::Recipients recipients) {
+    if (terminal_) {
+      terminal_->flush_output();
+      terminal_->release();
+    }
+    // Nothing may run on while nobody is watching the limits.
+    sandbox.signal_all(SIGSTOP);
+    sys::suffer_signal(signal, recipients);
+    sandbox.signal_all(SIGCONT);
+  }
+
+  void ask_init(const Request& request) const {
+    // If init is gone, its pidfd is about to say so.
+    std::ignore = send(sandbox.channel(), request);
+  }
+
+  void end_by_limit(LimitKind limit) {
+    if (command_ended_ || kill_init_at_) return;
+    outcome_.limit = limit;
+    outcome_.ended_by_limit = true;
+    sandbox.signal_all(SIGKILL);
+    kill_init_at_ = Clock::now() + (outcome_.started ? kPatienceWithInit : 0s);
+  }
+
+  void abort_with(Error error) {
+    if (!outcome_.error) outcome_.error = std::move(error);
+    sandbox.kill();
+  }
+
+  Deadline deadline_{start, plan.limits.timeout};
+  std::unique_ptr<Terminal> terminal_;
+
+  Outcome outcome_;
+  bool channel_open_ = true;
+  bool command_ended_ = false;
+  bool command_stopped_ = false;
+  bool suspend_requested_ = false;
+  std::optional<Instant> kill_init_at_;
+};
+
 }  // namespace
 
-Result<sys::SignalQueue> Supervisor::take_over_signals() {
+Result<sys::SignalQueue> take_over_signals() {
   return sys::SignalQueue::open({SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGTSTP,
                                  SIGCONT, SIGWINCH, SIGTTIN, SIGTTOU, SIGPIPE, SIGXFSZ});
 }
 
-Supervisor::Supervisor(const Parts& parts)
-    : plan_(parts.plan),
-      sandbox_(parts.sandbox),
-      channel_(sandbox_.channel()),
-      signals_(parts.signals),
-      streams_(parts.streams),
-      start_(parts.start),
-      deadline_(start_, plan_.limits.timeout),
-      tools_(parts.tools) {}
-
-Outcome Supervisor::run() && {
-  for (const auto stage :
-       {&Supervisor::supervise, &Supervisor::collect, &Supervisor::deliver_output}) {
-    if (auto done = (this->*stage)(); !done) abort_with(done.error());
-  }
-  std::vector<Fd> still_written = streams_.take_unfinished();
-  if (terminal_) still_written.push_back(terminal_->take_unfinished());
-  std::erase_if(still_written, [](const Fd& output) { return !output; });
-  sandbox_.keep_reading(still_written);
-  streams_.conclude(outcome_);
-  if (terminal_ && terminal_->truncated()) outcome_.output[0].truncated = true;
-  return std::move(outcome_);
-}
-
-Result<> Supervisor::supervise() {
-  while (!sandbox_.has_ended()) {
-    sys::Poller poller;
-    if (channel_open_) poller.when_readable(channel_.fd(), [&] { take_reports(); });
-    sandbox_.watch(poller, [this](LimitKind limit) { end_by_limit(limit); });
-    poller.when_readable(signals_.fd(), [&] {
-      while (const auto arrival = signals_.take()) on_signal(*arrival);
-    });
-    streams_.watch(poller);
-    if (terminal_) terminal_->watch(poller);
-    if (tools_ != nullptr) tools_->watch(poller);
-    if (kill_init_at_) {
-      poller.at(*kill_init_at_, [&] {
-        sandbox_.kill();
-        kill_init_at_ = Clock::now() + kPatienceWithInit;
-      });
-    } else if (const auto due = deadline_.due(); due && !command_ended_) {
-      poller.at(*due, [this] { end_by_limit(LimitKind::timeout); });
-    }
-    TRY(poller.wait());
-  }
-  take_reports();
-  return {};
-}
-
-Result<> Supervisor::collect() {
-  if (tools_ != nullptr) tools_->close();
-  Summary summary = TRY(sandbox_.collect(outcome_));
-  if (!summary.warning.empty()) outcome_.warnings.push_back(summary.warning);
-  outcome_.usage = summary.usage;
-  outcome_.usage.wall = Clock::now() - start_;
-  outcome_.denied = std::move(summary.denied);
-  if (summary.fatal_limit && !outcome_.ended_by_limit) {
-    outcome_.limit = summary.fatal_limit;
-    outcome_.ended_by_limit = !outcome_.exit_code;
-    // Whatever failed in setting up failed for that reason.
-    if (!outcome_.started) outcome_.error.reset();
-  }
-  if (!outcome_.limit && outcome_.started) outcome_.limit = summary.outlived_limit;
-  if (command_ended_ || outcome_.signal || outcome_.error) return {};
-  if (!outcome_.ended_by_limit && !(summary.was_killed && outcome_.started)) {
-    return fail(ErrorCode::setup_failed, "the sandbox's init ended unexpectedly",
-                "check the kernel's log for an out-of-memory kill");
-  }
-  // Whatever killed init killed the command.
-  outcome_.signal = SIGKILL;
-  return {};
-}
-
-Result<> Supervisor::deliver_output() {
-  streams_.wind_down();
-  if (terminal_) terminal_->wind_down();
-  const auto deadline = deadline_.due();
-  const Instant give_up = std::max(deadline.value_or(start_), Clock::now() + kPatienceWithReader);
-  const auto is_delivered = [&] {
-    return streams_.finished() && (!terminal_ || terminal_->finished());
-  };
-  for (bool waiting = true; waiting && !is_delivered();) {
-    sys::Poller poller;
-    streams_.watch(poller);
-    if (terminal_) terminal_->watch(poller);
-    poller.when_readable(signals_.fd(), [&] {
-      while (const auto arrival = signals_.take()) {
-        if (!sys::asks_to_end(arrival->signal)) continue;
-        waiting = false;
-        if (!outcome_.signal) outcome_.signal = arrival->signal;
-      }
-    });
-    if (deadline) {
-      poller.at(give_up, [&] {
-        waiting = false;
-        outcome_.limit = LimitKind::timeout;
-        outcome_.ended_by_limit = true;
-      });
-    }
-    TRY(poller.wait());
-  }
-  return {};
-}
-
-void Supervisor::take_reports() {
-  // Bounded, so that a command that stops and continues without end cannot starve the deadline.
-  constexpr int kMostAtOnce = 512;
-  for (int taken = 0; taken < kMostAtOnce && channel_open_ && sys::is_readable(channel_.fd());
-       ++taken) {
-    const auto received = sys::receive<report::Any>(channel_);
-    channel_open_ = received && *received;
-    if (!received) abort_with(received.error());
-    if (!channel_open_) return;
-    if (auto done = on_report(**received); !done) abort_with(done.error());
-  }
-}
-
-Result<> Supervisor::on_report(const report::Any& report) {
-  if (const auto* terminal = std::get_if<report::TerminalOpened>(&report))
-    return attach_terminal(terminal->master.take());
-  std::visit(Overloaded{[&](const report::Ready& ready) {
-                          outcome_.started = !outcome_.error;
-                          outcome_.workspace_mode = ready.workspace_mode;
-                          streams_.start_input();
-                        },
-                        [&](const report::FilterLoaded&) { outcome_.denials_were_observed = true; },
-                        [&](const report::ToolSocketMade& made) {
-                          if (tools_ != nullptr) tools_->listen_on(made.listener.take());
-                        },
-                        [&](const report::NotStarted&) { outcome_.started = false; },
-                        [&](const report::Stopped& stopped) { on_stopped(stopped.signal); },
-                        [&](const report::Parked&) {
-                          if (terminal_) terminal_->on_parked();
-                        },
-                        [&](const report::Ended& ended) { record_end(ended.wait_status); },
-                        [](const auto&) {}},
-             report);
-  const Error* error = report::error_in(report);
-  return error != nullptr ? Failure(*error) : sandbox_.take(report);
-}
-
-Result<> Supervisor::attach_terminal(Fd master) {
-  const Stdio& stdio = streams_.for_init();
-  const auto stream = streams_.terminal_fd();
-  if (!stream || !stdio.terminal) return {};
-  terminal_ = TRY(Terminal::attach(
-      {.stream = *stream,
-       .modes = stdio.terminal->modes,
-       .is_output = stdio.sources[STDOUT_FILENO].kind == StreamSource::Kind::terminal,
-       .max_output = plan_.limits.max_output,
-       .ask_init = [this](Request request) { ask_init(request); },
-       .stop_for_terminal = [this] { suspend(SIGTTIN, sys::Recipients::self); }},
-      std::move(master)));
-  return {};
-}
-
-void Supervisor::record_end(int wait_status) {
-  command_ended_ = true;
-  if (WIFSIGNALED(wait_status)) {
-    outcome_.signal = WTERMSIG(wait_status);
-  } else {
-    outcome_.exit_code = WEXITSTATUS(wait_status);
-    // It ended by itself before the limit could end it.
-    outcome_.ended_by_limit = outcome_.ended_by_limit && outcome_.limit == LimitKind::timeout;
-  }
-}
-
-void Supervisor::on_signal(sys::SignalQueue::Arrival arrival) {
-  const auto [signal, from_terminal] = arrival;
-  if (from_terminal && signal == SIGINT) outcome_.interrupted_from_terminal = true;
-  switch (signal) {
-    case SIGPIPE:
-    case SIGXFSZ:
-    case SIGTTIN:
-    case SIGTTOU: return;
-    case SIGCONT:
-      // A stop that was asked for may still be on its way.
-      if (command_stopped_ || suspend_requested_)
-        ask_init({Request::Kind::signal_foreground, signal});
-      command_stopped_ = suspend_requested_ = false;
-      // The shell had the terminal meanwhile, and set its own modes.
-      if (terminal_) terminal_->release();
-      [[fallthrough]];
-    case SIGWINCH:
-      if (terminal_) terminal_->resize();
-      if (!terminal_ && signal == SIGWINCH) ask_init({Request::Kind::signal_foreground, signal});
-      return;
-    case SIGTSTP:
-      suspend_requested_ = true;
-      if (terminal_) terminal_->release();
-      ask_init({Request::Kind::signal_foreground, signal});
-      return;
-    default: forward(arrival);
-  }
-}
-
-void Supervisor::forward(sys::SignalQueue::Arrival arrival) {
-  const auto [signal, from_terminal] = arrival;
-  if (outcome_.started) {
-    ask_init(
-        {from_terminal ? Request::Kind::signal_foreground : Request::Kind::signal_command, signal});
-    // A stopped command would act on the signal only when continued.
-    if (sys::asks_to_end(signal) && std::exchange(command_stopped_, false)) {
-      ask_init({Request::Kind::signal_foreground, SIGCONT});
-    }
-  } else if (!sys::is_ignored(signal)) {
-    outcome_.signal = signal;
-    sandbox_.kill();
-  }
-}
-
-void Supervisor::on_stopped(int signal) {
-  if (terminal_ && terminal_->undo_stop(signal)) return;
-  // A command that stops by itself takes sandtrap along only where a shell is there to continue it.
-  const bool is_a_shells_job = terminal_ && ::getpgrp() == ::getpid();
-  if (std::exchange(suspend_requested_, false) || (is_a_shells_job && signal == SIGTSTP)) {
-    suspend(SIGTSTP, is_a_shells_job ? sys::Recipients::process_group : sys::Recipients::self);
-  } else if (terminal_ && terminal_->take_typed_suspend()) {
-    suspend(SIGTSTP, sys::Recipients::process_group);
-  } else {
-    command_stopped_ = true;
-  }
-}
-
-void Supervisor::suspend(int signal, sys::Recipients recipients) {
-  if (terminal_) {
-    terminal_->flush_output();
-    terminal_->release();
-  }
-  // Nothing may run on while nobody is watching the limits.
-  sandbox_.signal_all(SIGSTOP);
-  sys::suffer_signal(signal, recipients);
-  sandbox_.signal_all(SIGCONT);
-}
-
-void Supervisor::ask_init(const Request& request) const {
-  // If init is gone, its pidfd is about to say so.
-  std::ignore = send(channel_, request);
-}
-
-void Supervisor::end_by_limit(LimitKind limit) {
-  if (command_ended_ || kill_init_at_) return;
-  outcome_.limit = limit;
-  outcome_.ended_by_limit = true;
-  sandbox_.signal_all(SIGKILL);
-  kill_init_at_ = Clock::now() + (outcome_.started ? kPatienceWithInit : 0s);
-}
-
-void Supervisor::abort_with(Error error) {
-  if (!outcome_.error) outcome_.error = std::move(error);
-  sandbox_.kill();
-}
+Outcome supervise(const SupervisedRun& run) { return Supervisor(run).run(); }
 
 }  // namespace sandtrap

@@ -4,8 +4,8 @@
 #include "base/json.hpp"
 #include "base/toml.hpp"
 #include "harness.hpp"
-#include "policy/fields.hpp"
 #include "policy/options.hpp"
+#include "policy/values.hpp"
 #include "session/store/info.hpp"
 #include "targets.hpp"
 

@@ -104,7 +104,7 @@ PROTECTIONS = [
     false(
         ISOLATION + "test_loopback_service_needs_the_host_network[single-unprivileged]",
         "inside/pending_command.cpp",
-        "plan_.network == NetworkMode::none",
+        "plan.network == NetworkMode::none",
     ),
     Protection(
         SYSCALLS + "test_unusual_socket_family_is_refused[single-root-uevent]",

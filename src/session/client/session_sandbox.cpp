@@ -73,7 +73,7 @@ Result<Outcome> run_in_session(const KeeperLink& connection, const CommandPlan& 
                                const Attachments& attachments) {
   const Instant start = Clock::now();
   Streams streams = TRY(Streams::prepare(connection.sandbox, plan, attachments.descriptors));
-  sys::SignalQueue signals = TRY(Supervisor::take_over_signals());
+  sys::SignalQueue signals = TRY(take_over_signals());
   auto ends = TRY(sys::Channel::make_pair());
   TRY(sys::set_nonblocking(ends.first.fd()));
   Order order{plan, streams.for_init(), ::umask(0), {}, ends.second.fd()};
@@ -84,7 +84,7 @@ Result<Outcome> run_in_session(const KeeperLink& connection, const CommandPlan& 
   ends.second.close();
   streams.close_command_ends();
   SessionSandbox sandbox(connection, std::move(ends.first));
-  return Supervisor({plan, sandbox, signals, streams, start, attachments.tools}).run();
+  return supervise({plan, sandbox, signals, streams, start, attachments.tools});
 }
 
 }  // namespace sandtrap

@@ -157,6 +157,9 @@ class Keeper : Pinned {
 
   Result<> start_command(ClientConnection& client, const Order& order) {
     const CommandPlan& command = order.command;
+    if (command.words.empty() || !command.environment.contains("PATH") ||
+        command.tool_socket.value_or("").find('/') != std::string::npos)
+      return fail_with_errno(EBADMSG, "understand a command");
     TRY(make_current());
     if (const auto& name = command.tool_socket) {
       const sys::Channel supervisor(TRY(sys::duplicate(order.supervisor.get())));

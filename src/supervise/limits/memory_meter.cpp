@@ -37,26 +37,24 @@ bool may_be_vfork_child(const ProcessSample& process) {
   return !process.has_executed && process.page_faults < kFewFaults && age < 500ms;
 }
 
-}  // namespace
-
 /// Once the first thread has ended, only the others show the process's memory.
-std::string MemoryMeter::read_live(pid_t process, std::string_view file) const {
+std::string read_live(const ProcessTable& table, pid_t process, std::string_view file) {
   const auto shows_memory = [](const std::string& text) {
     return text.find("\nRss") != std::string::npos;
   };
-  std::string text = table_.read(process, file);
+  std::string text = table.read(process, file);
   if (shows_memory(text)) return text;
   for (const std::string& thread :
-       sys::list_directory(table_.proc(), formatted("{}/task", process)).value_or(Strings())) {
-    text = table_.read(process, formatted("task/{}/{}", thread, file));
+       sys::list_directory(table.proc(), formatted("{}/task", process)).value_or(Strings())) {
+    text = table.read(process, formatted("task/{}/{}", thread, file));
     if (shows_memory(text)) break;
   }
   return text;
 }
 
-std::uint64_t MemoryMeter::in_segments() const {
-  if (!segments_ || ::lseek(segments_.get(), 0, SEEK_SET) != 0) return 0;
-  const std::string table = sys::read_up_to(segments_.get(), 1U << 20U).value_or("");
+std::uint64_t in_segments(const Fd& segments) {
+  if (!segments || ::lseek(segments.get(), 0, SEEK_SET) != 0) return 0;
+  const std::string table = sys::read_up_to(segments.get(), 1U << 20U).value_or("");
   std::uint64_t total = 0;
   for (const std::string_view line : split(table, '\n')) {
     // A row ends in its resident and its swapped bytes.
@@ -68,12 +66,12 @@ std::uint64_t MemoryMeter::in_segments() const {
   return total;
 }
 
-std::uint64_t MemoryMeter::in_memfds(std::span<const ProcessSample> processes) const {
+std::uint64_t in_memfds(const ProcessTable& table, std::span<const ProcessSample> processes) {
   std::map<ino_t, std::uint64_t> sizes;
   for (const ProcessSample& process : processes) {
-    if (process.pid == table_.root()) continue;
+    if (process.pid == table.root()) continue;
     const auto descriptors =
-        sys::open_at(table_.proc(), formatted("{}/fd", process.pid), O_PATH | O_DIRECTORY);
+        sys::open_at(table.proc(), formatted("{}/fd", process.pid), O_PATH | O_DIRECTORY);
     if (!descriptors) continue;
     for (const std::string& name : sys::list_directory(descriptors->get()).value_or(Strings())) {
       sys::FileStatus status{};
@@ -87,6 +85,8 @@ std::uint64_t MemoryMeter::in_memfds(std::span<const ProcessSample> processes) c
   for (const auto& [inode, size] : sizes) total += size;
   return total;
 }
+
+}  // namespace
 
 /// Splits each page among those that share it. The kernel walks their page tables for that.
 MemoryMeter::Resident MemoryMeter::proportional(std::span<const ProcessSample> processes) {
@@ -103,18 +103,20 @@ MemoryMeter::Resident MemoryMeter::proportional(std::span<const ProcessSample> p
 
   Resident total;
   for (const pid_t process : counted) {
-    const std::string rollup = read_live(process, "smaps_rollup");
+    const std::string rollup = read_live(table_, process, "smaps_rollup");
     total.anonymous += size_after(rollup, "Pss_Anon:") + size_after(rollup, "SwapPss:");
     const std::uint64_t shared = size_after(rollup, "Pss_Shmem:");
     total.shared += shared;
-    if (shared > 0) total.shared_anonymous += in_shared_anonymous(read_live(process, "smaps"));
+    if (shared > 0)
+      total.shared_anonymous += in_shared_anonymous(read_live(table_, process, "smaps"));
   }
   last_proportional_.emplace(activity, total);
   return total;
 }
 
 Bytes MemoryMeter::measure(std::span<const ProcessSample> processes, Bytes in_files) {
-  const std::uint64_t stored = in_files.count + in_segments() + in_memfds(processes);
+  const std::uint64_t stored =
+      in_files.count + in_segments(segments_) + in_memfds(table_, processes);
   const auto at_least = [&](Resident resident) {
     return Bytes{resident.anonymous +
                  std::max(resident.shared, stored + resident.shared_anonymous)};
@@ -122,7 +124,7 @@ Bytes MemoryMeter::measure(std::span<const ProcessSample> processes, Bytes in_fi
   Bytes at_most{stored};
   Bytes certain{stored};
   for (const ProcessSample& process : processes) {
-    const std::string status = read_live(process.pid, "status");
+    const std::string status = read_live(table_, process.pid, "status");
     const Resident resident{size_after(status, "RssAnon:") + size_after(status, "VmSwap:"),
                             size_after(status, "RssShmem:")};
     at_most.count += resident.anonymous + resident.shared;

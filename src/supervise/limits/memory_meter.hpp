@@ -35,9 +35,6 @@ class MemoryMeter {
     bool operator==(const Activity&) const = default;
   };
 
-  [[nodiscard]] std::string read_live(pid_t process, std::string_view file) const;
-  [[nodiscard]] std::uint64_t in_segments() const;
-  [[nodiscard]] std::uint64_t in_memfds(std::span<const ProcessSample> processes) const;
   Resident proportional(std::span<const ProcessSample> processes);
 
   const ProcessTable& table_;

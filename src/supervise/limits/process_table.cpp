@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <map>
-#include <set>
 
 #include "survey/kernel_text.hpp"
 #include "sys/file.hpp"

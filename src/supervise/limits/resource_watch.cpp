@@ -27,12 +27,12 @@ Duration relaxed_interval(Instant sample_began, bool forks_are_unbounded) {
 }  // namespace
 
 ResourceWatch::ResourceWatch(const SandboxPlan& plan, Limit<Duration> cpu_time,
-                             const Cgroup* cgroup, Gauges gauges)
+                             const Cgroup* cgroup, Fd scratch, ProcessTable processes, Fd segments)
     : limits_(plan.limits),
       cpu_time_(cpu_time),
       cgroup_(cgroup),
-      scratch_(std::move(gauges.scratch)),
-      table_(std::move(gauges.processes)),
+      scratch_(std::move(scratch)),
+      table_(std::move(processes)),
       count_interval_(kFirstInterval),
       forks_are_unbounded_(!kernel_bounds_forks(plan)) {
   if (plan.disk && limits_.disk) {
@@ -42,7 +42,7 @@ ResourceWatch::ResourceWatch(const SandboxPlan& plan, Limit<Duration> cpu_time,
   }
   resume();
   if (limits_.memory && cgroup == nullptr) {
-    memory_.emplace(table_, std::move(gauges.segments), *limits_.memory);
+    memory_.emplace(table_, std::move(segments), *limits_.memory);
   }
 }
 

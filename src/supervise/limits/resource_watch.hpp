@@ -2,8 +2,8 @@
 
 #include <functional>
 #include <optional>
-#include <vector>
 
+#include "base/pinned.hpp"
 #include "plan/sandbox_plan.hpp"
 #include "supervise/limits/cgroup.hpp"
 #include "supervise/limits/cpu_meter.hpp"
@@ -17,23 +17,11 @@ namespace sandtrap {
 using EndRun = std::function<void(LimitKind)>;
 
 /// Measures what a whole sandbox uses, wherever the kernel does not enforce a limit by itself.
-class ResourceWatch {
+class ResourceWatch : Pinned {
  public:
-  /// The descriptors through which a sandbox is measured from outside.
-  struct Gauges {
-    Fd scratch;
-    ProcessTable processes;
-    Fd segments;
-  };
-
-  /// `cgroup` may be null.
-  ResourceWatch(const SandboxPlan& plan, Limit<Duration> cpu_time, const Cgroup* cgroup,
-                Gauges gauges);
-  ResourceWatch(const ResourceWatch&) = delete;
-  ResourceWatch& operator=(const ResourceWatch&) = delete;
-  ResourceWatch(ResourceWatch&&) = delete;
-  ResourceWatch& operator=(ResourceWatch&&) = delete;
-  ~ResourceWatch() = default;
+  /// `cgroup` may be null. `segments` is the sandbox's /proc/sysvipc/shm, if it has one.
+  ResourceWatch(const SandboxPlan& plan, Limit<Duration> cpu_time, const Cgroup* cgroup, Fd scratch,
+                ProcessTable processes, Fd segments);
 
   void watch(sys::Poller& poller, const EndRun& end_run);
 
@@ -72,8 +60,8 @@ class ResourceWatch {
   std::optional<MemoryMeter> memory_;
   CpuMeter cpu_meter_;
   std::optional<DiskMeter> disk_;
-  Bytes
-      tolerated_on_disk_;  ///< Above the limit where a session began there, so that it can shrink.
+  /// The limit, or more if a session started above the limit, so that the session can shrink.
+  Bytes tolerated_on_disk_;
 
   Instant next_disk_sample_;
   Instant next_process_sample_;

@@ -16,7 +16,6 @@ class FileView : public Input {
   FileView(Fd view, off_t start) : view_(std::move(view)), start_(start) {}
 
   [[nodiscard]] int fd() const override { return view_.get(); }
-  void watch(sys::Poller& /*poller*/) override {}
 
   Result<> finish() override {
     // The caller may have read on, beside a command that read nothing.

@@ -3,24 +3,20 @@
 
 #include <memory>
 
+#include "base/pinned.hpp"
 #include "sys/fd.hpp"
 #include "sys/poller.hpp"
 
 namespace sandtrap {
 
-class Input {
+class Input : Pinned {
  public:
-  Input() = default;
-  Input(const Input&) = delete;
-  Input& operator=(const Input&) = delete;
-  Input(Input&&) = delete;
-  Input& operator=(Input&&) = delete;
   virtual ~Input() = default;
 
   /// What the command reads.
   [[nodiscard]] virtual int fd() const = 0;
 
-  virtual void watch(sys::Poller& poller) = 0;
+  virtual void watch(sys::Poller& /*poller*/) {}
 
   /// Once the command has ended: leaves to the caller what it did not read, as far as that can be
   /// done. Fails if the command did not get what the caller gave.
@@ -30,6 +26,10 @@ class Input {
 /// Opens standard input's file anew, at the same offset, through a read-only mount that is attached
 /// nowhere. Neither the descriptor nor /dev/stdin can then change the file.
 Result<std::unique_ptr<Input>> view_input_file();
+
+/// Shows the head of the pipe that is standard input in `image`, and takes from that pipe only
+/// what the command has read there. A relay would swallow what the command leaves unread.
+Result<std::unique_ptr<Input>> mirror_input_pipe(sys::Pipe image);
 
 /// Copies standard input into `pipe`, ahead of the command.
 Result<std::unique_ptr<Input>> relay_input(sys::Pipe pipe);

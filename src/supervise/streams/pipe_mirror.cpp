@@ -1,10 +1,9 @@
-#include "supervise/streams/pipe_mirror.hpp"
-
 #include <sys/ioctl.h>
 
 #include <bit>
 #include <climits>
 
+#include "supervise/streams/input.hpp"
 #include "sys/file.hpp"
 
 namespace sandtrap {

@@ -3,8 +3,6 @@
 #include <sys/socket.h>
 #include <sys/sysmacros.h>
 
-#include "supervise/streams/pipe_mirror.hpp"
-
 namespace sandtrap {
 namespace {
 

@@ -45,7 +45,7 @@ std::string echo_of(const std::string& line, const termios& modes) {
 
 }  // namespace
 
-Terminal::Terminal(Settings settings, OuterTerminal outer, Fd master, Fd slave, Relay output)
+Terminal::Terminal(Settings settings, Fd outer, Fd master, Fd slave, Relay output)
     : settings_(std::move(settings)),
       outer_(std::move(outer)),
       master_(std::move(master)),
@@ -56,12 +56,12 @@ Terminal::Terminal(Settings settings, OuterTerminal outer, Fd master, Fd slave, 
 }
 
 Result<std::unique_ptr<Terminal>> Terminal::attach(Settings settings, Fd master) {
-  OuterTerminal outer = TRY(OuterTerminal::open(settings.stream));
+  Fd outer = TRY(OuterTerminal::open(settings.stream));
   Fd slave =
       TRY(checked_fd(::ioctl(master.get(), TIOCGPTPEER, O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC),
                      "open the pty"));
   Fd source = TRY(sys::duplicate(master.get()));
-  Relay output(std::move(source), TRY(sys::duplicate(outer.fd())), settings.max_output);
+  Relay output(std::move(source), TRY(sys::duplicate(outer.get())), settings.max_output);
   return std::make_unique<Terminal>(std::move(settings), std::move(outer), std::move(master),
                                     std::move(slave), std::move(output));
 }

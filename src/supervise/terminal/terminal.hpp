@@ -30,7 +30,7 @@ class Terminal {
     std::function<void()> stop_for_terminal;
   };
 
-  Terminal(Settings settings, OuterTerminal outer, Fd master, Fd slave, Relay output);
+  Terminal(Settings settings, Fd outer, Fd master, Fd slave, Relay output);
   static Result<std::unique_ptr<Terminal>> attach(Settings settings, Fd master);
 
   void watch(sys::Poller& poller);
