@@ -89,7 +89,7 @@ the option that is given with each.
 
 *filesystem.hide* = _list of patterns_
 	Paths to make unreadable (*--hide*). These count from the workspace, not from
-	the profile.
+	the profile. Their order matters where a pattern is an exception.
 
 *filesystem.toolchains* = _boolean_
 	Whether to show the toolchains on PATH (*--no-toolchains*). The default is
@@ -106,7 +106,8 @@ the option that is given with each.
 
 *env.set* = _table of strings or numbers_
 	Variables to set (*--env* _NAME_=_VALUE_). These win over passed ones, unless
-	a later profile or option passes that exact name.
+	a later profile or option passes that exact name. A number is refused if it
+	would not stay as it is written: put 3.10 or 0o22 in quotes.
 
 ## network
 
@@ -196,7 +197,10 @@ it has a unit), or "none".
 
 *agent*
 	For generated code: 60 seconds, 512M of memory, 256 processes, 256K of each
-	stream, changes discarded, and .env\* hidden at the top of the workspace.
+	stream, and changes discarded. It hides .env and .env.\* at any depth, and all
+	of .env\* at the top of the workspace. Templates stay readable: the names
+	that end in example, sample, template or .dist. To show another file, add an
+	exception such as *--hide* '!\*\*/.env.test'.
 
 *strict*
 	As *agent*, but 10 seconds, 256M, 64 processes, an empty workspace, no

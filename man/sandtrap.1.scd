@@ -112,8 +112,19 @@ place, the later wins.
 *--hide* _PATH_
 	Make a path unreadable, in every mount that shows it. A mount whose source
 	lies beneath it is masked too. A relative _PATH_ counts from the workspace.
-	\* matches within one directory, dot files included; \*\* is refused. Only
-	what exists at the start is hidden.
+	Only what exists when a command starts is hidden, and a write to a matching
+	path is never a change to apply. On a terminal, a _PATH_ that matches nothing
+	gets a warning.
+
+	\* matches within one directory, dot files included. The name \*\* stands
+	for any number of directories, as in '\*\*/\*.pem'. It follows no link, and
+	skips .git and the directories that the workspace's .gitignore files
+	or .git/info/exclude ignore. An ignored file is still found. To search an
+	ignored directory, spell it: 'build/\*\*/.env'.
+
+	A leading ! makes an exception, as in '!\*\*/public.pem'. The last pattern
+	that matches a path decides, but nothing in a hidden directory can be
+	excepted. Write a name that begins with ! as './!name'.
 
 *--no-toolchains*
 	Leave out the toolchains found on *PATH*. Those under /usr and /opt remain.
@@ -267,7 +278,10 @@ user. The root directory is read-only and holds:
 - The toolchains that *PATH* leads to, with their download caches and without
   the credential files beside them: pyenv, uv, pipx, conda, virtual
   environments, nvm, rustup, Go, Java, SDKMAN, asdf, mise, Homebrew and CI tool
-  caches. Writes to them are thrown away or refused.
+  caches. Writes to them are thrown away or refused. The files within them that
+  hold credentials or private URLs appear empty, such as pip.conf, npmrc, and
+  conda's .condarc, history, variables, activation scripts and package cache.
+  To show such a file, name it with *--ro*.
 - The workspace.
 
 SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1 and SIGUSR2 are passed on to the

@@ -38,8 +38,19 @@ def struct(fields: dict[str, str | bool]) -> str:
     return "{" + ", ".join(f".{key} = {literal(value)}" for key, value in fields.items()) + "}"
 
 
-def toolchain_entry(name: str, rule: dict[str, object]) -> str:
+def expand_sets(paths: list[str], sets: dict[str, list[str]]) -> list[str]:
+    """`DIR/@NAME` stands for each path of the set NAME beneath DIR."""
+    expanded = []
+    for path in paths:
+        directory, is_set, name = path.partition("@")
+        members = expand_sets(sets[name], sets) if is_set else [""]
+        expanded += [directory + member for member in members]
+    return expanded
+
+
+def toolchain_entry(name: str, rule: dict[str, object], sets: dict[str, list[str]]) -> str:
     check_keys(name, rule, {*TEXT_KEYS, *LIST_KEYS})
+    rule = rule | {"secrets": expand_sets(words(name, rule, "secrets").split(), sets)}
     texts = {key: str(rule.get(key, "")) for key in TEXT_KEYS}
     lists = {key: words(name, rule, key) for key in LIST_KEYS}
     return struct({"name": name, **texts, **lists})
@@ -80,7 +91,8 @@ def main() -> None:
         for path in arguments.files
         if path.suffix == ".py"
     ]
-    toolchains = [toolchain_entry(name, rule) for name, rule in toolchain_rules.items()]
+    sets = toolchain_rules.pop("secret_sets")
+    toolchains = [toolchain_entry(name, rule, sets) for name, rule in toolchain_rules.items()]
     trust = [trust_entry(name, rule) for name, rule in trust_rules.items()]
     arguments.output.write_text(
         '#include "changes/trust_table.hpp"\n'

@@ -53,6 +53,22 @@ Result<LoadedPolicy> load_policy(const Caller& caller, const PolicyRequest& requ
   return loaded;
 }
 
+void warn_of_unmatched_hide(const Caller& caller, const PolicyRequest& request,
+                            const Strings& unmatched) {
+  if (!request.show_progress) return;
+  for (const auto& [option, operands] : request.flags) {
+    Policy alone;
+    if (option->field == &fields::kHide &&
+        apply_flag(alone, *option, operands, {caller.directory, caller.home}) &&
+        std::ranges::count(unmatched, alone.hide.front()) > 0) {
+      request.show_progress(formatted(
+          "--hide {} matches nothing; a relative path counts from the top of the workspace, and "
+          "**/NAME matches at any depth",
+          shell_quoted(operands.front())));
+    }
+  }
+}
+
 std::vector<ProfileSummary> list_profiles(const Caller& caller) {
   std::vector<ProfileSummary> profiles;
   for (const EmbeddedFile& builtin : builtin_profiles()) {

@@ -38,6 +38,11 @@ struct PolicyRequest {
 Result<LoadedPolicy> load_policy(const Caller& caller, const PolicyRequest& request,
                                  const std::optional<Policy>& base = std::nullopt);
 
+/// Tells whoever is watching of each --hide among the flags that is one of `unmatched`. A profile
+/// serves many projects, so its patterns may well match nothing.
+void warn_of_unmatched_hide(const Caller& caller, const PolicyRequest& request,
+                            const Strings& unmatched);
+
 struct ProfileSummary {
   std::string name;
   std::optional<HostPath> file;  ///< Nothing for a built-in.

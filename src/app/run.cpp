@@ -85,6 +85,7 @@ Result<PreparedRun> prepare_run(const Caller& caller, const PolicyRequest& reque
   if (disk_layer) layers.on_disk = disk_layer->path();
 
   HostFacts facts = TRY(survey_for(caller, loaded, invocation, layers));
+  warn_of_unmatched_hide(caller, request, facts.unmatched_hide_patterns);
   TRY(pin_tool_programs(loaded.policy.tools, caller, facts.untrusted));
   Result<Cgroup> cgroup = TRY(provide_cgroup(policy, facts, false));
   Plan plan = TRY(make_plan(policy, facts, invocation));

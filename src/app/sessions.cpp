@@ -18,7 +18,7 @@ using Fill = std::function<Result<sys::Manifest>(const Session& draft, const Pla
 
 Result<Session> create_with(const Caller& caller, const std::string& name,
                             const LoadedPolicy& loaded, std::optional<pid_t> owner,
-                            const Notify& show_progress, const Fill& fill) {
+                            const PolicyRequest& request, const Fill& fill) {
   TRY(check_session_name(name));
   if (loaded.policy.changes == ChangesPolicy::apply) {
     return fail(ErrorCode::usage, "--changes apply is for single runs; a session keeps its changes",
@@ -27,11 +27,12 @@ Result<Session> create_with(const Caller& caller, const std::string& name,
   // Before the survey, so that the directory is masked like the others.
   const Registry registry = TRY(Registry::establish(caller));
   const PlannedRun sketch = TRY(sketch_run(caller, loaded, {}));
+  warn_of_unmatched_hide(caller, request, sketch.facts.unmatched_hide_patterns);
   SessionInfo info = SessionInfo::of(sketch.policy, sketch.facts, sketch.plan);
   if (owner) info.owner = TRY(SessionOwner::of(*owner));
   std::optional<Packages> packages;
   if (!sketch.policy.requirements.empty() && !registry.open(name))
-    packages = TRY(provide_packages(sketch, show_progress));
+    packages = TRY(provide_packages(sketch, request.show_progress));
   return registry.create(name, std::move(info), sketch.facts.actor,
                          [&](const Session& draft, SessionInfo&) -> Result<> {
                            if (packages) TRY(draft.use_packages(packages->name));
@@ -87,7 +88,7 @@ Result<Session> open_session(const Caller& caller, const std::string& name) {
 
 Result<Session> create_session(const Caller& caller, const std::string& name,
                                const PolicyRequest& request, std::optional<pid_t> owner) {
-  return create_with(caller, name, TRY(load_policy(caller, request)), owner, request.show_progress,
+  return create_with(caller, name, TRY(load_policy(caller, request)), owner, request,
                      [](const Session&, const PlannedRun&) {
                        return Result<sys::Manifest>(
                            sys::Manifest{sys::Manifest::Form::changes, sys::file_time_now(), {}});
@@ -108,7 +109,7 @@ Result<Session> import_session(const Caller& caller, const std::string& name,
   if (!policy.workspace_dir) policy.workspace_mode = WorkspaceMode::empty;
   if (open_session(caller, name))
     return create_session(caller, name, request, owner);  // To fail before unpacking.
-  return create_with(caller, name, loaded, owner, request.show_progress,
+  return create_with(caller, name, loaded, owner, request,
                      [&](const Session& draft, const PlannedRun& sketch) -> Result<sys::Manifest> {
                        gain_access_to_own_files();
                        return manifest_of_host(

@@ -1,31 +1,17 @@
 #include "changes/exclusions.hpp"
 
 namespace sandtrap {
-namespace {
-
-/// What is left of the absolute `pattern` beneath `root`, if it can match anything there.
-std::optional<std::string> beneath(const SandboxPath& root, const SandboxPath& pattern) {
-  const auto root_names = split(root.str(), '/');
-  const auto names = split(pattern.str(), '/');
-  if (names.size() <= root_names.size() ||
-      !std::equal(root_names.begin(), root_names.end(), names.begin(),
-                  [](auto name, auto wildcard) { return matches_wildcard(wildcard, name); })) {
-    return std::nullopt;
-  }
-  return join(std::span(names).subspan(root_names.size()), "/");
-}
-
-}  // namespace
 
 Exclusions::Exclusions(Strings ignore, const Strings& hide, Strings covered,
                        const SandboxPath& root)
-    : ignored_names_(std::move(ignore)), covered_(std::move(covered)) {
+    : ignored_names_(std::move(ignore)),
+      covered_(std::move(covered)),
+      root_(root.str()),
+      hide_(hide, root_),
+      at_root_(hide_.at(root.str())),
+      skipped_(root_) {
   std::ranges::sort(covered_);
-  for (const std::string& pattern : hide) {
-    for (const SandboxPath& spelling : {root, SandboxPath("/workspace")}) {
-      if (auto rest = beneath(spelling, root / pattern)) hidden_patterns_.push_back(*rest);
-    }
-  }
+  std::ranges::copy(hide_.at("/workspace"), std::back_inserter(at_root_));
 }
 
 bool Exclusions::is_ignored(std::string_view path) const {
@@ -35,10 +21,17 @@ bool Exclusions::is_ignored(std::string_view path) const {
 }
 
 bool Exclusions::is_hidden(std::string_view path) const {
-  return std::binary_search(covered_.begin(), covered_.end(), path) ||
-         std::ranges::any_of(hidden_patterns_, [&](const std::string& pattern) {
-           return std::ranges::equal(split(pattern, '/'), split(path, '/'), matches_wildcard);
-         });
+  if (std::binary_search(covered_.begin(), covered_.end(), path)) return true;
+  if (at_root_.empty()) return false;
+  const auto names = split(path, '/');
+  PathPatterns::Progress progress = at_root_;
+  HostPath directory = root_;
+  for (const std::string_view name : std::span(names).first(names.size() - 1)) {
+    directory = directory / name;
+    progress =
+        hide_.after(progress, name, hide_.searches(progress) && !skipped_.contain(directory));
+  }
+  return hide_.selects(hide_.after(progress, names.back(), false));
 }
 
 bool Exclusions::leads_to_mount(std::string_view path) const {

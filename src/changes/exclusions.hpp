@@ -4,6 +4,7 @@
 
 #include "base/path.hpp"
 #include "base/text.hpp"
+#include "survey/path_search.hpp"
 
 namespace sandtrap {
 
@@ -27,8 +28,11 @@ class Exclusions {
 
  private:
   Strings ignored_names_;
-  Strings hidden_patterns_;
   Strings covered_;
+  HostPath root_;
+  PathPatterns hide_;
+  PathPatterns::Progress at_root_;
+  mutable SkippedDirectories skipped_;  ///< It remembers the rules that it has read.
 };
 
 }  // namespace sandtrap

@@ -72,7 +72,8 @@ Result<> Renewal::mount_guard(const Step& guard) {
 
   Fd tree;
   if (const auto* mask = std::get_if<step::Mask>(&guard.action)) {
-    tree = TRY(make_lone_mask({S_ISDIR(TRY(sys::status_of(place.get())).st_mode), mask->look}));
+    tree = TRY(make_lone_mask({S_ISDIR(TRY(sys::status_of(place.get())).st_mode), mask->look,
+                               mask->content, mask->writable}));
   } else {
     tree = TRY(sys::clone_tree(place.get()));
     if (std::get<step::Pin>(guard.action).read_only) TRY(sys::restrict_tree(tree.get(), {}));
@@ -84,7 +85,7 @@ Result<> Renewal::mount_guard(const Step& guard) {
 
 /// A mask is cut from a tmpfs, which must be attached for that. On top of the root nobody sees it.
 Result<Fd> Renewal::make_lone_mask(const step::Mask& mask) const {
-  const Fd tmpfs = TRY(sys::new_mount("tmpfs", {{"size", "4096"}}, {.write = true}));
+  const Fd tmpfs = TRY(sys::new_mount("tmpfs", {{"size", "1m"}}, {.write = true}));
   TRY(sys::attach(tmpfs.get(), root()));
   auto tree = make_mask(tmpfs.get(), mask);
   TRY(sys::detach(tmpfs.get()));

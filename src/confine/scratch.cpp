@@ -3,6 +3,7 @@
 #include "sys/copy.hpp"
 #include "sys/file.hpp"
 #include "sys/mount.hpp"
+#include "sys/random.hpp"
 
 namespace sandtrap {
 namespace {
@@ -90,6 +91,13 @@ Result<Fd> ScratchSpace::copy_of(int source, const Strings& left_empty, const st
 }
 
 Result<Fd> make_mask(int scratch, const step::Mask& mask) {
+  if (mask.writable || !mask.content.empty()) {
+    const std::string unshared = "mask-" + TRY(sys::random_hex(8));
+    TRY(sys::create_file(scratch, unshared, mask.content, 0644));
+    Fd tree = TRY(sys::clone_tree(scratch, unshared.c_str()));
+    TRY(sys::set_read_only(tree.get(), !mask.writable));
+    return tree;
+  }
   const bool readable = mask.look == step::Mask::Look::empty;
   const std::string name = formatted("mask-{}-{}", mask.directory, readable);
   const int made = mask.directory

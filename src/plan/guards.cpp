@@ -14,6 +14,14 @@ struct Sighting {
   const View::Entry* through;
 };
 
+/// Conda and Maven take an empty file for a damaged one, and stop.
+std::string blank_content(const HostPath& secret) {
+  const std::string directory = secret.parent().name();
+  if (directory == "env_vars.d" || (directory == "conda-meta" && secret.name() == "state"))
+    return "{}\n";
+  return secret.name() == "settings.xml" ? "<settings/>\n" : "";
+}
+
 class Guards {
  public:
   explicit Guards(const View& view) : view_(view) {}
@@ -46,7 +54,13 @@ class Guards {
   void blank(const Resolved& secret) {
     for (const auto& [dest, through] : sightings_of(secret.path)) {
       if (through->role == Role::requested || through->role == Role::workspace) continue;
-      add(dest, step::Mask{secret.kind != Resolved::Kind::file, Look::empty});
+      if (secret.kind != Resolved::Kind::file) {
+        add(dest, step::Mask{true, Look::empty});
+        continue;
+      }
+      // Conda installs nothing into an environment whose history it cannot write.
+      const bool writable = through->step.is<step::Overlay>();
+      add(dest, step::Mask{false, Look::empty, blank_content(secret.given), writable});
     }
   }
 
@@ -188,9 +202,7 @@ Result<std::vector<Step>> plan_guards(const HostFacts& facts, const View& view) 
   std::vector<HostPath> guarded;
   TRY(guard_hidden_paths(facts, guards, guarded));
   TRY(guard_own_directories(facts, view, guards, guarded));
-  for (const Toolchain& toolchain : facts.toolchains.found) {
-    for (const Resolved& secret : toolchain.secrets) guards.blank(secret);
-  }
+  for (const Resolved& secret : facts.toolchain_secrets) guards.blank(secret);
 
   const auto freeze = [&](const HostPath& path, bool also_in_layers) {
     guards.make_read_only(path, also_in_layers);

@@ -76,6 +76,8 @@ struct Mask {
 
   bool directory;
   Look look;
+  std::string content = {};  ///< This and the next only for a file that looks empty.
+  bool writable = false;     ///< What is written stays in the sandbox.
 };
 
 /// Mounts a path on itself, which stops it from being renamed or removed.

@@ -207,13 +207,16 @@ void reset_mounts(Policy& policy) {
 }
 
 Result<std::string> read_hide(Policy& /*policy*/, const Value& value, const Origin& origin) {
-  std::string pattern = TRY(read_path_text(value, origin));
-  // Read as a plain `*`, it would silently hide less than was meant.
-  if (pattern.find("**") != std::string::npos) {
-    return fail(ErrorCode::invalid_value, formatted("'{}': '**' is not supported", pattern),
-                "'*' matches within one directory; give one pattern for each depth");
+  const std::string text = TRY(read_text(value));
+  const std::string sign = text.starts_with('!') && text.size() > 1 ? "!" : "";
+  const std::string pattern = TRY(read_path_text(text.substr(sign.size()), origin));
+  for (const std::string_view name : split(pattern, '/')) {
+    // Read as a plain `*`, it would silently hide less than was meant.
+    if (name == "**" || name.find("**") == std::string_view::npos) continue;
+    return fail(ErrorCode::invalid_value, formatted("'{}': '**' must be a whole name", text),
+                "put a slash beside it, as in **/*.pem or keys/**");
   }
-  return pattern;
+  return sign + pattern;
 }
 
 Result<std::string> read_variable_name(const Value& value) {

@@ -63,7 +63,7 @@ constexpr auto kOptions = std::to_array<Option>({
      "filesystem.mount", &kMounts, mount},
     {{"--tmpfs", "DEST", "Put an empty, private, writable directory at DEST"},
      "filesystem.mount", &kMounts, mount},
-    {{"--hide", "PATH", "Make a path in the workspace unreadable; * matches within a directory"},
+    {{"--hide", "PATH", "Make a path unreadable; * matches within a directory, ** across them"},
      "filesystem.hide", &kHide, operand},
     {{"--no-toolchains", "", "Leave out the toolchains found on PATH"},
      "filesystem.toolchains", &kToolchains, set_to<false>},

@@ -121,6 +121,8 @@ class Loader {
     const Origin command_line{sources_.current_directory, sources_.home};
     if (base) {
       loaded_.policy = *base;
+      has_first_agent_patterns_ = std::ranges::count(base->hide, ".env*") > 0 &&
+                                  std::ranges::count(base->hide, "**/.env") == 0;
       applied_.emplace_back("default");
     } else {
       TRY(apply(TRY(open("default", command_line))));
@@ -195,13 +197,18 @@ class Loader {
       if (!text) return document.blame(*description, "description", text.error());
       loaded_.description = std::move(*text);
     }
-    return apply_settings(loaded_.policy, document);
+    // A session keeps its patterns, and must still answer to the profile that it was created with.
+    const Strings hide = loaded_.policy.hide;
+    TRY(apply_settings(loaded_.policy, document));
+    if (document.name == "agent" && has_first_agent_patterns_) loaded_.policy.hide = hide;
+    return {};
   }
 
   const ProfileSources& sources_;
   LoadedPolicy loaded_;
   Strings chain_;
   Strings applied_;
+  bool has_first_agent_patterns_ = false;  ///< The base hides what the first release's `agent` did.
 };
 
 }  // namespace

@@ -56,89 +56,15 @@ Result<> survey_mounts(HostFacts& facts, const Policy& policy) {
   return {};
 }
 
-/// The host paths that a pattern can mean. People also write what they see inside, so a pattern
-/// under a mount point is looked for in that mount's source too.
-std::vector<HostPath> hide_candidates(const HostFacts& facts, const std::string& pattern) {
-  const HostPath base = facts.workspace ? facts.workspace->directory.path : facts.caller.directory;
-  std::vector<HostPath> paths = sys::expand_wildcards(base, pattern);
-  const SandboxPath inside = same_path_inside(base) / pattern;
-  const auto look_under = [&](const SandboxPath& dest, const HostPath& source) {
-    if (!dest.contains(inside)) return;
-    const auto more = sys::expand_wildcards(source, inside.relative_to(dest));
-    paths.insert(paths.end(), more.begin(), more.end());
-  };
-  if (pattern.starts_with('/')) look_under(SandboxPath("/workspace"), base);
-  for (const auto& [rule, source] : facts.mounts) {
-    if (rule.dest && rule.type != MountType::tmpfs) look_under(*rule.dest, source.path);
-  }
-  return paths;
-}
-
-/// What cannot be examined counts as present: a command may have locked a directory in order to
-/// unlock it in the next run.
-Result<> add_unless_missing(std::vector<Resolved>& found, const HostPath& path) {
-  auto resolved = sys::resolve(path);
-  if (!resolved && resolved.error().errno_value == ELOOP) return {};
-  if (TRY(Result<Resolved>(resolved)).kind != Resolved::Kind::missing) {
-    found.push_back(std::move(*resolved));
-  }
-  return {};
-}
-
-Result<> survey_workspace(HostFacts& facts, const Workspace& workspace, WorkspaceMode mode) {
-  const HostPath& root = workspace.directory.path;
-  if (workspace.is_home) {
-    for (const std::string& name : TRY(sys::list_directory(AT_FDCWD, root.str()))) {
-      if (name.starts_with('.')) TRY(add_unless_missing(facts.dot_entries, root / name));
-    }
-    return {};
-  }
-  facts.repository = git::verified_repository_of(
-      workspace.directory, [&](const HostPath& path) { return facts.untrusted.contain(path); });
-  if (facts.repository && mode == WorkspaceMode::rw) {
-    for (const HostPath& file : facts.repository->control_files(root)) {
-      TRY(add_unless_missing(facts.git_control_files, file));
-    }
-  }
-  return {};
-}
-
 GitIdentity find_git_identity(const HostFacts& facts) {
   const auto settings =
       git::Settings::read_users_own(facts.caller.git_surroundings(), facts.repository);
   return {settings.last("user", "name").value_or(""), settings.last("user", "email").value_or("")};
 }
 
-Result<> survey_secrets(HostFacts& facts, const Policy& policy) {
-  for (const std::string& pattern : policy.hide) {
-    for (const HostPath& path : hide_candidates(facts, pattern)) {
-      TRY(add_unless_missing(facts.hidden, path));
-    }
-  }
-  for (const OwnDirectory which : kOwnDirectories) {
-    if (const auto path = facts.caller.own_directory(which)) {
-      facts.own_directories.push_back(TRY(sys::resolve(*path)));
-    }
-  }
-  return {};
-}
-
-Strings protected_paths(const HostFacts& facts) {
-  Strings paths;
-  for (const auto* list : {&facts.hidden, &facts.own_directories, &facts.git_control_files}) {
-    for (const Resolved& each : *list)
-      paths.push_back(static_cast<char>(each.kind) + each.path.str());
-  }
-  return paths;
-}
-
-Result<> survey_protected_paths(HostFacts& facts, const SurveyRequest& request) {
-  TRY(survey_secrets(facts, request.policy));
-  facts.profile_files = request.profile_files;
-  if (const auto binary = sys::read_link(AT_FDCWD, "/proc/self/exe")) {
-    if (sys::exists(HostPath(*binary))) facts.own_binary = HostPath(*binary);
-  }
-  return {};
+std::optional<HostPath> find_own_binary() {
+  const auto binary = sys::read_link(AT_FDCWD, "/proc/self/exe");
+  return binary && sys::exists(HostPath(*binary)) ? std::optional(HostPath(*binary)) : std::nullopt;
 }
 
 Result<HostFacts> survey_everything(const Caller& caller, const SurveyRequest& request) {
@@ -153,6 +79,8 @@ Result<HostFacts> survey_everything(const Caller& caller, const SurveyRequest& r
   facts.shell = resolve_if_set(caller.environment.path("SHELL"));
   facts.system_paths = find_system_paths();
   facts.devices = find_devices();
+  facts.profile_files = request.profile_files;
+  facts.own_binary = find_own_binary();
 
   // Even a workspace that this run leaves out may have been written by the last.
   auto workspace = find_workspace(caller, policy.workspace_dir, homes);
@@ -162,35 +90,20 @@ Result<HostFacts> survey_everything(const Caller& caller, const SurveyRequest& r
   facts.actor = choose_actor(caller, facts.workspace);
 
   TRY(survey_mounts(facts, policy));
-  if (facts.workspace) TRY(survey_workspace(facts, *facts.workspace, policy.workspace_mode));
-  TRY(survey_protected_paths(facts, request));
+  if (facts.workspace && facts.workspace->is_home) {
+    facts.dot_entries = TRY(find_dot_entries(facts.workspace->directory.path));
+  } else if (facts.workspace) {
+    facts.repository = facts.untrusted.repository_of(*facts.workspace);
+  }
   facts.toolchains =
       find_toolchains({caller, homes, facts.untrusted, facts.workspace, request.program});
+  TRY(resurvey_protected_paths(facts, policy));
   facts.git_identity = find_git_identity(facts);
   if (policy.network == NetworkMode::host) {
     facts.hosts_file = sys::read_if_regular(AT_FDCWD, "/etc/hosts").value_or("");
     facts.resolver_file = sys::read_if_regular(AT_FDCWD, "/etc/resolv.conf").value_or("");
   }
   return facts;
-}
-
-Result<bool> survey_again(HostFacts& facts, const Policy& policy) {
-  const Strings before = protected_paths(facts);
-  facts.hidden.clear();
-  facts.own_directories.clear();
-  TRY(survey_secrets(facts, policy));
-  if (facts.workspace && (facts.workspace->is_home || policy.workspace_mode == WorkspaceMode::rw)) {
-    HostFacts now;
-    now.untrusted = facts.untrusted;
-    TRY(survey_workspace(now, *facts.workspace, policy.workspace_mode));
-    facts.git_control_files = std::move(now.git_control_files);
-    // A running sandbox cannot be given a blank for a new one, but it can be given a mask.
-    for (Resolved& entry : now.dot_entries) {
-      if (std::ranges::count(facts.dot_entries, entry.path, &Resolved::path) == 0)
-        facts.hidden.push_back(std::move(entry));
-    }
-  }
-  return protected_paths(facts) != before;
 }
 
 }  // namespace
@@ -206,7 +119,11 @@ Result<HostFacts> survey_host(const Caller& caller, const SurveyRequest& request
 }
 
 Result<bool> resurvey_protected_paths(HostFacts& facts, const Policy& policy) {
-  return sys::conclusively([&] { return survey_again(facts, policy); });
+  ProtectedPaths now = TRY(sys::conclusively([&] { return find_protected_paths(facts, policy); }));
+  ProtectedPaths& known = facts;
+  if (now == known) return false;
+  known = std::move(now);
+  return true;
 }
 
 }  // namespace sandtrap

@@ -9,6 +9,7 @@
 #include "git/repository.hpp"
 #include "policy/policy.hpp"
 #include "survey/caller.hpp"
+#include "survey/protected_paths.hpp"
 #include "survey/toolchains.hpp"
 #include "survey/untrusted.hpp"
 #include "survey/workspace.hpp"
@@ -46,7 +47,7 @@ struct GitIdentity {
   std::string email;
 };
 
-struct HostFacts {
+struct HostFacts : ProtectedPaths {
   Caller caller;
   Actor actor;
   std::optional<Resolved> home;
@@ -64,13 +65,10 @@ struct HostFacts {
   std::optional<Workspace> workspace;
   std::vector<Resolved> dot_entries;  ///< Of a home directory that is the workspace.
   std::optional<git::Repository> repository;
-  std::vector<Resolved> git_control_files;  ///< Only where writes reach the repository.
   GitIdentity git_identity;
 
   UntrustedPlaces untrusted;
   std::vector<RequestedMount> mounts;
-  std::vector<Resolved> hidden;
-  std::vector<Resolved> own_directories;  ///< Also those that do not exist yet.
   std::vector<HostPath> profile_files;
   std::optional<HostPath> own_binary;
 };
@@ -84,7 +82,8 @@ struct SurveyRequest {
 
 Result<HostFacts> survey_host(const Caller& caller, const SurveyRequest& request);
 
-/// Looks again for what must be hidden or read-only. True if that is something else now.
+/// Looks again for what must be hidden or read-only. True if the guards must be planned anew.
+/// A failure leaves `facts` as they were.
 Result<bool> resurvey_protected_paths(HostFacts& facts, const Policy& policy);
 
 Result<Bytes> machine_memory();

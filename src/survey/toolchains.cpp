@@ -120,32 +120,21 @@ class Finder {
     return parts;
   }
 
-  /// A locked directory stands in for the secrets in it, since its owner can unlock it inside.
-  [[nodiscard]] std::vector<Resolved> secrets_of(const ToolchainRule& rule,
-                                                 const std::optional<HostPath>& root) const {
-    std::vector<Resolved> secrets;
-    for (const std::string_view spelling : words_of(rule.secrets)) {
-      const auto pattern = expand(spelling, root);
-      if (!pattern) continue;
-      for (const HostPath& path : sys::expand_wildcards(HostPath(), pattern->str())) {
-        auto secret = sys::resolve(path);
-        if (secret && secret->kind != Resolved::Kind::missing)
-          secrets.push_back(std::move(*secret));
-      }
-    }
-    return secrets;
-  }
-
   void add(const ToolchainRule& rule, const std::optional<HostPath>& root, Trust trust) {
     const bool known = std::ranges::any_of(result_.found, [&](const Toolchain& toolchain) {
       return toolchain.name == rule.name && toolchain.root == root;
     });
     if (known) return;
     const auto variables = words_of(rule.env);
-    Toolchain toolchain{std::string(rule.name),        root,
-                        parts_of(rule.writable, root), parts_of(rule.readable, root),
-                        secrets_of(rule, root),        {variables.begin(), variables.end()}};
-    result_.found.push_back(std::move(toolchain));
+    result_.found.push_back({std::string(rule.name),
+                             root,
+                             parts_of(rule.writable, root),
+                             parts_of(rule.readable, root),
+                             {variables.begin(), variables.end()}});
+    for (const std::string_view secret : words_of(rule.secrets)) {
+      if (const auto pattern = expand(secret, root))
+        result_.secret_patterns.push_back(pattern->str());
+    }
     if (root && !rule.follow_links.empty()) follow_links_in(*root / rule.follow_links, trust);
   }
 
@@ -258,7 +247,8 @@ Strings toolchain_variables() {
   Strings names;
   for (const ToolchainRule& rule : toolchain_rules()) {
     for (const std::string_view name : words_of(rule.env)) names.emplace_back(name);
-    const std::string paths = formatted("{} {} {}", rule.roots, rule.writable, rule.readable);
+    const std::string paths =
+        formatted("{} {} {} {}", rule.roots, rule.writable, rule.readable, rule.secrets);
     const auto pieces = split(paths, '$');
     for (const std::string_view piece : std::span(pieces).subspan(1)) {
       names.emplace_back(piece.substr(0, piece.find_first_of("/| ")));

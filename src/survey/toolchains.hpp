@@ -17,13 +17,13 @@ struct Toolchain {
   std::optional<HostPath> root;
   std::vector<Resolved> writable;
   std::vector<Resolved> readable;
-  std::vector<Resolved> secrets;
   Strings variables;
 };
 
 struct Toolchains {
   std::vector<Toolchain> found;
   std::vector<Link> links;  ///< Those on the way from PATH to something that is shown.
+  Strings secret_patterns;  ///< Absolute. Where credentials may be, now or later.
 };
 
 struct ToolchainSearch {

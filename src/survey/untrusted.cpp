@@ -34,4 +34,9 @@ Result<> UntrustedPlaces::refuse_escape(const Resolved& resolved) const {
               formatted("if you mean {}, name that path itself", resolved.path));
 }
 
+std::optional<git::Repository> UntrustedPlaces::repository_of(const Workspace& workspace) const {
+  return git::verified_repository_of(workspace.directory,
+                                     [&](const HostPath& path) { return contain(path); });
+}
+
 }  // namespace sandtrap

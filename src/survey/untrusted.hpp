@@ -3,6 +3,7 @@
 #include <optional>
 #include <vector>
 
+#include "git/repository.hpp"
 #include "survey/workspace.hpp"
 #include "sys/resolve.hpp"
 
@@ -28,6 +29,9 @@ class UntrustedPlaces {
 
   /// An error that names the escaping link, if there is one.
   Result<> refuse_escape(const Resolved& resolved) const;
+
+  /// The workspace's repository, unless a sandbox could have chosen which that is.
+  [[nodiscard]] std::optional<git::Repository> repository_of(const Workspace& workspace) const;
 
  private:
   std::vector<HostPath> roots_;

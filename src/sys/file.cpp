@@ -171,22 +171,30 @@ Result<bool> lock(int fd, bool wait) {
 
 bool exists(const HostPath& path) { return look_up(path.str(), ::access(path.c_str(), F_OK)); }
 
-Result<Strings> list_directory(int directory, const std::string& path, std::size_t enough) {
+Result<std::vector<DirectoryEntry>> list_entries(int directory, const std::string& path,
+                                                 std::size_t enough) {
   const Fd opened = TRY(looked_up(path, open_at(directory, path, O_RDONLY | O_DIRECTORY)));
-  Strings names;
+  std::vector<DirectoryEntry> entries;
   alignas(dirent64) std::array<char, 8192> records;
-  while (names.size() < enough) {
+  while (entries.size() < enough) {
     const ssize_t size =
         TRY(looked_up(path, checked(::getdents64(opened.get(), records.data(), records.size()),
                                     "list {}", path)));
-    if (size == 0) return names;
+    if (size == 0) return entries;
     for (const char* at = records.data(); at < records.data() + size;) {
       const auto* record = reinterpret_cast<const dirent64*>(at);
       const std::string_view name = record->d_name;
-      if (name != "." && name != "..") names.emplace_back(name);
+      if (name != "." && name != "..") entries.push_back({std::string(name), record->d_type});
       at += record->d_reclen;
     }
   }
+  return entries;
+}
+
+Result<Strings> list_directory(int directory, const std::string& path, std::size_t enough) {
+  Strings names;
+  for (DirectoryEntry& entry : TRY(list_entries(directory, path, enough)))
+    names.push_back(std::move(entry.name));
   return names;
 }
 

@@ -79,7 +79,16 @@ Result<bool> lock(int fd, bool wait);
 
 bool exists(const HostPath& path);
 
-/// The names in a directory, in its own order, without "." and "..". It stops soon after `enough`.
+struct DirectoryEntry {
+  std::string name;
+  unsigned char type;  ///< As d_type in readdir(3): some file systems always say DT_UNKNOWN.
+};
+
+/// In the directory's own order, without "." and "..". It stops soon after `enough`.
+Result<std::vector<DirectoryEntry>> list_entries(int directory, const std::string& path,
+                                                 std::size_t enough = SIZE_MAX);
+
+/// The same, for the names alone.
 Result<Strings> list_directory(int directory, const std::string& path = ".",
                                std::size_t enough = SIZE_MAX);
 

@@ -15,6 +15,8 @@ namespace sandtrap {
 struct Link {
   HostPath at;
   std::string target;
+
+  bool operator==(const Link&) const = default;
 };
 
 struct Resolved {
@@ -33,6 +35,8 @@ struct Resolved {
   uid_t owner = 0;
   gid_t group = 0;
   mode_t mode = 0;
+
+  bool operator==(const Resolved&) const = default;
 
   [[nodiscard]] bool exists() const { return kind == Kind::directory || kind == Kind::file; }
   [[nodiscard]] bool is_directory() const { return kind == Kind::directory; }

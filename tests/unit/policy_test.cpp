@@ -76,7 +76,7 @@ TEST_CASE("later scalars win and lists add up") {
 TEST_CASE("a profile overrides what it extends, and can lift a limit") {
   const Policy policy = policy_of("extends = 'agent'\nlimits.timeout = 'none'");
   CHECK_FALSE(policy.timeout.has_value());
-  CHECK(policy.hide == Strings{".env*"});
+  CHECK(policy.hide.front() == ".env*");
 }
 
 TEST_CASE("reset empties an inherited list before the profile's own items") {
@@ -133,7 +133,7 @@ TEST_CASE("a fault in a profile is reported with its file, line and key") {
       {"[limits]\n\ndisk = 'lots'", "3: limits.disk: 'lots' is not a size"},
       {"limits = 1", "1: limits: expected a table, found a number"},
       {"filesystem.hide = 'a'", "1: filesystem.hide: expected a list, found a string"},
-      {"filesystem.hide = [\n'a',\n'**']", "3: filesystem.hide: '**': '**' is not supported"},
+      {"filesystem.hide = [\n'a',\n'a**']", "3: filesystem.hide: 'a**': '**' must be a whole name"},
       {R"(env.pass = ["\u0000"])", "1: env.pass: the text contains a NUL character"},
       {"network.mode = 'all'", "1: network.mode: unknown value 'all'"},
       {"[[filesystem.mount]]\ntype = 'tmpfs'", "1: filesystem.mount: this mount has no 'dest'"},

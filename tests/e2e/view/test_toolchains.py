@@ -149,7 +149,7 @@ def test_toolchain_runs_without_the_credentials_beside_it(caller, tool, landmark
     [
         (".nvm/versions/node/v20.0.0/bin/node", ".nvm/nvm.sh", ".nvm/.npmrc"),
         (".pyenv/shims/python", ".pyenv/versions/3.12/x", ".pyenv/versions/3.12/pip.conf"),
-        ("miniconda3/bin/conda", "miniconda3/conda-meta/history", "miniconda3/.condarc"),
+        ("miniconda3/bin/conda", "miniconda3/conda-meta/pinned", "miniconda3/.condarc"),
         (".asdf/shims/node", ".asdf/installs/node/20/x", ".asdf/installs/node/20/etc/npmrc"),
     ],
     ids=["nvm", "pyenv", "conda", "asdf"],
