@@ -31,6 +31,7 @@
 #include <sstream>
 
 #include "base/overloaded.hpp"
+#include "base/text.hpp"
 
 namespace sandtrap {
 namespace {
@@ -77,20 +78,40 @@ std::optional<std::size_t> offset_of_deep_nesting(std::string_view text) {
   return std::nullopt;
 }
 
-Value from_node(const toml::node& node);
+/// The lines of `text` with one byte for each character, which is how toml++ counts columns.
+Strings columns_of(std::string_view text) {
+  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+  Strings lines(1);
+  for (const char byte : text) {
+    if ((static_cast<unsigned char>(byte) & 0xC0U) != 0x80U) lines.back() += byte;
+    if (byte == '\n') lines.emplace_back();
+  }
+  return lines;
+}
 
-Value without_line(const toml::node& node) {
+/// Without the underscores that only group digits.
+std::string spelling_of(const toml::node& number, const Strings& lines) {
+  const toml::source_position start = number.source().begin;
+  const std::string_view rest = std::string_view(lines.at(start.line - 1)).substr(start.column - 1);
+  std::string spelling(rest.substr(0, rest.find_first_of(" \t\r\n,]}#")));
+  std::erase(spelling, '_');
+  return spelling;
+}
+
+Value from_node(const toml::node& node, const Strings& lines);
+
+Value without_line(const toml::node& node, const Strings& lines) {
   if (const auto* table = node.as_table()) {
     Value::Table members;
     for (const auto& [key, child] : *table) {
-      members.push_back({std::string(key.str()), from_node(child)});
+      members.push_back({std::string(key.str()), from_node(child, lines)});
     }
     std::ranges::stable_sort(members, {}, [](const Member& member) { return member.value.line(); });
     return members;
   }
   if (const auto* array = node.as_array()) {
     Value::List items;
-    for (const toml::node& child : *array) items.push_back(from_node(child));
+    for (const toml::node& child : *array) items.push_back(from_node(child, lines));
     return items;
   }
   if (const auto* text = node.as_string()) return text->get();
@@ -100,8 +121,9 @@ Value without_line(const toml::node& node) {
   return {};
 }
 
-Value from_node(const toml::node& node) {
-  Value value = without_line(node);
+Value from_node(const toml::node& node, const Strings& lines) {
+  Value value = without_line(node, lines);
+  if (node.is_number()) value.set_respelt(value.digits() != spelling_of(node, lines));
   value.set_line(node.source().begin.line);
   return value;
 }
@@ -159,7 +181,7 @@ Result<Value> parse_toml(std::string_view text, std::string_view file_name) {
                   "a profile is TOML in UTF-8; text goes in quotes, and in 'single quotes' a "
                   "backslash stands for itself");
   }
-  return from_node(parsed.table());
+  return from_node(parsed.table(), columns_of(text));
 }
 
 std::string to_toml(const Value::Table& members) {

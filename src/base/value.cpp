@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 
 namespace sandtrap {
 
@@ -33,6 +34,16 @@ std::string_view Value::type_name() const {
   constexpr std::array<std::string_view, std::variant_size_v<Data>> kNames{
       "a date or time", "a boolean", "a number", "a number", "a string", "a list", "a table"};
   return kNames.at(data_.index());
+}
+
+std::optional<std::string> Value::digits() const {
+  if (const auto* whole = as<std::int64_t>()) return std::to_string(*whole);
+  const auto* number = as<double>();
+  if (number == nullptr) return std::nullopt;
+  // Never with an exponent, which no unit's parser takes.
+  std::array<char, 512> text{};
+  return std::string(
+      text.data(), std::to_chars(text.begin(), text.end(), *number, std::chars_format::fixed).ptr);
 }
 
 std::vector<std::string> Value::texts(std::string_view key) const {

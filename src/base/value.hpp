@@ -76,9 +76,17 @@ class Value {
   [[nodiscard]] std::uint32_t line() const { return line_; }
   void set_line(std::uint32_t line) { line_ = line; }
 
+  /// A number in plain decimal digits. Nothing for another type.
+  [[nodiscard]] std::optional<std::string> digits() const;
+
+  /// Whether its file spelt the number otherwise than digits() does, as in 3.10 or 0o22.
+  [[nodiscard]] bool is_respelt() const { return is_respelt_; }
+  void set_respelt(bool is_respelt) { is_respelt_ = is_respelt; }
+
  private:
   Data data_;
   std::uint32_t line_ = 0;
+  bool is_respelt_ = false;
 };
 
 struct Member {

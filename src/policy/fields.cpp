@@ -236,7 +236,7 @@ Result<> read_env_set(Policy& policy, const Value& value, const Origin& /*origin
   const auto* members = value.as<Value::Table>();
   if (members == nullptr) return wrong_type(value, "a table");
   for (const auto& [name, content] : *members) {
-    auto text = read_amount(content);
+    auto text = read_verbatim(content);
     if (!text) return within(name, text.error());
     policy.env_set[TRY(read_variable_name(name))] = std::move(*text);
   }

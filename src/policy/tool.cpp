@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <climits>
+#include <cmath>
 
 #include "base/json.hpp"
 #include "base/schema.hpp"
@@ -25,8 +26,22 @@ Result<std::string> read_tool_name(const Value& value) {
               "use up to 64 letters, digits, dots, dashes and underscores");
 }
 
+/// A TOML date, or a number that JSON lacks. Either would silently become null.
+bool holds_what_json_lacks(const Value& value) {
+  if (const auto* items = value.as<Value::List>())
+    return std::ranges::any_of(*items, holds_what_json_lacks);
+  if (const auto* members = value.as<Value::Table>())
+    return std::ranges::any_of(*members, holds_what_json_lacks, &Member::value);
+  if (const auto* number = value.as<double>()) return !std::isfinite(*number);
+  return value.as<std::monostate>() != nullptr && value.line() > 0;
+}
+
 /// TOML has no null, so a schema may also be JSON in a string.
 Result<Value> read_schema(const Value& value) {
+  if (holds_what_json_lacks(value)) {
+    return fail(ErrorCode::invalid_value, "JSON has no dates, times, inf or nan",
+                "put the value in quotes");
+  }
   const auto* text = value.as<std::string>();
   auto schema = read_json(text != nullptr ? *text : to_json(value));
   if (!schema)

@@ -1,7 +1,5 @@
 #include "policy/values.hpp"
 
-#include <array>
-#include <charconv>
 #include <climits>
 
 namespace sandtrap {
@@ -38,16 +36,21 @@ Result<std::string> read_text(const Value& value) {
 }
 
 Result<std::string> read_amount(const Value& value) {
-  if (const auto* number = value.as<std::int64_t>()) return formatted("{}", *number);
-  if (const auto* number = value.as<double>()) {
-    // Never with an exponent, which no unit's parser takes.
-    std::array<char, 512> digits{};
-    return std::string(
-        digits.data(),
-        std::to_chars(digits.begin(), digits.end(), *number, std::chars_format::fixed).ptr);
-  }
+  if (auto digits = value.digits()) return std::move(*digits);
   if (value.as<std::string>() == nullptr) return wrong_type(value, "a string or a number");
   return read_text(value);
+}
+
+Result<std::string> read_verbatim(const Value& value) {
+  constexpr auto kHint = "put the value in quotes, and it stays as it is written";
+  auto text = read_amount(value);
+  if (text && value.is_respelt()) {
+    return fail(ErrorCode::invalid_value, formatted("as a number, this would become {}", *text),
+                kHint);
+  }
+  if (value.as<bool>() != nullptr || value.as<std::monostate>() != nullptr)
+    text.error().hint = kHint;
+  return text;
 }
 
 Result<std::string> read_path_text(const Value& value, const Origin& origin) {

@@ -24,6 +24,9 @@ Result<std::string> read_text(const Value& value);
 /// A string, or a number as it would be typed.
 Result<std::string> read_amount(const Value& value);
 
+/// A string, or a number that gives the very text that its file has.
+Result<std::string> read_verbatim(const Value& value);
+
 /// A path as text, not empty, with a leading `~` expanded.
 Result<std::string> read_path_text(const Value& value, const Origin& origin);
 

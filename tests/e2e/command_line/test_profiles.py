@@ -115,6 +115,47 @@ def test_later_scalars_win_and_flags_come_last(caller):
     assert value_under(caller, "-e", "VALUE=flag", "-p", "child.toml") == "flag"
 
 
+@pytest.mark.parametrize(
+    "written",
+    ["3.10", "1.0", "1e3", "0x1F", "0o22", "+44", "0.12345678901234567890", "2024-01-31", "true"],
+)
+def test_env_set_refuses_a_value_that_would_not_stay_as_written(caller, written):
+    caller.write("p.toml", f"env.set = {{ PYVER = {written} }}")
+    message = caller.refusal("-p", "p.toml")
+    assert "p.toml:1: env.set: PYVER: " in message
+    assert "in quotes" in message
+    caller.write("p.toml", f'env.set = {{ VALUE = "{written}" }}')
+    assert value_under(caller, "-p", "p.toml") == written
+
+
+@pytest.mark.parametrize(
+    ("profile", "value"),
+    [
+        ("env.set.VALUE = 3.12", "3.12"),
+        ("env.set.VALUE = -5# comment", "-5"),
+        ("env.set.VALUE = 1_000", "1000"),
+        ('\ufeffenv.set = { A = "\u00fc\U0001f600",\tVALUE = 0.5}', "0.5"),
+        ("[env.set]\r\nA = '''\r\n\r\n'''\r\nVALUE = 8080\r\n", "8080"),
+    ],
+)
+def test_env_set_takes_a_number_that_stays_as_written(caller, profile, value):
+    caller.write("p.toml", profile)
+    assert value_under(caller, "-p", "p.toml") == value
+
+
+def test_limit_takes_a_number_however_it_is_spelt(caller):
+    caller.write("p.toml", "limits.timeout = 1.50\nlimits.processes = 0x40")
+    limits = policy(caller, "p.toml")["limits"]
+    assert (limits["timeout"], limits["processes"]) == ("1500ms", 64)
+
+
+@pytest.mark.parametrize("written", ["2024-01-31", "inf"])
+def test_tool_schema_refuses_a_value_that_json_lacks(caller, written):
+    tool = f'name = "t"\ncommand = ["true"]\ninput_schema.properties.day.enum = [{written}]'
+    caller.write("p.toml", f"[[tools]]\n{tool}")
+    assert "in quotes" in caller.refusal("-p", "p.toml")
+
+
 def test_later_profile_does_not_bring_the_defaults_back(caller):
     caller.write("ro.toml", 'workspace.mode = "ro"')
     caller.write("other.toml", setting("other"))
