@@ -86,6 +86,7 @@ Result<PreparedRun> prepare_run(const Caller& caller, const PolicyRequest& reque
   if (disk_layer) layers.on_disk = disk_layer->path();
 
   HostFacts facts = TRY(survey_for(caller, loaded, invocation, layers));
+  warn_of_unmatched_hide(caller, request, facts.unmatched_hide_patterns);
   Result<Cgroup> cgroup = TRY(provide_cgroup(policy, facts, Lifetime::one_command));
   if (disk_layer) TRY(disk_layer->give_to(facts.actor.uid, facts.actor.gid));
   return PreparedRun{TRY(plan_surveyed(std::move(loaded.policy), std::move(facts), invocation)),

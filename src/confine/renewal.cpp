@@ -92,7 +92,7 @@ Result<> Renewal::mount_guard(const Step& guard) {
   }
 
   const auto* mask = std::get_if<step::Mask>(&guard.action);
-  const Fd tree = TRY(mask != nullptr ? make_lone_mask(place.get(), mask->look)
+  const Fd tree = TRY(mask != nullptr ? make_lone_mask(place.get(), *mask)
                                       : make_pin(place.get(), std::get<step::Pin>(guard.action)));
   TRY(sys::attach(tree.get(), place.get()));
   mounted_[guard.dest] = TRY(sys::mount_id_of(tree.get()));
@@ -100,9 +100,9 @@ Result<> Renewal::mount_guard(const Step& guard) {
 }
 
 /// A mask is cut from a tmpfs, which must be attached for that. On top of the root nobody sees it.
-Result<Fd> Renewal::make_lone_mask(int place, step::Mask::Look look) const {
-  const step::Mask mask{S_ISDIR(TRY(sys::status_of(place)).st_mode), look};
-  const Fd tmpfs = TRY(sys::new_mount("tmpfs", {{"size", "4096"}}, {.write = true}));
+Result<Fd> Renewal::make_lone_mask(int place, step::Mask mask) const {
+  mask.directory = S_ISDIR(TRY(sys::status_of(place)).st_mode);
+  const Fd tmpfs = TRY(sys::new_mount("tmpfs", {{"size", "1m"}}, {.write = true}));
   TRY(sys::attach(tmpfs.get(), root()));
   auto tree = make_mask(tmpfs.get(), mask);
   TRY(sys::detach(tmpfs.get()));

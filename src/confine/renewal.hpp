@@ -46,7 +46,7 @@ class Renewal {
   Result<> update(const std::vector<int>& stale_overlays);
   Result<> mount_guards();
   Result<> mount_guard(const Step& guard);
-  [[nodiscard]] Result<Fd> make_lone_mask(int place, step::Mask::Look look) const;
+  [[nodiscard]] Result<Fd> make_lone_mask(int place, step::Mask mask) const;
 
   const SandboxPlan& plan_;
   Handles handles_;

@@ -198,13 +198,16 @@ void reset_mounts(Policy& policy) {
 }
 
 Result<std::string> read_hide(Policy& /*policy*/, const Value& value, const Origin& origin) {
-  std::string pattern = TRY(read_path_text(value, origin));
-  // Read as a plain `*`, it would silently hide less than was meant.
-  if (pattern.find("**") != std::string::npos) {
-    return fail(ErrorCode::invalid_value, formatted("'{}': '**' is not supported", pattern),
-                "'*' matches within one directory; give one pattern for each depth");
+  const std::string text = TRY(read_text(value));
+  const std::string sign = text.starts_with('!') && text.size() > 1 ? "!" : "";
+  const std::string pattern = TRY(read_path_text(text.substr(sign.size()), origin));
+  for (const std::string_view name : split(pattern, '/')) {
+    // Read as a plain `*`, it would silently hide less than was meant.
+    if (name == "**" || name.find("**") == std::string_view::npos) continue;
+    return fail(ErrorCode::invalid_value, formatted("'{}': '**' must be a whole name", text),
+                "put a slash beside it, as in **/*.pem or keys/**");
   }
-  return pattern;
+  return sign + pattern;
 }
 
 Result<std::string> read_variable_name(const Value& value) {
@@ -224,7 +227,7 @@ Result<> read_env_set(Policy& policy, const Value& value, const Origin& /*origin
   const auto* members = value.as<Value::Table>();
   if (members == nullptr) return wrong_type(value, "a table");
   for (const auto& [name, content] : *members) {
-    auto text = read_amount(content);
+    auto text = read_verbatim(content);
     if (!text) return within(name, text.error());
     policy.env_set[TRY(read_variable_name(name))] = std::move(*text);
   }
@@ -337,7 +340,7 @@ constexpr auto kOptions = std::to_array<Option>({
      "filesystem.mount", kMounts},
     {{"--tmpfs", "DEST", "Put an empty, private, writable directory at DEST"},
      "filesystem.mount", kMounts},
-    {{"--hide", "PATH", "Make a path in the workspace unreadable; * matches within a directory"},
+    {{"--hide", "PATH", "Make a path unreadable; * matches within a directory, ** across them"},
      "filesystem.hide", list_field<&Policy::hide, read_hide>()},
     {{"--no-toolchains", "", "Leave out the toolchains found on PATH"},
      "filesystem.toolchains", switch_field<&Policy::toolchains>()},
