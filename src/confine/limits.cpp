@@ -22,6 +22,20 @@ bool pid_max_is_per_namespace() {
   return ::uname(&kernel) == 0 && kernel_version_in(kernel.release) >= std::pair(6, 14);
 }
 
+// Once past this number, the kernel never goes back below it.
+constexpr std::uint32_t kFirstRecycled = 300;
+constexpr const char* kLastPid = "sys/kernel/ns_last_pid";
+
+/// Nothing where the limit does not rest on the size of the pid namespace.
+std::optional<std::uint32_t> wanted_pid_max(const Plan& plan) {
+  const auto tasks = plan.limits.tasks();
+  if (!tasks || plan.limits.cgroup || plan.identity.host_uid != 0 || !pid_max_is_per_namespace()) {
+    return std::nullopt;
+  }
+  // Init is there already, and a single run's command.
+  return kFirstRecycled + std::max(1U, tasks->value - (plan.limits.in_session ? 1 : 2));
+}
+
 }  // namespace
 
 Result<> limit_self(const LimitPlan& limits) {
@@ -39,22 +53,32 @@ Result<> limit_self(const LimitPlan& limits) {
   return {};
 }
 
-void shrink_pid_space(int proc, const Plan& plan) {
-  const auto tasks = plan.limits.tasks();
-  if (!tasks || plan.limits.cgroup || plan.identity.host_uid != 0 || !pid_max_is_per_namespace()) {
-    return;
-  }
-  // Once past this number, the kernel never goes back below it. Init is there, and a single
-  // run's command.
-  constexpr std::uint32_t kFirstRecycled = 300;
-  const std::uint32_t to_come = std::max(1U, tasks->value - (plan.limits.in_session ? 1 : 2));
-  std::ignore = sys::write_to(proc, "sys/kernel/pid_max", std::to_string(kFirstRecycled + to_come));
-  std::ignore = sys::write_to(proc, "sys/kernel/ns_last_pid", std::to_string(kFirstRecycled - 1));
+Result<> shrink_pid_space(int proc, const Plan& plan) {
+  const auto pid_max = wanted_pid_max(plan);
+  if (!pid_max) return {};
+  auto written = sys::write_to(proc, "sys/kernel/pid_max", std::to_string(*pid_max));
+  if (written) written = sys::write_to(proc, kLastPid, std::to_string(kFirstRecycled - 1));
+  // kernel_bounds_forks foresees these two: a value below the floor, and a kernel without the file.
+  if (written || written.error().errno_value == EINVAL || sys::means_absent(written.error()))
+    return {};
+  written.error().hint = "run as another user than root, or where sandtrap can have a cgroup";
+  return within("limiting the number of processes", written.error());
+}
+
+bool is_below_pid_max_floor(std::uint32_t pid_max, std::string_view possible_cpus) {
+  constexpr std::uint64_t kPidsPerCpu = 8;
+  const std::string_view list = trim(possible_cpus);
+  const auto last = parse_number<std::uint32_t>(list.substr(list.find_last_of(",-") + 1));
+  return !last || pid_max < kPidsPerCpu * *last + kPidsPerCpu;
 }
 
 bool kernel_bounds_forks(const Plan& plan) {
-  return plan.limits.cgroup || plan.identity.host_uid != 0 ||
-         (pid_max_is_per_namespace() && std::ranges::any_of(plan.steps, &Step::is<step::Proc>));
+  if (plan.limits.cgroup || plan.identity.host_uid != 0) return true;
+  const auto pid_max = wanted_pid_max(plan);
+  if (!pid_max || std::ranges::none_of(plan.steps, &Step::is<step::Proc>)) return false;
+  const auto cpus = sys::read_if_regular(AT_FDCWD, "/sys/devices/system/cpu/possible");
+  return !is_below_pid_max_floor(*pid_max, cpus.value_or("")) &&
+         sys::exists(HostPath("/proc") / kLastPid);
 }
 
 }  // namespace sandtrap

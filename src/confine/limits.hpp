@@ -11,9 +11,13 @@ Result<> limit_self(const LimitPlan& limits);
 
 /// Root is exempt from that bound, but cannot outgrow its pid namespace. `proc` is that
 /// namespace's. Where the kernel offers no way, the supervisor's sampling has to do.
-void shrink_pid_space(int proc, const Plan& plan);
+Result<> shrink_pid_space(int proc, const Plan& plan);
 
-/// Whether one of the above, or a cgroup, can be expected to hold.
+/// The kernel refuses such a value. `possible_cpus` is a list such as "0-63"; if it cannot be read,
+/// the answer is yes.
+bool is_below_pid_max_floor(std::uint32_t pid_max, std::string_view possible_cpus);
+
+/// Whether one of the above, or a cgroup, holds once the sandbox has started.
 bool kernel_bounds_forks(const Plan& plan);
 
 }  // namespace sandtrap

@@ -45,7 +45,7 @@ class CommandProcess {
     const auto staged = TRY(init_.receive());
     if (!staged) return fail_with_errno(ESRCH, "reach init");
     if (staged->descriptors.empty()) return {};
-    shrink_pid_space(staged->descriptors.at(0).get(), plan_);
+    TRY(shrink_pid_space(staged->descriptors.at(0).get(), plan_));
     auto guarded = guard_proc(staged->descriptors.at(0).get(), staged->descriptors.at(1).get(),
                               plan_.identity);
     if (!guarded) return within("at /proc", guarded.error());

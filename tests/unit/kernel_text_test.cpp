@@ -1,9 +1,18 @@
 #include "survey/kernel_text.hpp"
 
+#include "confine/limits.hpp"
 #include "support.hpp"
 
 namespace sandtrap {
 namespace {
+
+TEST_CASE("the floor of pid_max grows with the number of possible CPUs") {
+  CHECK_FALSE(is_below_pid_max_floor(301, "0\n"));
+  CHECK_FALSE(is_below_pid_max_floor(1024, "0-127\n"));
+  CHECK(is_below_pid_max_floor(1023, "0-127\n"));
+  CHECK(is_below_pid_max_floor(1023, "0-3,127\n"));
+  CHECK(is_below_pid_max_floor(100'000, ""));
+}
 
 TEST_CASE("a kernel's release gives its first two numbers, or nothing") {
   CHECK(kernel_version_in("6.13.12-arch1-1") == std::pair(6, 13));
