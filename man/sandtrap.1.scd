@@ -322,10 +322,12 @@ the next run if this one was killed. It is made in the first of these:
 
 . The cgroup that *SANDTRAP_CGROUP* names. If that is unusable, the run fails.
 . The nearest cgroup around sandtrap's own that is writable and hands the
-  controllers down: a delegated subtree, a desktop session, or any for root.
-. A new scope from the user's systemd, as after a login over ssh.
-. A writable cgroup in which the controllers can be enabled. If that is
-  sandtrap's own, it must be alone there.
+  controllers down, unless systemd manages it.
+. A new scope from the user's systemd, as on a desktop or after a login over ssh.
+  If sandtrap runs in one of that systemd's units, the scope is in the same slice
+  and stops when the unit is stopped.
+. A writable cgroup that hands the controllers down, or in which they can be
+  enabled. If that is sandtrap's own, it must be alone there.
 
 sandtrap moves no process but its own, and never writes to cgroup v1. It does not
 leave a cgroup that limits memory, CPU, I/O or the set of CPUs, unless
@@ -352,8 +354,9 @@ sampled limits lapse until it continues.
 
 *--processes*
 	The kernel refuses the fork, and *limit* says so if a sample or the end of the
-	command finds the sandbox full. For root that takes Linux 6.14 and a /proc;
-	otherwise the supervisor ends a run that has too many. In a container that
+	command finds the sandbox full. For root that takes Linux 6.14, a /proc,
+	and a limit of at least 8 for each possible CPU, less 299. Otherwise
+	the supervisor ends a run that has too many. In a container that
 	denies it a higher priority, a fork bomb can outrun it.
 
 *--cpus*

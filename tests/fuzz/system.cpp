@@ -45,7 +45,7 @@ void try_systemd_replies(std::string_view replies) {
   const auto [bus, stand_in] = stream_pair();
   must(sys::write_all(stand_in.get(), replies.substr(0, kRoomInStream)));
   insist(::shutdown(stand_in.get(), SHUT_WR) == 0);
-  if (request_scope(bus.get(), 1000, "fuzz.scope"))
+  if (request_scope(bus.get(), 1000, "fuzz.scope", {"app.slice", "shell.service"}))
     insist(replies.starts_with("OK ") && has_part(replies, "fuzz.scope"));
 }
 

@@ -1,8 +1,10 @@
 """Limits against programs that would take the whole machine, for each kind of caller."""
 
+import fcntl
 import json
 import os
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -184,6 +186,54 @@ def test_sandtrap_alone_in_a_cgroup_steps_aside_and_back(run, child_cgroup):
     result = run("--memory", "64M", "--", *HOG, wrapper=inside(tight))
     assert (result["limit"], result["enforcement"]["memory"]) == ("memory", "cgroup")
     assert (tight / "cgroup.subtree_control").read_text().strip() == ""
+
+
+@contextmanager
+def locked(cgroup, how):
+    directory = os.open(cgroup, os.O_RDONLY)
+    try:
+        fcntl.flock(directory, how)
+        yield
+    finally:
+        os.close(directory)
+
+
+@contextmanager
+def waiting_run(caller, workspace, wrapper=()):
+    """A run whose command has started, and ends when the block does."""
+    command = [*wrapper, SANDTRAP, "run", "--", "sh", "-c", "echo started; cat"]
+    with caller.start(command, cwd=workspace) as process:
+        assert process.stdout.readline() == "started\n", process.stderr.read()
+        yield process
+
+
+@pytest.mark.callers("delegated")
+def test_controllers_stay_while_another_run_is_about_to_use_them(caller, workspace, child_cgroup):
+    tight = child_cgroup("tight", memory_max=str(200 * MIB))
+    # A run holds this lock from when it sees the controllers until its cgroup exists.
+    with waiting_run(caller, workspace, inside(tight)) as first, locked(tight, fcntl.LOCK_SH):
+        first.communicate(timeout=TIMEOUT_SECONDS)
+    (tight / "sandtrap-supervisor").rmdir()
+    assert "memory" in (tight / "cgroup.subtree_control").read_text().split()
+
+
+@pytest.mark.callers("delegated")
+def test_no_cgroup_is_made_while_another_run_takes_the_controllers_back(run, child_cgroup):
+    named = child_cgroup("named")
+    with locked(named, fcntl.LOCK_EX):
+        result = run("--", "true", env={"SANDTRAP_CGROUP": str(named)})
+    assert f"lock {named}" in result["error"]["message"]
+
+
+@pytest.mark.callers("systemd-root", "terminal")
+def test_systemd_is_asked_for_a_scope_in_the_callers_slice(caller, workspace):
+    with waiting_run(caller, workspace) as process:
+        scope = cgroup_of(process.pid).parent
+        assert (scope.parent, scope.suffix) == (caller.cgroup.parent, ".scope")
+        assert all(path.is_relative_to(scope) for path in sandboxes())
+        manager = "--system" if caller.uid == 0 else "--user"
+        shown = caller.output_of(["systemctl", manager, "show", "-pDelegate,PartOf", scope.name])
+        assert set(shown.split()) == {"Delegate=yes", f"PartOf={caller.cgroup.name}"}
 
 
 @pytest.mark.callers("delegated")

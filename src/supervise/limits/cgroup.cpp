@@ -59,6 +59,7 @@ Result<Cgroup> Cgroup::create_in(CgroupParent parent) {
     TRY(checked(::mkdir(path.c_str(), 0755), "create the cgroup {}", path));
     auto directory = sys::open_at(above.get(), path.name(), O_RDONLY | O_DIRECTORY);
     if (directory && ::flock(directory->get(), LOCK_EX | LOCK_NB) == 0 && sys::exists(path)) {
+      parent.unlock();
       return Cgroup(std::move(parent), std::move(path), std::move(*directory));
     }
     ::rmdir(path.c_str());

@@ -1,8 +1,10 @@
 #include "supervise/limits/cgroup_parent.hpp"
 
 #include <linux/magic.h>
+#include <sys/file.h>
 #include <sys/vfs.h>
 
+#include <thread>
 #include <tuple>
 
 #include "supervise/limits/systemd.hpp"
@@ -42,6 +44,36 @@ bool lists_all(const HostPath& cgroup, std::string_view file, const Controllers&
 bool is_ours(const HostPath& cgroup) {
   return ::access(cgroup.c_str(), W_OK) == 0 &&
          ::access((cgroup / "cgroup.procs").c_str(), W_OK) == 0;
+}
+
+/// systemd takes itself for the only writer of these, and may switch their controllers off. It
+/// never hands controllers down from another unit's cgroup, so one that does so has been delegated.
+bool is_managed_by_systemd(const HostPath& cgroup) {
+  if (cgroup == HostPath(kMountPoint)) return sys::exists(HostPath("/run/systemd/system"));
+  return cgroup.name().ends_with(".slice") || matches_wildcard("user@*.service", cgroup.name());
+}
+
+/// The innermost of `manager`'s slices that `own` is in, and the unit in it that `own` belongs to.
+std::pair<HostPath, std::string> slice_and_unit_of(const HostPath& own, const HostPath& manager) {
+  HostPath slice = manager;
+  const std::string relative = manager.contains(own) ? own.relative_to(manager) : "";
+  for (const std::string_view name : split(relative, '/')) {
+    if (name.ends_with(".service") || name.ends_with(".scope")) return {slice, std::string(name)};
+    if (!name.ends_with(".slice")) break;
+    slice = slice / name;
+  }
+  return {slice, ""};
+}
+
+/// Any user may lock a cgroup, so the wait has an end.
+Result<Fd> lock_cgroup(const HostPath& cgroup, int how) {
+  Fd directory = TRY(sys::open_at(AT_FDCWD, cgroup.str(), O_RDONLY | O_DIRECTORY));
+  const Instant give_up = Clock::now() + std::chrono::seconds(2);
+  while (::flock(directory.get(), how | LOCK_NB) != 0) {
+    if (Clock::now() > give_up) return fail_with_errno(errno, formatted("lock {}", cgroup));
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+  return directory;
 }
 
 std::optional<HostPath> own_cgroup() {
@@ -123,11 +155,15 @@ class CgroupParent::Search {
          above = above.parent()) {
       if (is_ours(above)) open.push_back(above);
     }
+    const auto is_ready = [&](const HostPath& cgroup) {
+      return lists_all(cgroup, kHandedDown, wanted_);
+    };
     for (const HostPath& cgroup : open) {
-      if (lists_all(cgroup, kHandedDown, wanted_)) return take(cgroup, "delegated");
+      if (!is_managed_by_systemd(cgroup) && is_ready(cgroup)) return take(cgroup, "delegated");
     }
     if (auto scope = from_systemd(own)) return scope;
     std::ranges::stable_partition(open, [&](const HostPath& cgroup) { return cgroup != own; });
+    std::ranges::stable_partition(open, is_ready);
     for (const HostPath& cgroup : open) {
       if (auto taken = take(cgroup, "delegated")) return taken;
     }
@@ -141,7 +177,7 @@ class CgroupParent::Search {
                   formatted("it lacks one of the controllers {}", join(wanted_, ", ")));
     }
     if (!is_ours(cgroup)) return fail_with_errno(EACCES, "write it", ErrorCode::invalid_path);
-    CgroupParent parent(cgroup, origin);
+    CgroupParent parent(cgroup, origin, TRY(lock_cgroup(cgroup, LOCK_SH)));
     parent.controls_cpu_ = with_cpu_;
     if (own_) parent.left_behind_ = limits_between(*own_, cgroup);
     if (lists_all(cgroup, kHandedDown, wanted_)) return parent;
@@ -163,10 +199,11 @@ class CgroupParent::Search {
         HostPath(kMountPoint) /
         (caller_.uid == 0 ? "."
                           : formatted("user.slice/user-{0}.slice/user@{0}.service", caller_.uid));
-    if (!lists_all(manager, "cgroup.controllers", wanted_) || would_escape_a_budget(own, manager)) {
+    const auto [slice, unit] = slice_and_unit_of(own, manager);
+    if (!lists_all(manager, "cgroup.controllers", wanted_) || would_escape_a_budget(own, slice)) {
       return fail_with_errno(ENOENT, "ask systemd");
     }
-    TRY(enter_delegated_scope(caller_.uid));
+    TRY(enter_delegated_scope(caller_.uid, {slice == manager ? "" : slice.name(), unit}));
     const auto scope = own_cgroup();
     if (!scope || !scope->name().starts_with(kCgroupPrefix)) {
       return fail_with_errno(ESRCH, "find the new scope");
@@ -235,13 +272,17 @@ Result<> CgroupParent::step_aside() {
 CgroupParent::CgroupParent(CgroupParent&& other) noexcept
     : path_(std::move(other.path_)),
       origin_(other.origin_),
+      lock_(std::move(other.lock_)),
       controls_cpu_(other.controls_cpu_),
       left_behind_(other.left_behind_),
       leaf_(std::exchange(other.leaf_, std::nullopt)) {}
 
 CgroupParent::~CgroupParent() {
   if (!leaf_) return;
-  // Another run may have put its sandbox here meanwhile, whose limits must stay.
+  // Another run may have put its sandbox here, or be about to. Its limits must stay.
+  unlock();
+  const auto alone = lock_cgroup(path_, LOCK_EX);
+  if (!alone) return;
   const Strings names = sys::list_directory(AT_FDCWD, path_.str()).value_or(Strings());
   if (std::ranges::count_if(names, [](auto& name) { return name.starts_with(kCgroupPrefix); }) >
       1) {

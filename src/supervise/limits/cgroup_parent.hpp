@@ -8,6 +8,7 @@
 
 #include "policy/policy.hpp"
 #include "survey/caller.hpp"
+#include "sys/fd.hpp"
 
 namespace sandtrap {
 
@@ -32,6 +33,10 @@ class CgroupParent {
   CgroupParent& operator=(const CgroupParent&) = delete;
   ~CgroupParent();
 
+  /// Until this is called, no other run takes the controllers back. From then on, a child cgroup
+  /// has to keep them.
+  void unlock() { lock_ = Fd(); }
+
   [[nodiscard]] const HostPath& path() const { return path_; }
   [[nodiscard]] bool controls_cpu() const { return controls_cpu_; }
   [[nodiscard]] const EnclosingLimits& limits_left_behind() const { return left_behind_; }
@@ -42,13 +47,15 @@ class CgroupParent {
  private:
   class Search;
 
-  CgroupParent(HostPath path, std::string_view origin) : path_(std::move(path)), origin_(origin) {}
+  CgroupParent(HostPath path, std::string_view origin, Fd lock)
+      : path_(std::move(path)), origin_(origin), lock_(std::move(lock)) {}
 
   /// A cgroup that holds a process cannot hand controllers down, so sandtrap moves into a leaf.
   Result<> step_aside();
 
   HostPath path_;
   std::string_view origin_;
+  Fd lock_;
   bool controls_cpu_ = false;
   EnclosingLimits left_behind_;
   std::optional<HostPath> leaf_;  ///< Where sandtrap waits, to step back on destruction.

@@ -71,7 +71,13 @@ class Marshaller {
   std::string bytes_;
 };
 
-std::string start_scope_call(const std::string& unit) {
+/// systemd puts an underscore before a cgroup's name that could be taken for a file of the
+/// kernel's.
+std::string_view unit_of(std::string_view cgroup) {
+  return cgroup.substr(cgroup.starts_with('_') ? 1 : 0);
+}
+
+std::string start_scope_call(const std::string& unit, const ScopePlace& place) {
   Marshaller body;
   const auto property = [&](std::string_view name, std::string_view type) -> Marshaller& {
     return body.align(kStructAlignment).text(name).signature(type);
@@ -81,6 +87,9 @@ std::string start_scope_call(const std::string& unit) {
     property("PIDs", "au").number(sizeof(std::uint32_t)).number(0);
     property("Delegate", "b").number(1);
     property("CollectMode", "s").text("inactive-or-failed");
+    if (!place.slice.empty()) property("Slice", "s").text(unit_of(place.slice));
+    if (const std::string_view whole = unit_of(place.part_of); !whole.empty())
+      property("PartOf", "as").number(sizeof(std::uint32_t) + whole.size() + 1).text(whole);
   });
   body.array_of_structs([] {});
 
@@ -131,7 +140,7 @@ Result<std::string> receive_message(int bus) {
 
 }  // namespace
 
-Result<> enter_delegated_scope(uid_t uid) {
+Result<> enter_delegated_scope(uid_t uid, const ScopePlace& place) {
   const HostPath socket(uid == 0 ? "/run/systemd/private"
                                  : formatted("/run/user/{}/systemd/private", uid));
   const Fd bus = TRY(sys::connect_to(AT_FDCWD, socket.str(), SOCK_STREAM));
@@ -139,12 +148,12 @@ Result<> enter_delegated_scope(uid_t uid) {
   TRY(checked(::setsockopt(bus.get(), SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout),
               "set a timeout"));
   return request_scope(bus.get(), uid,
-                       formatted("{}{}.scope", kCgroupPrefix, TRY(sys::random_hex(8))));
+                       formatted("{}{}.scope", kCgroupPrefix, TRY(sys::random_hex(8))), place);
 }
 
-Result<> request_scope(int bus, uid_t uid, const std::string& unit) {
+Result<> request_scope(int bus, uid_t uid, const std::string& unit, const ScopePlace& place) {
   TRY(authenticate(bus, uid));
-  TRY(send_all(bus, start_scope_call(unit)));
+  TRY(send_all(bus, start_scope_call(unit, place)));
   // The reply only says that a job is queued. The move is done when the job is.
   for (const Instant give_up = Clock::now() + kPatienceWithSystemd; Clock::now() < give_up;) {
     const std::string message = TRY(receive_message(bus));
