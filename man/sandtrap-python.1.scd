@@ -133,25 +133,55 @@ The packages are a read-only virtual
 environment at /.sandtrap/env, first on *PATH*. It does not see the packages of a
 project's own environment. A session keeps the one that it was created with.
 
-An environment is built once for each set of requirements, interpreter and index,
-with uv if that is on *PATH* and otherwise with pip. The interpreter is the first
+An environment is built once for each set of requirements, interpreter and settings
+that restrict the choice of packages. The interpreter is the first
 python3 on *PATH* that lies outside the workspace, or the one that a virtual
 environment or a version manager leads to. The build has a sandbox of its own,
 which sees no workspace and runs nothing that it installs. Only that sandbox gets
 the host's network and the index's credentials. A terminal shows its progress.
 
-The index is the one that your own settings name: index-url, extra-index-url,
-find-links, no-index, trusted-host, cert, client-cert and proxy, from pip.conf,
-uv.toml or their PIP\_ and UV\_ variables, with ~/.netrc and the proxy variables.
-UV\_INDEX adds to extra-index-url. Every setting holds for either installer. A
-relative path begins at the current directory, or in uv.toml at that file's. A
-project's settings are not read, and a setting that names a file of the workspace
-is refused.
-
 *--no-cache* builds an environment for this run or session alone. *sandtrap cache
 ls* lists the environments: *name*, *requirements*, *interpreter*, *index*,
 *size_bytes*, *last_used* and the *sessions* that use each. *sandtrap cache prune*
 removes those that nothing is using, which is also the way to newer versions.
+*index* and the installer's messages leave out a URL's user, query and path, which
+may hold a token.
+
+## Your installer's settings
+
+*--with* installs what your own installer would choose, or refuses and names the
+setting that it cannot honour. Each installer gets only its own settings:
+
+pip
+	The system's, your own and the active environment's pip.conf,
+	*PIP_CONFIG_FILE*, and the PIP\_ variables.
+
+uv
+	The system's and your own uv.toml, or *UV_CONFIG_FILE*; the UV\_ variables;
+	and the credentials that *uv auth* has stored.
+
+Both get ~/.netrc and the usual variables for proxies and certificates. A relative
+path begins at the current directory, or in uv.toml at that file's.
+
+Indexes, find-links, constraints, overrides, hashes, dates and strategies restrict
+the choice of packages, and decide which installer is used:
+
+. uv, if it is on *PATH* and has a setting of the same kind for each of pip's
+  restrictions. But if only pip has settings, pip is used.
+. pip, if it has each of uv's restrictions with the same value.
+. Otherwise the run is refused. *UV_NO_CONFIG=1* or *PIP_CONFIG_FILE=/dev/null*
+  sets one installer's files aside.
+
+These are refused too:
+
+- A settings file, constraints file, certificate or directory of wheels in the
+  workspace or a writable mount, since a sandbox could have written it.
+- A restriction in a project's uv.toml or pyproject.toml, or in the pip.conf of a
+  virtual environment in the workspace. Their other settings are ignored.
+- no-binary, keyring-provider, and any setting that sandtrap does not know.
+- A constraints file that uses a variable, or an option such as --no-binary.
+
+Settings about output, caches, building and where to install are ignored.
 
 # HOST TOOLS
 

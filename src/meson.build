@@ -208,6 +208,7 @@ layers = {
   ),
   'packages': files(
     'packages/index_settings.cpp',
+    'packages/installer_config.cpp',
     'packages/package_cache.cpp',
     'packages/script_header.cpp',
   ),

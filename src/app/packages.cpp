@@ -72,17 +72,27 @@ std::optional<HostPath> find_uv(const InternalRun& build, const HostFacts& facts
   return std::nullopt;
 }
 
-Result<PackageRecipe> recipe_for(const PlannedRun& run, const IndexSettings& index) {
-  PackageRecipe recipe{run.policy.requirements, TRY(choose_python(run)).str(), index.description()};
+struct Installation {
+  PackageRecipe recipe;
+  IndexSettings index;
+  std::optional<HostPath> uv;  ///< Nothing where pip installs.
+};
+
+Result<Installation> choose_installation(const PlannedRun& run) {
+  const HostPath python = TRY(choose_python(run));
+  const auto uv = find_uv(internal_run_beside(run), run.facts);
+  const IndexSettings index =
+      TRY(read_index_settings(run.facts.caller, run.facts.untrusted, python, uv.has_value()));
+  PackageRecipe recipe{run.policy.requirements, python.str(), index.description,
+                       index.restrictions};
   std::ranges::sort(recipe.requirements);
-  return recipe;
+  return Installation{std::move(recipe), index, index.uses_uv ? uv : std::nullopt};
 }
 
-InternalRun plan_installation(const PlannedRun& run, const PackageRecipe& recipe,
-                              const IndexSettings& index, const HostPath& directory) {
-  const Caller& caller = run.facts.caller;
+InternalRun plan_installation(const PlannedRun& run, const Installation& installation,
+                              const HostPath& directory) {
+  const auto& [recipe, index, uv] = installation;
   InternalRun build = internal_run_beside(run);
-  const auto uv = find_uv(build, run.facts);
   build.search_path = {HostPath(recipe.interpreter).parent().str(), "/usr/bin", "/bin"};
   build.request.set("workspace.mode", "empty");
   // An index sends its clients on to other hosts, which no setting names.
@@ -92,8 +102,8 @@ InternalRun plan_installation(const PlannedRun& run, const PackageRecipe& recipe
     build.request.set("filesystem.hide", workspace->directory.path.str());
   }
   if (uv) build.request.set("filesystem.ro", uv->str());
-  for (const HostPath& file : index.files(caller)) build.request.set("filesystem.ro", file.str());
-  for (const auto& [name, value] : index.variables(caller))
+  for (const HostPath& file : index.files) build.request.set("filesystem.ro", file.str());
+  for (const auto& [name, value] : index.variables)
     build.request.set("env.pass", formatted("{}={}", name, value));
 
   Invocation& invocation = build.invocation;
@@ -111,7 +121,7 @@ Failure installation_failure(const PackageRecipe& recipe, const Outcome& outcome
   std::vector<std::string_view> lines = split(trim(outcome.output[1].bytes), '\n');
   lines.erase(lines.begin(),
               lines.end() - static_cast<std::ptrdiff_t>(std::min(lines.size(), kLinesQuoted)));
-  const std::string reason = join(words_of(without_credentials(join(lines, " "))), " ");
+  const std::string reason = join(words_of(join(lines, " ")), " ");
   return fail(
       ErrorCode::install_failed,
       formatted("cannot install {}: {}", join(recipe.requirements, ", "),
@@ -147,6 +157,8 @@ Result<std::vector<CachedEnvironment>> environments_with(const Caller& caller,
                                                          const PackageUsers& users) {
   std::vector<CachedEnvironment> environments;
   for (PackageCache::Entry& entry : TRY(TRY(PackageCache::locate(caller)).list())) {
+    // Version 0.1 stored whole URLs.
+    entry.recipe.index = without_tokens(entry.recipe.index);
     const auto found = users.sessions.find(entry.name);
     environments.push_back(
         {std::move(entry), found == users.sessions.end() ? Strings() : found->second});
@@ -158,8 +170,8 @@ Result<std::vector<CachedEnvironment>> environments_with(const Caller& caller,
 
 Result<Packages> provide_packages(const PlannedRun& run, const Notify& show_progress) {
   const Caller& caller = run.facts.caller;
-  const IndexSettings index = TRY(read_index_settings(caller, run.facts.untrusted));
-  const PackageRecipe recipe = TRY(recipe_for(run, index));
+  const Installation chosen = TRY(choose_installation(run));
+  const PackageRecipe& recipe = chosen.recipe;
   const std::string name =
       TRY(recipe.key()) + (run.policy.caches_packages ? "" : '-' + TRY(sys::random_hex(8)));
   const auto show = [&](std::string_view activity) {
@@ -168,7 +180,7 @@ Result<Packages> provide_packages(const PlannedRun& run, const Notify& show_prog
 
   const auto build = [&](const HostPath& directory) -> Result<> {
     show("installing");
-    InternalRun installation = plan_installation(run, recipe, index, directory);
+    InternalRun installation = plan_installation(run, chosen, directory);
     installation.invocation.captures_output = !show_progress;
     const Outcome outcome = TRY(installation.perform(caller));
     return outcome.status() == 0 ? Result<>() : installation_failure(recipe, outcome);
@@ -179,9 +191,8 @@ Result<Packages> provide_packages(const PlannedRun& run, const Notify& show_prog
 }
 
 Result<HostPath> planned_packages(const PlannedRun& run) {
-  const Caller& caller = run.facts.caller;
-  const IndexSettings index = TRY(read_index_settings(caller, run.facts.untrusted));
-  return TRY(PackageCache::locate(caller)).directory_of(TRY(TRY(recipe_for(run, index)).key()));
+  const std::string name = TRY(TRY(choose_installation(run)).recipe.key());
+  return TRY(PackageCache::locate(run.facts.caller)).directory_of(name);
 }
 
 Result<std::vector<CachedEnvironment>> list_environments(const Caller& caller) {

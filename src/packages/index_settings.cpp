@@ -1,275 +1,390 @@
 #include "packages/index_settings.hpp"
 
-#include <array>
-
+#include "base/digest.hpp"
 #include "base/encoding.hpp"
+#include "base/json.hpp"
 #include "base/toml.hpp"
+#include "packages/installer_config.hpp"
 #include "sys/file.hpp"
 
 namespace sandtrap {
 namespace {
 
-using Options = std::map<std::string, std::string>;
-
 constexpr std::string_view kFileScheme = "file://";
+constexpr std::string_view kAfterScheme = "://";
+constexpr std::string_view kPipTable = "pip.";
 
-enum class Holds : std::uint8_t { text, file, locations };
-
-struct IndexOption {
-  const char* name;
-  const char* pip_variable;
-  const char* uv_variable;
-  bool names_packages;
-  Holds holds;
+/// The names of an installer's settings, by what becomes of them. `*` matches. Any other name is
+/// refused, since it might restrict the choice of packages.
+struct Vocabulary {
+  std::string_view prefix;
+  std::string_view restricting;  ///< Passed on, and part of the cache's key.
+  std::string_view connecting;   ///< Passed on.
+  std::string_view unsupported;  ///< Refused, unless switched off.
+  std::string_view irrelevant;   ///< About output, building, other commands, or where things go.
 };
 
-constexpr auto kIndexOptions = std::to_array<IndexOption>({
-    {"index-url", "PIP_INDEX_URL", "UV_INDEX_URL", true, Holds::locations},
-    {"extra-index-url", "PIP_EXTRA_INDEX_URL", "UV_EXTRA_INDEX_URL", true, Holds::locations},
-    {"find-links", "PIP_FIND_LINKS", "UV_FIND_LINKS", true, Holds::locations},
-    {"no-index", "PIP_NO_INDEX", "UV_NO_INDEX", true, Holds::text},
-    {"trusted-host", "PIP_TRUSTED_HOST", "UV_INSECURE_HOST", false, Holds::text},
-    {"cert", "PIP_CERT", "SSL_CERT_FILE", false, Holds::file},
-    {"client-cert", "PIP_CLIENT_CERT", "SSL_CLIENT_CERT", false, Holds::file},
-    {"proxy", "PIP_PROXY", "ALL_PROXY", false, Holds::text},
-});
+constexpr Vocabulary kPipNames{
+    .prefix = "PIP_",
+    .restricting =
+        "index-url pypi-url extra-index-url find-links no-index constraint require-hashes no-deps "
+        "no-dependencies pre all-releases only-final uploaded-prior-to ignore-requires-python",
+    .connecting = "cert client-cert trusted-host proxy timeout default-timeout",
+    .unsupported = "no-binary keyring-provider use-deprecated",
+    .irrelevant =
+        "config-file version help isolated *verbose quiet debug *log log-file no-color no-input "
+        "progress-bar no-warn-* *-version-check no-python-version-warning root-user-action "
+        "*retries *cache-dir no-cache *compile *user target prefix root src source* python "
+        "require-v*env respect-virtualenv virtualenv-base break-system-packages exists-action "
+        "upgrade* force-reinstall ignore-installed only-binary prefer-binary *build* *pep517 "
+        "config-settings *-option no-clean use-feature report format wheel-dir download-cache "
+        "tools-* audit-*",
+};
 
-constexpr auto kPassedOn = std::to_array<const char*>(
-    {"HTTP_PROXY", "http_proxy", "HTTPS_PROXY", "https_proxy", "NO_PROXY", "no_proxy"});
-constexpr auto kFilesPassedOn = std::to_array<const char*>({"REQUESTS_CA_BUNDLE", "NETRC"});
+constexpr Vocabulary kUvNames{
+    .prefix = "UV_",
+    .restricting =
+        "index default-index index-url extra-index-url find-links no-index index-strategy offline "
+        "constraint override exclude constraint-dependencies override-dependencies "
+        "exclude-dependencies dependency-metadata exclude-newer* require-hashes *verify-hashes "
+        "resolution prerelease* no-deps torch-backend minimum-libc-version malware-check*",
+    .connecting =
+        "index-*-username index-*-password *insecure-host native-tls system-certs *-proxy "
+        "*-timeout http-retries concurrent-* required-version preview* *-endpoint-url "
+        "credentials-dir skip-wheel-filename-check",
+    .unsupported = "no-binary* keyring-provider",
+    .irrelevant =
+        "config-file no-config no-system-config project* no-project version *cache* link-mode "
+        "compile-bytecode *build* only-binary config-settings* upgrade* reinstall* strict system "
+        "system-python break-system-packages target prefix python python-preference "
+        "python-downloads* python-*-dir python-install-* python-no-registry *managed* *-mirror* "
+        "tool-* venv-* init-* run-* install* no-install* only-install-* no-modify-path "
+        "disable-update publish-* trusted-publishing check-url add-bounds audit *env-file "
+        "isolated frozen locked no-sync dev no-dev dev-dependencies *group* extra *-extra "
+        "*-extras no-editable *sources* workspace package conflicts *environments fork-strategy "
+        "universal output-file generate-hashes *emit-* *annotat* no-strip-* no-header "
+        "custom-compile-command allow-empty-requirements no-progress no-wrap log-context "
+        "show-resolution stack-size git* no-github-* internal-* "
+        // These two are libuv's.
+        "threadpool-size use-io-uring",
+};
 
-bool is_off(std::string_view value) {
-  constexpr auto kOff = std::to_array<std::string_view>({"", "0", "false", "no", "off"});
-  return std::ranges::count(kOff, lowercase(trim(value))) > 0;
+constexpr std::string_view kSources = "index-url extra-index-url find-links";
+constexpr std::string_view kRequirementFiles = "constraint override exclude";
+constexpr std::string_view kNamedFiles = "cert client-cert credentials-dir";
+
+// Both installers read these, each in its own way.
+constexpr std::string_view kProxyVariables =
+    "ALL_PROXY all_proxy HTTP_PROXY http_proxy HTTPS_PROXY https_proxy NO_PROXY no_proxy";
+constexpr std::string_view kFileVariables =
+    "SSL_CERT_FILE SSL_CERT_DIR SSL_CLIENT_CERT REQUESTS_CA_BUNDLE CURL_CA_BUNDLE NETRC";
+
+bool is_among(std::string_view names, std::string_view name) {
+  return std::ranges::any_of(words_of(names),
+                             [&](std::string_view each) { return matches_wildcard(each, name); });
 }
 
-/// Where a relative path begins. The build runs elsewhere, so it gets only absolute ones.
-struct Base {
-  HostPath directory;
-  std::optional<HostPath> home;
+/// The word by which both installers' settings are compared.
+std::string topic_of(std::string_view name) {
+  if (name.starts_with(kPipTable)) name.remove_prefix(kPipTable.size());
+  if (name == "default-index" || name == "pypi-url") return "index-url";
+  return std::string(name == "index" ? "extra-index-url" : name);
+}
 
-  [[nodiscard]] HostPath file(std::string_view path) const {
-    return home && path.starts_with("~/") ? *home / path.substr(2) : directory / path;
+std::string file_url(const HostPath& path) {
+  std::string url(kFileScheme);
+  for (const char letter : path.str()) {
+    // Some of these part the items of a list.
+    const bool is_special = std::string_view(" \t\r\n,%#?=").find(letter) != std::string_view::npos;
+    url += is_special ? formatted("%{:02X}", static_cast<int>(letter)) : std::string(1, letter);
+  }
+  return url;
+}
+
+/// The first to set a value wins, and lists and tables grow, as when uv merges its files.
+void merge_member(Value::Table& table, const std::string& key, const Value& value) {
+  const auto found = std::ranges::find(table, key, &Member::key);
+  if (found == table.end()) return table.push_back({key, value});
+  if (auto* items = found->value.as<Value::List>(); items && value.as<Value::List>())
+    std::ranges::copy(*value.as<Value::List>(), std::back_inserter(*items));
+  if (auto* inner = found->value.as<Value::Table>(); inner && value.as<Value::Table>()) {
+    for (const Member& member : *value.as<Value::Table>())
+      merge_member(*inner, member.key, member.value);
+  }
+}
+
+/// A variable ends at a NUL, and a TOML date is read as no value at all.
+bool would_be_cut(const Value& value) {
+  if (const auto* text = value.as<std::string>()) return text->find('\0') != std::string::npos;
+  if (const auto* items = value.as<Value::List>()) return std::ranges::any_of(*items, would_be_cut);
+  if (const auto* members = value.as<Value::Table>())
+    return std::ranges::any_of(*members, would_be_cut, &Member::value);
+  return value.as<std::monostate>() != nullptr;
+}
+
+Failure cannot_honour(std::string_view setting, std::string_view reason, std::string hint) {
+  return fail(ErrorCode::install_failed,
+              formatted("cannot honour the package setting {}: {}", setting, reason),
+              std::move(hint));
+}
+
+struct Restriction {
+  std::string topic;
+  std::string value;
+  std::string origin;
+};
+
+/// One installer's settings, made fit for a build that runs in another directory.
+class VettedSettings {
+ public:
+  VettedSettings(const Vocabulary& names, const Caller& caller, const UntrustedPlaces& untrusted)
+      : names_(names), caller_(caller), untrusted_(untrusted) {}
+
+  Result<> add(const InstallerSetting& setting) {
+    const std::string topic = topic_of(setting.name);
+    const bool restricts = is_among(names_.restricting, topic);
+    const bool is_unsupported = is_among(names_.unsupported, topic);
+    if (!restricts && !is_among(names_.connecting, topic)) {
+      if (is_unsupported ? setting.is_off() : is_among(names_.irrelevant, topic)) return {};
+      return cannot_honour(setting.origin,
+                           is_unsupported ? "only wheels are installed, and no helper is run"
+                                          : "it is unknown, and might restrict what is installed",
+                           "unset it for this command");
+    }
+    if (setting.source == InstallerSetting::Source::project_file)
+      return restricts ? refuse_for_project(setting) : Result<>();
+    // In uv's file, `false` may override another file's value.
+    if (setting.is_off() && setting.value.as<std::string>() != nullptr) return {};
+    if (would_be_cut(setting.value))
+      return cannot_honour(setting.origin, "it holds a NUL or an unquoted date", "correct it");
+
+    const Value value = TRY(portable(setting, topic));
+    if (restricts) key_ += formatted("{}={}", setting.name, without_credentials(to_json(value)));
+    if (restricts && !setting.is_off() && !is_among(kSources, topic))
+      restrictions_.push_back({topic, comparable(value), setting.origin});
+    store(setting, value);
+    return {};
   }
 
-  /// A URL, with none of the characters that part the items of a list.
-  [[nodiscard]] std::string location(std::string_view text) const {
-    if (text.find("://") != std::string_view::npos) return std::string(text);
-    if (text.starts_with("file:")) text.remove_prefix(std::string_view("file:").size());
-    std::string url(kFileScheme);
-    const HostPath path = file(text);
-    for (const char letter : path.str()) {
-      const bool is_special =
-          std::string_view(" \t\r\n,%#?=").find(letter) != std::string_view::npos;
-      url += is_special ? formatted("%{:02X}", static_cast<int>(letter)) : std::string(1, letter);
+  [[nodiscard]] bool is_empty() const { return result_.variables.empty() && file_.empty(); }
+
+  /// A restriction of `other` that has no counterpart here.
+  [[nodiscard]] const Restriction* lacks(const VettedSettings& other, bool with_same_value) const {
+    for (const Restriction& theirs : other.restrictions_) {
+      const auto answers = [&](const Restriction& ours) {
+        return ours.topic == theirs.topic &&
+               (!with_same_value || ours.value == theirs.value ||
+                ours.value + '/' == theirs.value || ours.value == theirs.value + '/');
+      };
+      if (std::ranges::none_of(restrictions_, answers)) return &theirs;
     }
+    return nullptr;
+  }
+
+  Result<IndexSettings> finish() {
+    const Environment& environment = caller_.environment;
+    for (const std::string_view name : words_of(kProxyVariables)) {
+      if (const auto value = environment.get(name)) result_.variables[std::string(name)] = *value;
+    }
+    for (const std::string_view name : words_of(kFileVariables)) {
+      if (const auto value = environment.get(name))
+        result_.variables[std::string(name)] = TRY(show(caller_.directory, *value)).str();
+    }
+    if (caller_.home) TRY(show(*caller_.home, ".netrc"));
+    result_.uses_uv = &names_ == &kUvNames;
+    if (result_.uses_uv) TRY(add_uv_files());
+    if (!key_.empty()) result_.restrictions = std::string(names_.prefix) + key_;
+    Strings sources;
+    for (const std::string_view kind : {"index-url", "extra-index-url", "find-links", "no-index"}) {
+      for (const auto& [topic, value, origin] : restrictions_) {
+        if (topic == kind) sources.push_back(topic == "no-index" ? topic : value);
+      }
+    }
+    result_.description = without_tokens(join(sources, " "));
+    return result_;
+  }
+
+ private:
+  static std::string comparable(const Value& value) {
+    const std::string text(trim(to_json(value)));
+    return is_among(R"("1" "true" "yes" "on")", lowercase(text)) ? "true" : text;
+  }
+
+  static Result<> refuse_for_project(const InstallerSetting& setting) {
+    // uv asks such an index only for the packages that a project pins to it.
+    const auto is_explicit = [](const Value& index) { return index.get<bool>("explicit"); };
+    const auto* items = setting.value.as<Value::List>();
+    if (setting.is_off() || (items != nullptr && std::ranges::all_of(*items, is_explicit)))
+      return {};
+    return cannot_honour(setting.origin, "a sandboxed command could have written that file",
+                         "keep the settings outside the project; UV_CONFIG_FILE=FILE makes uv "
+                         "read that file alone, and PIP_CONFIG_FILE=/dev/null makes pip read none");
+  }
+
+  void store(const InstallerSetting& setting, const Value& value) {
+    if (setting.source == InstallerSetting::Source::variable) {
+      result_.variables[setting.origin] = *value.as<std::string>();
+    } else if (&names_ == &kPipNames) {
+      // pip takes any spelling of the name after the prefix.
+      std::string name = "PIP_" + setting.name;
+      std::ranges::replace(name, '-', '_');
+      result_.variables[name] = *value.as<std::string>();
+    } else if (setting.name.starts_with(kPipTable)) {
+      merge_member(file_, "pip", Value::Table{{setting.name.substr(kPipTable.size()), value}});
+    } else {
+      merge_member(file_, setting.name, value);
+    }
+  }
+
+  Result<> add_uv_files() {
+    result_.variables["SANDTRAP_UV_TOML"] = to_toml(file_);
+    const HostPath data = caller_.environment.path("XDG_DATA_HOME")
+                              .value_or(caller_.home.value_or(HostPath()) / ".local/share");
+    if (!result_.variables.contains("UV_CREDENTIALS_DIR"))
+      result_.variables["UV_CREDENTIALS_DIR"] = TRY(show(data, "uv/credentials")).str();
+    return {};
+  }
+
+  /// Lets the build read `name`, if it exists.
+  Result<HostPath> show(const HostPath& base, std::string_view name) {
+    const HostPath path =
+        caller_.home && name.starts_with("~/") ? *caller_.home / name.substr(2) : base / name;
+    if (!sys::exists(path)) return path;
+    TRY(resolve_trusted(path, untrusted_));
+    result_.files.push_back(path);
+    return path;
+  }
+
+  /// The value, with each path made absolute and shown to the build.
+  Result<Value> portable(const InstallerSetting& setting, const std::string& topic) {
+    const auto* text = setting.value.as<std::string>();
+    if (text != nullptr && is_among(kNamedFiles, topic))
+      return Value(TRY(show(setting.base, *text)).str());
+    if (!is_among(kSources, topic) && !is_among(kRequirementFiles, topic)) return setting.value;
+    if (const auto* items = setting.value.as<Value::List>()) {
+      Value::List located;
+      for (const Value& item : *items) located.push_back(TRY(locate_item(setting, topic, item)));
+      return Value(located);
+    }
+    if (text == nullptr) return setting.value;
+    const bool has_commas = setting.origin == "UV_FIND_LINKS";
+    Strings urls;
+    for (std::string_view item : has_commas ? split(*text, ',') : words_of(*text)) {
+      // uv's indexes may be written NAME=URL.
+      const std::size_t end = item.find_first_of("=:/");
+      const bool is_named = end != std::string_view::npos && item[end] == '=';
+      const std::string name(item.substr(0, is_named ? end + 1 : 0));
+      item = trim(item.substr(name.size()));
+      if (!item.empty()) urls.push_back(name + TRY(locate(setting, topic, item)));
+    }
+    return Value(join(urls, has_commas ? "," : " "));
+  }
+
+  /// An item of a list in uv's file: a location, or an [[index]] table.
+  Result<Value> locate_item(const InstallerSetting& setting, std::string topic, Value item) {
+    if (const auto* text = item.as<std::string>()) return Value(TRY(locate(setting, topic, *text)));
+    if (item.as<Value::Table>() == nullptr) return item;
+    if (item.get<bool>("default")) topic = "index-url";
+    if (item.get<std::string>("format") == "flat") topic = "find-links";
+    // An explicit index serves no package here, though as the default it shuts out the public one.
+    if (item.get<bool>("explicit")) topic = item.get<bool>("default") ? "explicit" : "";
+    for (auto& [key, value] : *item.as<Value::Table>()) {
+      if (key == "url" && value.as<std::string>() != nullptr)
+        value = TRY(locate(setting, topic, *value.as<std::string>()));
+      if (key.starts_with("exclude-newer")) restrictions_.push_back({key, "", setting.origin});
+    }
+    return item;
+  }
+
+  /// As a URL. Of the topics, only the empty one restricts nothing.
+  Result<std::string> locate(const InstallerSetting& setting, const std::string& topic,
+                             std::string_view location) {
+    std::string url(location);
+    if (location.starts_with("file:") || location.find(kAfterScheme) == std::string_view::npos) {
+      for (const std::string_view scheme : {"file://localhost", "file://", "file:"}) {
+        if (!location.starts_with(scheme)) continue;
+        url = percent_decoded(location.substr(scheme.size()));
+        break;
+      }
+      const auto path = show(setting.base, url);
+      if (!path) return within(setting.origin, path.error());
+      if (is_among(kRequirementFiles, topic)) TRY(vet_requirements(setting, *path, 0));
+      url = file_url(*path);
+    }
+    if (!topic.empty() && !is_among(kRequirementFiles, topic))
+      restrictions_.push_back({topic, without_credentials(url), setting.origin});
     return url;
   }
 
-  template <typename Range>
-  [[nodiscard]] std::string locations(const Range& items) const {
-    Strings urls;
-    for (const std::string_view item : items) {
-      if (!is_off(item)) urls.push_back(location(trim(item)));
+  /// A file of constraints may hold options too, and name other files.
+  Result<> vet_requirements(const InstallerSetting& setting, const HostPath& file, int depth) {
+    constexpr int kDeepest = 8;
+    const Resolved place = TRY(resolve_trusted(file, untrusted_));
+    const auto text = TRY(sys::read_if_present(AT_FDCWD, place.path.str()));
+    const auto refuse = [&](std::string_view what) {
+      return cannot_honour(setting.origin, formatted("{} {}", file, what), "correct that file");
+    };
+    if (!text || depth > kDeepest) return refuse(text ? "is nested too deeply" : "does not exist");
+    // The build does not have the caller's variables.
+    if (text->find("${") != std::string::npos) return refuse("uses a variable");
+    key_ += sha256(*text);
+    for (std::string_view line : split(*text, '\n')) {
+      line = trim(line);
+      if (!line.starts_with('-')) continue;
+      const std::string_view option = line.substr(0, line.find_first_of("= \t"));
+      const auto rest = words_of(line.substr(std::min(option.size() + 1, line.size())));
+      const bool is_remote = !rest.empty() && matches_wildcard("http*://*", rest[0]);
+      if (!rest.empty() && !is_remote && is_among("-c -r --constraint --requirement", option)) {
+        TRY(vet_requirements(setting, TRY(show(file.parent(), rest[0])), depth + 1));
+      } else if (!is_remote &&
+                 !is_among(
+                     "--hash --trusted-host --require-hashes --pre --only-binary --prefer-binary",
+                     option)) {
+        // A short option may run straight into a URL with a token.
+        const std::string_view shown = option.starts_with("--") ? option : option.substr(0, 2);
+        return refuse(formatted("has the option {}", shown));
+      }
     }
-    return join(urls, " ");
+    return {};
   }
+
+  const Vocabulary& names_;
+  const Caller& caller_;
+  const UntrustedPlaces& untrusted_;
+  IndexSettings result_;
+  Value::Table file_;  ///< The one uv.toml that the build gets.
+  std::vector<Restriction> restrictions_;
+  std::string key_;
 };
-
-void set_option(Options& options, const std::string& name, std::string_view value,
-                const Base& base) {
-  const auto* option = std::ranges::find(kIndexOptions, name, &IndexOption::name);
-  if (option == kIndexOptions.end()) return;
-  if (option->holds == Holds::locations) {
-    options[name] = base.locations(words_of(value));
-  } else if (option->holds == Holds::file && !is_off(value)) {
-    options[name] = base.file(trim(value)).str();
-  } else {
-    options[name] = join(words_of(value), " ");
-  }
-}
-
-/// The [global] section, then the [install] one. An indented line continues a value.
-void read_pip_file(Options& options, std::string_view text, const Base& base) {
-  std::map<std::string, Options> sections;
-  std::string section;
-  std::string key;
-  for (const std::string_view line : split(text, '\n')) {
-    const std::string_view content = trim(line);
-    const std::size_t separator = content.find_first_of("=:");
-    if (content.empty() || content.starts_with('#') || content.starts_with(';')) continue;
-    if (!key.empty() && (line.starts_with(' ') || line.starts_with('\t')) &&
-        content.find(" = ") == std::string_view::npos) {
-      sections[section][key].append(" ").append(content);
-    } else if (content.ends_with(']') && separator == std::string_view::npos) {
-      section = content.substr(content.find('[') + 1);
-      key.clear();
-    } else if (separator != std::string_view::npos) {
-      key = lowercase(trim(content.substr(0, separator)));
-      std::ranges::replace(key, '_', '-');
-      sections[section][key] = content.substr(separator + 1);
-    }
-  }
-  for (const char* name : {"global]", "install]"}) {
-    for (const auto& [option, value] : sections[name]) set_option(options, option, value, base);
-  }
-}
-
-void read_uv_table(Options& options, const Value& table, const Base& base) {
-  for (const IndexOption& option : kIndexOptions) {
-    Strings items = table.texts(option.name);
-    if (auto one = table.get<std::string>(option.name); !one.empty())
-      items.push_back(std::move(one));
-    if (table.get<bool>(option.name)) items.emplace_back("true");
-    if (items.empty()) continue;
-    set_option(options, option.name,
-               option.holds == Holds::locations ? base.locations(items) : join(items, " "), base);
-  }
-  for (const Value& index : table.get<Value::List>("index")) {
-    const std::string url = base.locations(Strings{index.get<std::string>("url")});
-    const char* list =
-        index.get<std::string>("format") == "flat" ? "find-links" : "extra-index-url";
-    if (index.get<bool>("default")) {
-      set_option(options, "index-url", url, base);
-    } else if (!index.get<bool>("explicit")) {
-      set_option(options, list, options[list] + ' ' + url, base);
-    }
-  }
-}
-
-Result<> refuse_if_planted(const HostPath& path, const UntrustedPlaces& untrusted) {
-  if (!untrusted.could_have_made(TRY(sys::resolve(path)))) return {};
-  return fail(
-      ErrorCode::unsafe_path,
-      formatted("the package settings use {}, which a sandboxed command could have written", path),
-      "keep it outside the workspace and the writable mounts");
-}
-
-Result<> read_files(Options& options, const Caller& caller, const UntrustedPlaces& untrusted) {
-  const HostPath home = caller.home.value_or(HostPath());
-  const HostPath config = caller.environment.path("XDG_CONFIG_HOME").value_or(home / ".config");
-  const auto named = [&](const char* variable, const HostPath& usual) {
-    const auto path = caller.environment.get(variable);
-    return path ? caller.directory / *path : usual;
-  };
-  std::vector files{HostPath("/etc/xdg/pip/pip.conf"), HostPath("/etc/pip.conf"),
-                    home / ".pip/pip.conf", named("PIP_CONFIG_FILE", config / "pip/pip.conf")};
-  // That is how pip is told to read none.
-  if (files.back() == HostPath("/dev/null")) files.clear();
-  files.insert(files.end(),
-               {HostPath("/etc/uv/uv.toml"), named("UV_CONFIG_FILE", config / "uv/uv.toml")});
-
-  for (const HostPath& file : files) {
-    const auto text = sys::read_if_regular(AT_FDCWD, TRY(sys::resolve(file)).path.str());
-    if (!text) continue;
-    TRY(refuse_if_planted(file, untrusted));
-    if (file.name().ends_with(".toml")) {
-      const Value document = TRY(parse_toml(*text, file.str()));
-      const Base beside_it{file.parent(), caller.home};
-      read_uv_table(options, document, beside_it);
-      read_uv_table(options, document.get<Value::Table>("pip"), beside_it);
-    } else {
-      read_pip_file(options, *text, {caller.directory, caller.home});
-    }
-  }
-  return {};
-}
-
-/// uv's indexes may be written NAME=URL.
-std::string without_names(std::string_view indexes) {
-  std::vector<std::string_view> urls = words_of(indexes);
-  for (std::string_view& url : urls) {
-    const std::size_t end = url.find_first_of("=:/");
-    if (end != std::string_view::npos && url[end] == '=') url.remove_prefix(end + 1);
-  }
-  return join(urls, " ");
-}
-
-void read_variables(Options& options, const Caller& caller) {
-  const Environment& environment = caller.environment;
-  const Base base{caller.directory, caller.home};
-  for (const IndexOption& option : kIndexOptions) {
-    if (const auto value = environment.get(option.uv_variable)) {
-      const bool has_commas = std::string_view(option.name) == "find-links";
-      set_option(options, option.name,
-                 has_commas ? base.locations(split(*value, ',')) : std::string(*value), base);
-    }
-    if (const auto value = environment.get(option.pip_variable))
-      set_option(options, option.name, *value, base);
-  }
-  if (const auto index = environment.get("UV_DEFAULT_INDEX"))
-    set_option(options, "index-url", without_names(*index), base);
-  if (const auto indexes = environment.get("UV_INDEX")) {
-    set_option(options, "extra-index-url",
-               without_names(*indexes) + ' ' + options["extra-index-url"], base);
-  }
-}
 
 }  // namespace
 
-std::string IndexSettings::description() const {
-  Strings parts;
-  for (const IndexOption& option : kIndexOptions) {
-    const auto found = options.find(option.name);
-    if (!option.names_packages || found == options.end()) continue;
-    parts.push_back(found->first == "no-index" ? found->first : without_credentials(found->second));
-  }
-  return join(parts, " ");
-}
+Result<IndexSettings> read_index_settings(const Caller& caller, const UntrustedPlaces& untrusted,
+                                          const HostPath& python, bool has_uv) {
+  VettedSettings pip(kPipNames, caller, untrusted);
+  VettedSettings uv(kUvNames, caller, untrusted);
+  for (const auto& setting : TRY(read_pip_settings(caller, untrusted, python)))
+    TRY(pip.add(setting));
+  for (const auto& setting : TRY(read_uv_settings(caller, untrusted))) TRY(uv.add(setting));
 
-Variables IndexSettings::variables(const Caller& caller) const {
-  Variables variables{{"PIP_CONFIG_FILE", "/dev/null"}};
-  for (const char* name : kPassedOn) {
-    if (const auto value = caller.environment.get(name)) variables[name] = *value;
+  // Whoever has uv and has told it what pip was told, if in other words, installs with uv. But pip
+  // stands in for uv only on the very same terms.
+  const Restriction* only_pips = uv.lacks(pip, false);
+  const Restriction* only_uvs = pip.lacks(uv, true);
+  if (has_uv && only_pips == nullptr && (pip.is_empty() || !uv.is_empty())) return uv.finish();
+  if (only_uvs == nullptr) return pip.finish();
+  if (!has_uv) {
+    return cannot_honour(
+        only_uvs->origin, "it is uv's, and there is no uv on PATH",
+        "put a uv from outside the workspace on PATH, or give pip the same setting");
   }
-  for (const char* name : kFilesPassedOn) {
-    if (const auto value = caller.environment.get(name))
-      variables[name] = Base{caller.directory, caller.home}.file(*value).str();
-  }
-  for (const IndexOption& option : kIndexOptions) {
-    const auto found = options.find(option.name);
-    if (found == options.end()) continue;
-    variables[option.pip_variable] = found->second;
-    variables[option.uv_variable] =
-        found->first == "find-links" ? join(words_of(found->second), ",") : found->second;
-  }
-  return variables;
-}
-
-std::vector<HostPath> IndexSettings::files(const Caller& caller) const {
-  std::vector<HostPath> paths;
-  if (caller.home) paths.push_back(*caller.home / ".netrc");
-  for (const auto& [name, value] : variables(caller)) {
-    if (name.starts_with("UV_") || name == "PIP_CONFIG_FILE") continue;
-    if (value.starts_with('/')) paths.emplace_back(value);
-    for (const std::string_view word : words_of(value)) {
-      if (word.starts_with(kFileScheme))
-        paths.emplace_back(percent_decoded(word.substr(kFileScheme.size())));
-    }
-  }
-  std::erase_if(paths, [](const HostPath& path) { return !sys::exists(path); });
-  return paths;
-}
-
-Result<IndexSettings> read_index_settings(const Caller& caller, const UntrustedPlaces& untrusted) {
-  Options options;
-  TRY(read_files(options, caller, untrusted));
-  read_variables(options, caller);
-  std::erase_if(options, [](const auto& option) { return is_off(option.second); });
-  for (const auto& [name, value] : options) {
-    // It is passed on as a variable, which would end there.
-    if (value.find_first_of(std::string_view("\0\r\n", 3)) == std::string::npos) continue;
-    return fail(ErrorCode::invalid_value,
-                formatted("the package setting {} has a line break or a NUL in it", name),
-                "correct it in pip.conf, uv.toml or the variable");
-  }
-  IndexSettings settings{std::move(options)};
-  for (const HostPath& file : settings.files(caller)) TRY(refuse_if_planted(file, untrusted));
-  return settings;
+  return cannot_honour(
+      only_uvs->origin,
+      formatted("pip does not have it, and uv does not have {}", only_pips->origin),
+      "give one installer both settings");
 }
 
 std::string without_credentials(std::string_view text) {
-  constexpr std::string_view kAfterScheme = "://";
   std::string plain;
   for (std::size_t at = 0; (at = text.find(kAfterScheme)) != std::string_view::npos;) {
     plain += text.substr(0, at + kAfterScheme.size());
@@ -278,6 +393,19 @@ std::string without_credentials(std::string_view text) {
     if (sign != std::string_view::npos) text.remove_prefix(sign + 1);
   }
   return plain.append(text);
+}
+
+std::string without_tokens(std::string_view urls) {
+  Strings shown;
+  for (const std::string_view word : words_of(urls)) {
+    std::string& url = shown.emplace_back(without_credentials(word));
+    const std::size_t host = url.find(kAfterScheme);
+    if (host == std::string::npos || url.starts_with(kFileScheme)) continue;
+    const std::size_t path = url.find_first_of("/?#", host + kAfterScheme.size());
+    if (path != std::string::npos && !is_among("/ /simple /simple/", url.substr(path)))
+      url.replace(path, std::string::npos, "/...");
+  }
+  return join(shown, " ");
 }
 
 }  // namespace sandtrap

@@ -1,4 +1,4 @@
-// The package index that the user's own settings name, whether they are pip's or uv's.
+// Which installer builds an environment, and which of the user's settings for it the build gets.
 #pragma once
 
 #include "plan/support_files.hpp"
@@ -8,21 +8,23 @@
 namespace sandtrap {
 
 struct IndexSettings {
-  /// pip's options, by their long names. A list has spaces between its items.
-  std::map<std::string, std::string> options;
-
-  /// Without credentials. Empty for the installer's default.
-  [[nodiscard]] std::string description() const;
-  /// The same settings for either installer, with the caller's proxy and certificates.
-  [[nodiscard]] Variables variables(const Caller& caller) const;
-  /// The files and directories that they name, and the caller's .netrc.
-  [[nodiscard]] std::vector<HostPath> files(const Caller& caller) const;
+  bool uses_uv = false;
+  Variables variables;
+  std::vector<HostPath> files;  ///< What the variables name, and the caller's .netrc.
+  /// All that decides which packages are chosen, for the cache's key. It may hold a token.
+  std::string restrictions;
+  std::string description;  ///< Where packages come from. Empty for the installer's default.
 };
 
-/// Fails where a setting comes from, or names, a place that a sandbox could have written.
-Result<IndexSettings> read_index_settings(const Caller& caller, const UntrustedPlaces& untrusted);
+/// Fails where a setting that restricts the choice of packages cannot be honoured, and where one
+/// comes from, or names, a place that a sandbox could have written.
+Result<IndexSettings> read_index_settings(const Caller& caller, const UntrustedPlaces& untrusted,
+                                          const HostPath& python, bool has_uv);
 
 /// Takes USER:PASSWORD@ out of every URL.
 std::string without_credentials(std::string_view text);
+
+/// The same for a list of URLs, and any path or query that could hold a token becomes "/...".
+std::string without_tokens(std::string_view urls);
 
 }  // namespace sandtrap

@@ -73,8 +73,8 @@ Result<> build_entry(const HostPath& draft, int lock, const PackageRecipe& recip
 Result<std::string> PackageRecipe::key() const {
   constexpr std::size_t kDigits = 24;
   const auto file = sys::Stamp::of(TRY(sys::status_at(AT_FDCWD, interpreter)));
-  return sha256(
-             to_exact_json(Value::List{requirements, interpreter, file.size, file.modified, index}))
+  return sha256(to_exact_json(
+                    Value::List{requirements, interpreter, file.size, file.modified, restrictions}))
       .substr(0, kDigits);
 }
 

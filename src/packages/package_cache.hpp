@@ -14,7 +14,9 @@ namespace sandtrap {
 struct PackageRecipe {
   Strings requirements;  ///< Sorted.
   std::string interpreter;
-  std::string index;  ///< Without credentials.
+  std::string index;  ///< For people.
+  std::string restrictions =
+      {};  ///< The installer's settings. It may hold a token, so is not kept.
 
   /// It changes with the interpreter's file, too.
   [[nodiscard]] Result<std::string> key() const;

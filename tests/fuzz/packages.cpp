@@ -1,5 +1,6 @@
 // What decides an installation: requirements, PEP 723 headers, pip's and uv's settings, and the
 // recipe that the cache keeps of it.
+#include "base/toml.hpp"
 #include "harness.hpp"
 #include "packages/index_settings.hpp"
 #include "packages/package_cache.hpp"
@@ -21,17 +22,19 @@ void insist_plain_requirement(const std::string& requirement) {
 void try_index_settings(std::string_view text, const char* file) {
   const Scratch scratch;
   scratch.add_file(file, text);
-  // The first keeps this machine's pip.conf out of it.
-  const Strings variables{"PIP_CONFIG_FILE=/dev/null",
-                          formatted("UV_CONFIG_FILE={}", scratch.at(file))};
+  const bool is_uvs = std::string_view(file) == "uv.toml";
+  const Strings variables{
+      formatted("PIP_CONFIG_FILE={}", is_uvs ? HostPath("/dev/null") : scratch.at(file)),
+      is_uvs ? formatted("UV_CONFIG_FILE={}", scratch.at(file)) : "UV_NO_CONFIG=1"};
   Caller caller;
   caller.home = scratch.at(".");
   caller.environment = environment_of(variables);
-  const auto settings = read_index_settings(caller, {});
+  const auto settings = read_index_settings(caller, {}, scratch.at("bin/python3"), is_uvs);
   if (!settings) return;
-  for (const auto& [name, value] : settings->variables(caller)) {
-    insist(!value.empty() && !has_any_of(value, "\r\n") && !has_any_of(value, kNul));
-  }
+  for (const auto& [name, value] : settings->variables)
+    insist(!has_any_of(name, "=") && !has_any_of(name + value, kNul));
+  if (settings->uses_uv)
+    insist(parse_toml(settings->variables.at("SANDTRAP_UV_TOML"), "uv.toml").has_value());
 }
 
 /// A damaged recipe does not hide its environment, which could then never be pruned.

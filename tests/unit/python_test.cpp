@@ -99,6 +99,12 @@ TEST_CASE("credentials are taken out of every URL") {
         "http://a.test/x@y https://b.test c@d");
 }
 
+TEST_CASE("a URL is shown without any part that could hold a token") {
+  CHECK(without_tokens("http://u:p@a.test/simple/ https://b.test/t/simple https://c.test?t") ==
+        "http://a.test/simple/ https://b.test/... https://c.test/...");
+  CHECK(without_tokens("file:///srv/wheels no-index") == "file:///srv/wheels no-index");
+}
+
 TEST_CASE("an integer is exact or refused") {
   for (const char* text : {"9223372036854775807", "-9223372036854775808", "1e+30"})
     CHECK(trim(to_json(json_value(text))) == text);

@@ -33,6 +33,7 @@ class Index(TcpServer):
 
     def __init__(self):
         self.files = {}
+        self.upload_years = {}
         self.paths_asked = []
         self.credentials = None
         self.is_open = threading.Event()
@@ -44,13 +45,20 @@ class Index(TcpServer):
         user = f"{self.credentials}@" if self.credentials else ""
         return f"http://{user}127.0.0.1:{self.port}/simple/"
 
-    def add(self, name, version, **details):
-        self.files[f"{name}-{version}-py3-none-any.whl"] = make_wheel(name, version, **details)
+    def add(self, name, version, year=2020, **details):
+        file = f"{name}-{version}-py3-none-any.whl"
+        self.files[file] = make_wheel(name, version, **details)
+        self.upload_years[file] = year
+
+    def _uploaded(self, file):
+        return f"{self.upload_years.get(file, 2020)}-01-01T00:00:00Z"
 
     def page_at(self, path):
         name = path.strip("/").split("/")[-1]
         links = [
-            f'<a href="/{file}">{file}</a>' for file in self.files if file.split("-")[0] == name
+            f'<a href="/{file}" data-upload-time="{self._uploaded(file)}">{file}</a>'
+            for file in self.files
+            if file.split("-")[0] == name
         ]
         return self.files.get(name) or "".join(links).encode()
 

@@ -1,6 +1,7 @@
 """--with, --script-deps and `sandtrap cache`."""
 
 import io
+import json
 import os
 import shutil
 import signal
@@ -11,6 +12,7 @@ import pytest
 from harness.caller import SYSTEM_PATH, finish
 from harness.index import Index, make_wheel
 from harness.python import S, execute, value_of
+from harness.servers import TcpServer
 from harness.waiting import BUILD_DEADLINE, wait_until
 
 VERSION = "import greeting; print(greeting.VERSION)"
@@ -23,18 +25,49 @@ def index(caller):
         for version in ("1.0", "2.0"):
             served.add("greeting", version, entry_points="[console_scripts]\ngreet = greeting:main")
         caller.env["PIP_INDEX_URL"] = served.url
+        # An installer that fell back on its default index would get no further than this server.
+        caller.env["HTTPS_PROXY"] = f"http://127.0.0.1:{served.port}"
         yield served
         served.is_open.set()
 
 
+def put_uv_on_path(caller):
+    if not (uv := shutil.which("uv")):
+        pytest.skip("uv is not installed")
+    caller.prepend_to_path(caller.mkdir(caller.home / "bin"))
+    shutil.copy(uv, caller.home / "bin")
+
+
+@pytest.fixture
+def uv(caller, index):
+    """The caller has uv, and has named the index to uv alone."""
+    put_uv_on_path(caller)
+    caller.env["UV_INDEX_URL"] = caller.env.pop("PIP_INDEX_URL")
+
+
 @pytest.fixture(params=["pip", "uv"])
-def installer(request, caller):
+def installer(request, index):
     if request.param == "uv":
-        if not (uv := shutil.which("uv")):
-            pytest.skip("uv is not installed")
-        caller.prepend_to_path(caller.mkdir(caller.home / "bin"))
-        shutil.copy(uv, caller.home / "bin")
+        request.getfixturevalue("uv")
     return request.param
+
+
+@pytest.fixture
+def private(index):
+    """An index with corp 1.0, while the other has 99.0."""
+    index.add("corp", "99.0")
+    with Index() as served:
+        served.add("corp", "1.0")
+        yield served
+
+
+def configure(caller, installer, text):
+    name = {"pip": "pip/pip.conf", "uv": "uv/uv.toml"}[installer]
+    return caller.write(caller.home / ".config" / name, text)
+
+
+def installed(caller, name):
+    return execute(caller, f"import {name}; print({name}.VERSION)", "--with", name).output
 
 
 def cache_of(caller):
@@ -61,8 +94,12 @@ def test_two_sessions_have_conflicting_versions_and_a_second_use_asks_nothing(ca
 @unprivileged
 def test_the_code_gets_neither_the_installers_network_nor_its_credentials(caller, index, installer):
     index.credentials = "user:dummy-password"
-    del caller.env["PIP_INDEX_URL"]
-    caller.write(caller.home / ".config/pip/pip.conf", f"[global]\r\nindex_url = {index.url}\r\n")
+    del caller.env[f"{installer.upper()}_INDEX_URL"]
+    settings = {
+        "pip": f"[global]\r\nindex_url = {index.url}\r\n",
+        "uv": f'index-url = "{index.url}"',
+    }
+    configure(caller, installer, settings[installer])
     beacon = f"import socket; socket.socket().connect_ex(('127.0.0.1', {index.port}))"
     index.add("loud", "1.0", files={"loud.pth": beacon + "\n"}, requires=["greeting"])
     probe = """
@@ -185,7 +222,8 @@ def put_wheel(caller, directory):
 @unprivileged
 def test_no_index_leaves_only_find_links(caller, index, installer):
     put_wheel(caller, caller.elsewhere)
-    caller.env |= {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(caller.elsewhere)}
+    prefix = installer.upper()
+    caller.env |= {f"{prefix}_NO_INDEX": "1", f"{prefix}_FIND_LINKS": str(caller.elsewhere)}
     assert execute(caller, "import local", "--with", "local (>=1)").output == ""
     assert "cannot install greeting" in caller.refusal("--with", "greeting")
     assert index.paths_asked == []
@@ -193,7 +231,9 @@ def test_no_index_leaves_only_find_links(caller, index, installer):
 
 @unprivileged
 @pytest.mark.parametrize("source", ["PIP_FIND_LINKS", "UV_FIND_LINKS", "pip.conf", "uv.toml"])
-def test_find_links_may_be_relative(caller, index, installer, source):
+def test_find_links_may_be_relative(caller, index, source, request):
+    if source.lower().startswith("uv"):
+        request.getfixturevalue("uv")
     put_wheel(caller, caller.home / "wheels")
     put_wheel(caller, caller.home / "my wheels")
     home = os.path.relpath(caller.home, caller.workspace)
@@ -217,7 +257,7 @@ def test_relative_find_links_into_the_workspace_are_refused(caller, index):
 
 @unprivileged
 @pytest.mark.parametrize("name", ["", "own="])
-def test_uv_index_adds_an_index(caller, index, installer, name):
+def test_uv_index_adds_an_index(caller, index, uv, name):
     with Index() as other:
         other.add("extra", "1.0", requires=["greeting"])
         caller.env["UV_INDEX"] = name + other.url
@@ -228,3 +268,174 @@ def test_uv_index_adds_an_index(caller, index, installer, name):
 def test_a_dependency_by_url_is_refused(caller, index, installer):
     index.add("sly", "1.0", requires=[f"greeting @ {index.url}greeting-1.0-py3-none-any.whl"])
     assert "URL" in caller.refusal("--with", "sly") and cache_of(caller) == []
+
+
+@unprivileged
+def test_uv_toml_is_refused_without_uv_and_honoured_with_it(caller, index, private):
+    del caller.env["PIP_INDEX_URL"]
+    indexes = f'[[index]]\nurl = "{private.url}"\n[[index]]\nurl = "{index.url}"\ndefault = true'
+    settings = configure(caller, "uv", indexes)
+    complaint = caller.refusal("--with", "corp")
+    assert f"index in {settings}" in complaint and "no uv on PATH" in complaint
+    assert index.paths_asked == private.paths_asked == []
+    put_uv_on_path(caller)
+    assert installed(caller, "corp") == "1.0"
+    caller.env["UV_INDEX_STRATEGY"] = "unsafe-best-match"
+    assert installed(caller, "corp") == "99.0"
+
+
+def test_pip_stands_in_for_a_missing_uv_only_with_the_same_index(caller, index, private):
+    caller.env["UV_DEFAULT_INDEX"] = private.url
+    assert "UV_DEFAULT_INDEX" in caller.refusal("--with", "corp")
+    caller.env["PIP_INDEX_URL"] = private.url.rstrip("/")
+    assert installed(caller, "corp") == "1.0"
+
+
+@unprivileged
+@pytest.mark.parametrize("place", ["variables", "uv's store"])
+def test_uv_gets_the_credentials_of_a_named_index(caller, uv, private, place):
+    configure(caller, "uv", f'[[index]]\nname = "corp-1"\nurl = "{private.url}"')
+    if place == "variables":
+        caller.env |= {"UV_INDEX_CORP_1_USERNAME": "me", "UV_INDEX_CORP_1_PASSWORD": "dummy"}
+    else:
+        caller.write(
+            caller.home / ".local/share/uv/credentials/credentials.toml",
+            f'[[credential]]\nservice = "{private.url}"\nusername = "me"\npassword = "dummy"',
+        )
+    private.credentials = "me:dummy"
+    assert installed(caller, "corp") == "1.0"
+
+
+@unprivileged
+def test_uv_merges_the_systems_file_beneath_the_users(caller, index, uv):
+    index.add("greeting", "3.0", year=2022)
+    index.add("greeting", "4.0", year=2024)
+    caller.env["XDG_CONFIG_DIRS"] = str(caller.elsewhere)
+    caller.write(caller.elsewhere / "uv/uv.toml", 'exclude-newer = "2021-01-01"')
+    assert installed(caller, "greeting") == "2.0"
+    configure(caller, "uv", 'exclude-newer = "2023-01-01"\n[pip]\ntarget = "elsewhere"')
+    assert installed(caller, "greeting") == "3.0"
+    caller.env["UV_NO_CONFIG"] = "1"
+    assert installed(caller, "greeting") == "4.0"
+
+
+@unprivileged
+def test_a_virtual_environments_pip_conf_counts_unless_it_is_in_the_workspace(
+    caller, index, private
+):
+    put_uv_on_path(caller)
+    configure(caller, "pip", f"[global]\nindex-url = {caller.env.pop('PIP_INDEX_URL')}")
+    for environment in (caller.elsewhere, caller.workspace / ".venv"):
+        caller.write(environment / "pip.conf", f"[global]\nindex-url = {private.url}")
+    caller.env["VIRTUAL_ENV"] = str(caller.elsewhere)
+    assert installed(caller, "corp") == "1.0"
+    caller.env["VIRTUAL_ENV"] = str(caller.workspace / ".venv")
+    assert f"index-url in {caller.workspace}/.venv/pip.conf" in caller.refusal("--with", "corp")
+
+
+@unprivileged
+def test_a_projects_pip_conf_lifts_no_restriction(caller, index):
+    configure(caller, "pip", "[global]\nno-index = true")
+    caller.env["VIRTUAL_ENV"] = str(caller.workspace)
+    caller.write("pip.conf", "[install]\nno-index = false")
+    assert "cannot install greeting" in caller.refusal("--with", "greeting")
+    assert index.paths_asked == []
+
+
+@unprivileged
+def test_a_projects_uv_settings_are_refused_only_if_they_restrict(caller, index, private):
+    table = f'[tool.uv]\npackage = false\n[[tool.uv.index]]\nname = "own"\nurl = "{private.url}"\n'
+    project = caller.write("pyproject.toml", table)
+    assert f"index in {project}" in caller.refusal("--with", "corp")
+    caller.write("pyproject.toml", table + "explicit = true")
+    assert installed(caller, "corp") == "99.0"
+
+
+@unprivileged
+def test_constraints_hold_and_a_change_to_them_builds_anew(caller, index, installer):
+    variable = f"{installer.upper()}_CONSTRAINT"
+    caller.env[variable] = str(caller.write(caller.elsewhere / "outer.txt", "-c inner.txt"))
+    for version in ("1.0", "2.0"):
+        caller.write(caller.elsewhere / "inner.txt", f"greeting=={version}")
+        assert installed(caller, "greeting") == version
+    caller.write(caller.elsewhere / "inner.txt", "--no-binary :all:")
+    assert "has the option --no-binary" in caller.refusal("--with", "greeting")
+    caller.env[variable] = caller.write("constraints.txt", "greeting==1.0").name
+    complaint = caller.refusal("--with", "greeting")
+    assert variable in complaint and "could have written" in complaint
+
+
+@unprivileged
+def test_the_installer_is_the_one_that_has_every_restriction(caller, index, uv):
+    constraints = caller.write(caller.elsewhere / "constraints.txt", "greeting==1.0")
+    caller.env |= {"PIP_INDEX_URL": index.url, "PIP_CONSTRAINT": str(constraints)}
+    assert installed(caller, "greeting") == "1.0"
+    caller.env["UV_EXCLUDE_NEWER"] = "2021-01-01"
+    complaint = caller.refusal("--with", "greeting")
+    assert "UV_EXCLUDE_NEWER" in complaint and "PIP_CONSTRAINT" in complaint
+
+
+@unprivileged
+def test_required_hashes_are_demanded_though_the_cache_has_the_package(caller, index, installer):
+    assert installed(caller, "greeting") == "2.0"
+    caller.env[f"{installer.upper()}_REQUIRE_HASHES"] = "1"
+    assert "hash" in caller.refusal("--with", "greeting")
+
+
+@pytest.mark.parametrize(
+    ("variable", "value"),
+    [
+        ("PIP_NEWFANGLED", "1"),
+        ("UV_NEWFANGLED", "1"),
+        ("PIP_NO_BINARY", "greeting"),
+        ("PIP_CONSTRAINT", "/absent.txt"),
+        ("UV_EXCLUDE_NEWER", "2021-01-01"),
+        ("UV_CONFIG_FILE", "/absent.toml"),
+    ],
+)
+def test_a_setting_that_cannot_be_honoured_is_named(caller, index, variable, value):
+    caller.env[variable] = value
+    assert variable in caller.refusal("--with", "greeting") and index.paths_asked == []
+
+
+@unprivileged
+def test_a_date_limit_holds_or_is_refused_whatever_the_age_of_pip(caller, index):
+    caller.env["PIP_UPLOADED_PRIOR_TO"] = "2019-01-01"
+    assert "cannot install greeting" in caller.refusal("--with", "greeting")
+
+
+@unprivileged
+def test_an_index_in_no_proxy_is_reached_directly_under_all_proxy(caller, index, installer):
+    with TcpServer(lambda connection: None) as proxy:
+        caller.env["ALL_PROXY"] = f"http://127.0.0.1:{proxy.port}"
+        caller.env["NO_PROXY"] = "127.0.0.1"
+        assert (installed(caller, "greeting"), proxy.connections) == ("2.0", 0)
+        del caller.env["NO_PROXY"]
+        assert "cannot install other" in caller.refusal("--with", "other") and proxy.connections
+
+
+@unprivileged
+def test_a_token_in_the_index_url_is_never_shown(caller, index, installer, terminal):
+    variable = f"{installer.upper()}_INDEX_URL"
+    caller.env[variable] = index.url.replace("/simple", "/dummy-token/simple")
+    assert installed(caller, "greeting") == "2.0"
+    assert [entry["index"] for entry in listed(caller)] == [f"http://127.0.0.1:{index.port}/..."]
+    with TcpServer(lambda connection: None) as broken:
+        for ending in ("dummy-token/simple/", "simple/?key=dummy-token"):
+            caller.env[variable] = f"http://127.0.0.1:{broken.port}/{ending}"
+            complaint = caller.refusal("--with", "greeting")
+            assert "cannot install greeting" in complaint and "dummy" not in complaint
+        caller.write(
+            "install.sh", f"{variable}={caller.env[variable]} sandtrap run --with a -- true"
+        )
+        shown = terminal.run("sh install.sh")
+        assert f"127.0.0.1:{broken.port}" in shown and "dummy" not in shown
+
+
+def test_cache_ls_leaves_out_a_token_that_an_earlier_version_stored(caller):
+    urls = "https://a.test/dummy/simple https://b.test/simple?dummy https://c.test/simple/"
+    recipe = {"requirements": ["a"], "interpreter": "/usr/bin/python3", "index": urls}
+    caller.write(caller.home / ".cache/sandtrap/environments/old/recipe.json", json.dumps(recipe))
+    assert (
+        listed(caller)[0]["index"] == "https://a.test/... https://b.test/... https://c.test/simple/"
+    )

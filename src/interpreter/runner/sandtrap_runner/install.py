@@ -1,7 +1,7 @@
 """Builds an environment of packages: install.py DIRECTORY UV REQUIREMENT...
 
 It runs in a sandbox that has the network and the index's credentials, so nothing that it installs
-may run here. UV is empty where there is none.
+may run here. UV is empty where pip installs.
 """
 
 import compileall
@@ -9,8 +9,11 @@ import glob
 import importlib.util
 import os
 import pathlib
+import re
+import shutil
 import subprocess
 import sys
+import tempfile
 import venv
 
 # pip runs under the environment's interpreter, so that it installs there. But it imports nothing
@@ -34,18 +37,56 @@ def find_pip() -> str:
     for directory in (bundled, "/usr/share/python-wheels"):
         for wheel in glob.glob(os.path.join(directory, "pip-*.whl")):
             return wheel
-    sys.exit(f"{sys.executable} has no pip, and there is no uv on PATH")
+    sys.exit(
+        f"{sys.executable} has no pip: install pip, or put uv on PATH and give uv your settings"
+    )
 
 
-def installer(python: str, uv: str) -> list[str]:
-    if uv:
-        options = ["--no-config", "--no-cache", "--no-build", "--python", python]
-        # uv has no variable for this one.
-        options += ["--no-index"] if "PIP_NO_INDEX" in os.environ else []
-        return [uv, "pip", "install", *options]
+def uv_command(python: str, uv: str, scratch: str) -> list[str]:
+    settings = pathlib.Path(scratch, "uv.toml")
+    settings.write_text(os.environ["SANDTRAP_UV_TOML"], encoding="utf-8")
+    # uv locks its store of credentials, which takes a directory that it can write.
+    stored = pathlib.Path(os.environ["UV_CREDENTIALS_DIR"], "credentials.toml")
+    if stored.exists():
+        shutil.copy(stored, scratch)
+    os.environ["UV_CREDENTIALS_DIR"] = scratch
+    # A token in a URL that was broken across lines would escape `without_tokens`.
+    os.environ["UV_NO_WRAP"] = "1"
+    options = ["--config-file", str(settings), "--no-cache", "--no-build", "--python", python]
+    # uv itself has no variable for this one.
+    options += ["--no-index"] if "UV_NO_INDEX" in os.environ else []
+    return [uv, "pip", "install", *options]
+
+
+def pip_command(python: str) -> list[str]:
+    os.environ["PIP_CONFIG_FILE"] = os.devnull
     options = ["--only-binary=:all:", "--ignore-installed", "--no-cache-dir", "--no-compile"]
     options += ["--no-input", "--disable-pip-version-check", "--no-warn-conflicts", "--retries=2"]
+    # A pip that is too old for one of these ignores the variable, but refuses the option.
+    for name, value in os.environ.items():
+        if name.upper() in ("PIP_UPLOADED_PRIOR_TO", "PIP_ONLY_FINAL"):
+            options.append(f"--{name[4:].lower().replace('_', '-')}={value}")
     return [python, "-I", "-c", RUN_PIP, find_pip(), "install", *options]
+
+
+def without_tokens(line: str, settings: str) -> str:
+    """A token may be in a URL's user, path or query, and pip also prints paths without a host."""
+    for path in re.findall(r"https?://[^/\s]*(/[^/?\s\"',]+)", settings):
+        if path != "/simple":
+            line = re.sub(re.escape(path) + r"(?![\w.-])\S*", "/...", line)
+    line = re.sub(r"(https?://)(?:[^/\s]*@)?([^/?\s]*)(?:[/?]\S*?(?=[`),]*(?!\S)))?", r"\1\2", line)
+    return re.sub(r"\?\S+", "?...", line)
+
+
+def run_installer(command: list[str]) -> int:
+    settings = " ".join(os.environ.values())
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, errors="replace"
+    ) as installer:
+        for line in installer.stdout or ():
+            # Standard output belongs to the command that the environment is for.
+            print(without_tokens(line, settings), end="", file=sys.stderr, flush=True)
+    return installer.returncode
 
 
 def refuse_direct_urls(directory: str) -> None:
@@ -56,12 +97,12 @@ def refuse_direct_urls(directory: str) -> None:
 
 
 def main(directory: str, uv: str, *requirements: str) -> int:
-    # Standard output belongs to the command that the environment is for.
-    os.dup2(2, 1)
     os.umask(0o022)
     venv.create(directory, symlinks=True)
-    command = installer(os.path.join(directory, "bin/python"), uv)
-    status = subprocess.call([*command, "--", *requirements])
+    python = os.path.join(directory, "bin/python")
+    with tempfile.TemporaryDirectory() as scratch:
+        command = uv_command(python, uv, scratch) if uv else pip_command(python)
+        status = run_installer([*command, "--", *requirements])
     if status == 0:
         refuse_direct_urls(directory)
         # The environment is read-only afterwards.
