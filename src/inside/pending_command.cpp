@@ -38,7 +38,7 @@ Result<> prepare_sandbox(const InitSettings& settings, const sys::Channel& init)
   if (plan.broker) TRY(settings.network.listen(network.get()));
   const auto [proc, scratch] = TRY(sys::expect<RootStaged>(init, "init"));
   if (proc.get() >= 0) {
-    shrink_pid_space(proc.get(), plan);
+    TRY(shrink_pid_space(proc.get(), plan));
     if (auto guarded = guard_proc(proc.get(), scratch.get(), plan.identity); !guarded)
       return within("at /proc", guarded.error());
   }
