@@ -81,6 +81,7 @@ python_runner = files(
   'src/interpreter/runner/sandtrap_runner/request.py',
   'src/interpreter/runner/sandtrap_runner/restrictions.py',
   'src/interpreter/runner/sandtrap_runner/rewriting.py',
+  'src/interpreter/runner/sandtrap_runner/safe_text.py',
   'src/interpreter/runner/sandtrap_runner/salvage.py',
   'src/interpreter/runner/sandtrap_runner/search_path.py',
   'src/interpreter/runner/sandtrap_runner/state.py',

@@ -8,7 +8,6 @@ from ._async_sandbox import AsyncKeyValueStore, AsyncSandbox
 from ._decorator import sandbox
 from ._errors import (
     BinaryNotFoundError,
-    CommandError,
     ConflictError,
     KeyNotFoundError,
     PolicyError,
@@ -17,8 +16,6 @@ from ._errors import (
     SandboxExecutionError,
     SandboxFileError,
     SandboxFileNotFoundError,
-    SandboxLimitError,
-    SandboxTimeoutError,
     SandtrapError,
     SerializationError,
     SessionError,
@@ -27,6 +24,7 @@ from ._errors import (
 from ._pool import shutdown_workers
 from ._results import (
     Change,
+    CommandError,
     Denial,
     Diff,
     FileInfo,
@@ -34,6 +32,8 @@ from ._results import (
     PythonException,
     PythonResult,
     Result,
+    SandboxLimitError,
+    SandboxTimeoutError,
     Usage,
 )
 from ._sandbox import Sandbox

@@ -1,12 +1,12 @@
-"""The exceptions, and which of them stands for each of sandtrap's error codes."""
+"""The exceptions, and which of them stands for each of sandtrap's error codes.
+
+The exceptions that carry a `Result` are defined beside it.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Literal
-
-if TYPE_CHECKING:
-    from ._results import Result
+from typing import Any, Literal
 
 ToolErrorCode = Literal["validation_error", "permission_error", "timeout", "internal_error"]
 
@@ -83,16 +83,6 @@ class SerializationError(SandtrapError):
     code = "serialization"
 
 
-class CommandError(SandtrapError):
-    """A command failed under `check=True`."""
-
-    code = "command_failed"
-
-    def __init__(self, message: str, result: Result) -> None:
-        super().__init__(message)
-        self.result = result
-
-
 class SandboxExecutionError(SandtrapError):
     """Python code raised an exception in the sandbox. The sandbox wrote all of these texts."""
 
@@ -103,21 +93,6 @@ class SandboxExecutionError(SandtrapError):
         self.message = message
         self.error_type = error_type
         self.traceback_str = traceback_str
-
-
-class SandboxLimitError(SandtrapError):
-    """A limit ended the work. `limit` is its profile key; a decorated call has no `result`."""
-
-    code = "limit"
-
-    def __init__(self, limit: str, result: Result | None = None) -> None:
-        super().__init__(f"the sandbox's {limit} limit was reached")
-        self.limit = limit
-        self.result = result
-
-
-class SandboxTimeoutError(SandboxLimitError, TimeoutError):
-    """The limit was the timeout."""
 
 
 class ToolError(Exception):
@@ -152,7 +127,3 @@ _KINDS: Mapping[str, type[SandtrapError]] = {
 def reported_error(error: Mapping[str, Any]) -> SandtrapError:
     """The exception for the `error` object of sandtrap's JSON."""
     return _KINDS.get(error["code"], SandtrapError)(error["message"], error["code"], error["hint"])
-
-
-def limit_error(limit: str, result: Result | None = None) -> SandboxLimitError:
-    return (SandboxTimeoutError if limit == "timeout" else SandboxLimitError)(limit, result)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal
 
-from ._errors import CommandError, SandboxExecutionError, limit_error
+from ._errors import SandboxExecutionError, SandtrapError
 
 Document = Mapping[str, Any]
 _STDERR_IN_MESSAGE = 2000
@@ -61,6 +61,35 @@ class Result:
         ending = self.stderr[-_STDERR_IN_MESSAGE:].strip()
         message = f"the command exited with status {self.exit_code}"
         raise CommandError(f"{message}: {ending}" if ending else message, self)
+
+
+class CommandError(SandtrapError):
+    """A command failed under `check=True`."""
+
+    code = "command_failed"
+
+    def __init__(self, message: str, result: Result) -> None:
+        super().__init__(message)
+        self.result = result
+
+
+class SandboxLimitError(SandtrapError):
+    """A limit ended the work. `limit` is its profile key; a decorated call has no `result`."""
+
+    code = "limit"
+
+    def __init__(self, limit: str, result: Result | None = None) -> None:
+        super().__init__(f"the sandbox's {limit} limit was reached")
+        self.limit = limit
+        self.result = result
+
+
+class SandboxTimeoutError(SandboxLimitError, TimeoutError):
+    """The limit was the timeout."""
+
+
+def limit_error(limit: str, result: Result | None = None) -> SandboxLimitError:
+    return (SandboxTimeoutError if limit == "timeout" else SandboxLimitError)(limit, result)
 
 
 @dataclass(frozen=True)

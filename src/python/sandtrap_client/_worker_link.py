@@ -12,10 +12,11 @@ from importlib.util import MAGIC_NUMBER
 from typing import BinaryIO, TextIO, cast
 
 from ._binary import parse, spawn
-from ._errors import SandtrapError, limit_error, reported_error
+from ._errors import SandtrapError, reported_error
 from ._operation import Operation
 from ._output import Output
 from ._pipes import Pipes, Whole
+from ._results import limit_error
 from ._worker import GREETING, LENGTH, REPORT
 from ._worker_plan import LAUNCH_DIRECTORY, WORKER_SECONDS, Settings, worker_command
 

@@ -20,6 +20,13 @@ STANDARD_PATH = [entry for entry in sys.path if entry]
 if ADDS_OWN_DIRECTORY:
     sys.path[0] = HOME  # Until there is code to run.
 
+NAMESPACE = vars(sys.modules["__main__"])  # The code's globals.
+VALUE = "__sandtrap_value__"  # The global that receives the value of the last expression.
+
+# From ast and inspect, which take longer to import than Python takes to start.
+ALLOW_TOP_LEVEL_AWAIT = 0x2000
+IS_COROUTINE = 0x80
+
 
 class StandardImports:
     """Keeps a json.py or a token.py of the workspace from standing in for the library's."""

@@ -5,7 +5,7 @@ import contextlib
 from collections.abc import Callable, Coroutine
 from types import CodeType
 
-from .execution import IS_COROUTINE, NAMESPACE, Execution
+from . import IS_COROUTINE, NAMESPACE
 
 # A task may catch its cancellation. These come to a small part of what a timeout allows.
 CANCELLATIONS = 10
@@ -22,7 +22,7 @@ loop = asyncio.new_event_loop()
 loop.set_exception_handler(report_failure)
 
 
-def evaluate(execution: Execution, code: CodeType) -> None:
+def evaluate(code: CodeType, was_ended: Callable[[], bool]) -> None:
     """A call that is ended takes its own tasks along, and leaves those of earlier calls."""
     earlier = asyncio.all_tasks(loop)
     try:
@@ -30,7 +30,7 @@ def evaluate(execution: Execution, code: CodeType) -> None:
         if code.co_flags & IS_COROUTINE:
             finish(result)
     finally:
-        if execution.is_cut_short or execution.exceeded_ticks:
+        if was_ended():
             cancel(lambda: asyncio.all_tasks(loop) - earlier)
 
 

@@ -4,7 +4,7 @@ import reprlib
 from collections import deque
 from itertools import islice
 
-from .report import bounded, name_of
+from .safe_text import bounded, name_of
 
 LONGEST_REPR = 1000
 # Python refuses to write much more in decimal, or takes very long.

@@ -4,7 +4,14 @@ import os
 import sys
 from os import getpid  # By name, since the code may leave a mock in the module.
 
-from . import ADDS_OWN_DIRECTORY, StandardImports
+from . import (
+    ADDS_OWN_DIRECTORY,
+    ALLOW_TOP_LEVEL_AWAIT,
+    IS_COROUTINE,
+    NAMESPACE,
+    VALUE,
+    StandardImports,
+)
 from .request import Request, read_all
 
 TYPE_CHECKING = False
@@ -14,13 +21,7 @@ if TYPE_CHECKING:
 
     from .counting import Counter
 
-NAMESPACE = vars(sys.modules["__main__"])
-VALUE = "__sandtrap_value__"
 LIMIT_STATUS = 137
-
-# From ast and inspect, which take longer to import than Python takes to start.
-ALLOW_TOP_LEVEL_AWAIT = 0x2000
-IS_COROUTINE = 0x80
 
 
 class Execution:
@@ -66,7 +67,7 @@ class Execution:
             if self.code.co_flags & IS_COROUTINE or "sandtrap_runner.awaiting" in sys.modules:
                 with StandardImports():
                     from .awaiting import evaluate
-                evaluate(self, self.code)
+                evaluate(self.code, lambda: self.is_cut_short or self.exceeded_ticks)
             else:
                 eval(self.code, NAMESPACE)
         finally:
@@ -104,8 +105,9 @@ class Execution:
         value = NAMESPACE.pop(VALUE, None)
         if self.error is not None or self.request.wants_report or any(notices.values()):
             with StandardImports():
-                from .report import report
-            report(self, value, notices, answer)
+                from .report import describe, send
+            document = describe(self.request, self.filename, value, self.error, self.counter)
+            send(document | notices, answer)
 
 
 def status_of(code: object) -> int:

@@ -7,8 +7,9 @@ import os
 import signal
 from typing import NoReturn
 
+from . import NAMESPACE
 from .counting import wait_for_threads
-from .execution import NAMESPACE, Execution
+from .execution import Execution
 from .warm import WarmInterpreter, nanoseconds_in, peak_bytes_in
 
 WAKING_SIGNALS = {signal.SIGCHLD, signal.SIGUSR1}

@@ -7,8 +7,8 @@ import sys
 from types import CodeType
 from typing import NoReturn
 
-from . import search_path, state, tracebacks
-from .execution import NAMESPACE, Execution
+from . import NAMESPACE, search_path, state, tracebacks
+from .execution import Execution
 from .project_modules import ProjectModules
 from .warm import STOP_SIGNAL, WarmInterpreter
 

@@ -16,7 +16,7 @@ from collections.abc import Iterator
 from importlib.util import MAGIC_NUMBER
 from typing import Any
 
-from .execution import NAMESPACE
+from . import NAMESPACE
 from .pickling_types import TYPING_REDUCERS, Reduction
 
 PROTOCOL = 5

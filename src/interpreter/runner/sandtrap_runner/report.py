@@ -3,25 +3,17 @@
 import json
 import os
 import sys
-from collections.abc import Callable
 from types import ModuleType
 
-from . import StandardImports
-from .execution import NAMESPACE, Execution
+from . import NAMESPACE, StandardImports
+from .request import Request
+from .safe_text import bounded, name_of
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from .counting import Counter
 
 LONGEST_TEXT = 256 << 10
-
-
-def name_of(value: object) -> str:
-    return str(vars(type)["__name__"].__get__(type(value)))
-
-
-def bounded(spell: Callable[[object], str], value: object, longest: int) -> str:
-    try:
-        text = str.__str__(spell(value))
-    except BaseException as error:
-        text = f"<{name_of(value)} that cannot be shown: {name_of(error)}>"
-    return text if len(text) <= longest else text[: longest - 3] + "..."
 
 
 def variables() -> dict[str, object]:
@@ -37,10 +29,10 @@ def variables() -> dict[str, object]:
     return shown(public)
 
 
-def exception_of(execution: Execution, error: BaseException) -> dict[str, str]:
+def exception_of(request: Request, filename: str, error: BaseException) -> dict[str, str]:
     with StandardImports():
         from .tracebacks import show
-    traceback = show(execution, error)
+    traceback = show(request, filename, error)
     return {
         "type": name_of(error),
         "message": bounded(str, error, LONGEST_TEXT),
@@ -48,17 +40,25 @@ def exception_of(execution: Execution, error: BaseException) -> dict[str, str]:
     }
 
 
-def report(execution: Execution, value: object, notices: dict[str, object], answer: int) -> None:
-    """`answer` is negative where nobody is listening."""
-    error, counter = execution.error, execution.counter
-    document: dict[str, object] = {
+def describe(
+    request: Request,
+    filename: str,
+    value: object,
+    error: "BaseException | None",
+    counter: "Counter | None",
+) -> dict[str, object]:
+    return {
         "value": None if value is None else bounded(repr, value, LONGEST_TEXT),
-        "exception": None if error is None else exception_of(execution, error),
-        "variables": variables() if execution.request.wants_report else {},
+        "exception": None if error is None else exception_of(request, filename, error),
+        "variables": variables() if request.wants_report else {},
         "ticks": None if counter is None else counter.ticks,
-        "exceeded_ticks": execution.exceeded_ticks,
+        "exceeded_ticks": counter is not None and counter.exceeded is not None,
     }
-    text = json.dumps(document | notices, ensure_ascii=False, separators=(",", ":"))
+
+
+def send(document: dict[str, object], answer: int) -> None:
+    """`answer` is negative where nobody is listening."""
+    text = json.dumps(document, ensure_ascii=False, separators=(",", ":"))
     try:
         if answer >= 0:
             os.write(answer, text.encode(errors="replace"))

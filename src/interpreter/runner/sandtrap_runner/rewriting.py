@@ -2,7 +2,7 @@
 
 import _ast
 
-from .execution import ALLOW_TOP_LEVEL_AWAIT, VALUE
+from . import ALLOW_TOP_LEVEL_AWAIT, VALUE
 from .request import Request
 
 TYPE_CHECKING = False

@@ -7,7 +7,7 @@ import traceback
 from importlib.util import decode_source
 
 from . import HOME
-from .execution import Execution
+from .request import Request
 
 
 def remember(filename: str, source: bytes) -> None:
@@ -25,12 +25,12 @@ def drop_own_frames(summary: traceback.TracebackException) -> None:
         pending.extend(filter(None, related))
 
 
-def show(execution: Execution, error: BaseException) -> str:
+def show(request: Request, filename: str, error: BaseException) -> str:
     """Prints it as Python would, and returns it."""
-    if not execution.request.reads_file:
-        remember(execution.filename, execution.source)
+    if not request.reads_file:
+        remember(filename, request.source)
     frames = error.__traceback__
-    while frames is not None and frames.tb_frame.f_code.co_filename != execution.filename:
+    while frames is not None and frames.tb_frame.f_code.co_filename != filename:
         frames = frames.tb_next
     summary = traceback.TracebackException(type(error), error, frames)
     drop_own_frames(summary)
