@@ -21,6 +21,7 @@ layers = {
     'sys/fd.cpp',
     'sys/file.cpp',
     'sys/ip_socket.cpp',
+    'sys/locked_directory.cpp',
     'sys/lookup.cpp',
     'sys/manifest.cpp',
     'sys/memory_file.cpp',

@@ -1,12 +1,11 @@
 #include "app/doctor.hpp"
 
-#include <cstdlib>
 #include <tuple>
 
 #include "app/run.hpp"
 #include "survey/diagnosis.hpp"
 #include "sys/file.hpp"
-#include "sys/tree.hpp"
+#include "sys/locked_directory.hpp"
 
 namespace sandtrap {
 namespace {
@@ -15,31 +14,6 @@ namespace {
 constexpr std::string_view kProbe =
     R"(echo >new && { rmdir old || ! command -v rmdir; } &&
        while read -r name value; do [ "$name" != Seccomp: ] || echo "filter $value"; done </proc/self/status)";
-
-/// A throwaway workspace, so that the probe does not depend on the size of the caller's.
-class ProbeWorkspace {
- public:
-  explicit ProbeWorkspace(const Caller& caller) {
-    std::string path =
-        (caller.environment.path("TMPDIR").value_or(HostPath("/tmp")) / "sandtrap-doctor-XXXXXX")
-            .str();
-    if (::mkdtemp(path.data()) == nullptr) return;
-    path_ = HostPath(path);
-    ::mkdir((*path_ / "old").c_str(), S_IRWXU);
-  }
-  ProbeWorkspace(const ProbeWorkspace&) = delete;
-  ProbeWorkspace& operator=(const ProbeWorkspace&) = delete;
-  ProbeWorkspace(ProbeWorkspace&&) = delete;
-  ProbeWorkspace& operator=(ProbeWorkspace&&) = delete;
-  ~ProbeWorkspace() {
-    if (path_) std::ignore = sys::remove_tree(AT_FDCWD, path_->str());
-  }
-
-  [[nodiscard]] const std::optional<HostPath>& path() const { return path_; }
-
- private:
-  std::optional<HostPath> path_;
-};
 
 HealthCheck fault(std::string_view name, Health health, const Error& error) {
   return {name, health, error.message, error.hint};
@@ -115,16 +89,19 @@ HealthCheck check_cgroup(const PreparedRun& run) {
 }  // namespace
 
 Result<Checkup> examine_host(const Caller& caller) {
-  const ProbeWorkspace workspace(caller);
+  // A throwaway workspace, so that the probe does not depend on the size of the caller's.
+  const auto workspace = sys::TemporaryDirectory::create(
+      caller.environment.path("TMPDIR").value_or(HostPath("/tmp")), "sandtrap-doctor-");
   PolicyRequest request;
   request.set("limits.timeout", "30s");
   request.set("workspace.changes", "discard");
-  if (workspace.path()) {
-    request.set("workspace.dir", workspace.path()->str());
+  if (workspace) {
+    ::mkdirat(workspace->fd(), "old", S_IRWXU);
+    request.set("workspace.dir", workspace->path().str());
   } else {
     request.set("workspace.mode", "empty");
   }
-  const std::string probe = formatted("{}{}", workspace.path() ? "" : "mkdir old; ", kProbe);
+  const std::string probe = formatted("{}{}", workspace ? "" : "mkdir old; ", kProbe);
   const auto run = prepare_run(caller, request, {{"/bin/sh", "-c", probe}, true, false});
   if (!run) return Checkup{false, {fault("run", Health::failed, run.error())}, {}};
 

@@ -6,7 +6,7 @@
 #include "app/sessions.hpp"
 #include "base/json.hpp"
 #include "session/store/pruning.hpp"
-#include "sys/file.hpp"
+#include "sys/locked_directory.hpp"
 #include "sys/random.hpp"
 
 namespace sandtrap::mcp {
@@ -93,8 +93,7 @@ Result<ServedSession> ServedSession::open(const Caller& caller,
 }
 
 Result<> ServedSession::check_still_there() const {
-  const auto named = sys::status_at(AT_FDCWD, session_.path().str());
-  if (named && sys::same_file(*named, TRY(sys::status_of(session_.fd())))) return {};
+  if (sys::is_still_at(session_.fd(), session_.path()).value_or(false)) return {};
   return fail(ErrorCode::session_not_found,
               formatted("the session {} has been removed", session_.name()),
               "the operator must start the server again");

@@ -1,16 +1,15 @@
 #include "packages/package_cache.hpp"
 
-#include <sys/file.h>
 #include <sys/wait.h>
 #include <thread>
 
 #include "base/digest.hpp"
 #include "base/json.hpp"
 #include "sys/file.hpp"
+#include "sys/locked_directory.hpp"
 #include "sys/manifest.hpp"
 #include "sys/pending_file.hpp"
 #include "sys/process.hpp"
-#include "sys/random.hpp"
 #include "sys/resolve.hpp"
 #include "sys/tree.hpp"
 
@@ -21,17 +20,8 @@ using namespace std::chrono_literals;
 
 constexpr const char* kRecipeFile = "recipe.json";
 constexpr const char* kEnvironmentDirectory = "env";
-// No entry's name begins so. Such a directory is locked for as long as somebody works on it.
-constexpr char kUnfinished = '.';
-
-/// Locks the directory that has this path once the lock is held; nothing if that cannot be.
-Fd lock_directory(const HostPath& path, int how) {
-  auto directory = sys::open_at(AT_FDCWD, path.str(), sys::kOpenDirectory);
-  if (!directory || ::flock(directory->get(), how | LOCK_NB) != 0) return {};
-  const auto locked = sys::status_of(directory->get());
-  const auto now = sys::status_at(AT_FDCWD, path.str());
-  return locked && now && sys::same_file(*locked, *now) ? std::move(*directory) : Fd();
-}
+// The prefix of a directory that is being built or removed. No entry's name begins with it.
+constexpr const char* kUnfinished = ".";
 
 void remove_draft(const HostPath& draft) {
   // The installer may take a moment to die.
@@ -48,9 +38,7 @@ Result<std::pair<sys::Child, Fd>> start_janitor(const HostPath& draft, int lock)
     ::setsid();
     std::ignore = sys::close_all_but({lifeline.read_end.get(), lock});
     std::ignore = sys::read_up_to(lifeline.read_end.get(), 1);
-    const auto locked = sys::status_of(lock);
-    const auto now = sys::status_at(AT_FDCWD, draft.str());
-    if (locked && now && sys::same_file(*locked, *now)) remove_draft(draft);
+    if (sys::is_still_at(lock, draft).value_or(false)) remove_draft(draft);
     return 0;
   }));
   return std::pair(std::move(janitor), std::move(lifeline.write_end));
@@ -105,10 +93,10 @@ HostPath PackageCache::directory_of(const std::string& name) const {
 }
 
 std::optional<Packages> PackageCache::open(const std::string& name) const {
-  Fd lock = name.empty() ? Fd() : lock_directory(path_ / name, LOCK_SH);
-  if (!lock) return std::nullopt;
-  ::futimens(lock.get(), nullptr);
-  return Packages{name, directory_of(name), std::move(lock)};
+  auto lock = name.empty() ? Fd() : sys::try_lock_directory(path_ / name, LOCK_SH);
+  if (!lock || !*lock) return std::nullopt;
+  ::futimens(lock->get(), nullptr);
+  return Packages{name, directory_of(name), std::move(*lock)};
 }
 
 Result<Packages> PackageCache::obtain(const std::string& name, const PackageRecipe& recipe,
@@ -120,7 +108,7 @@ Result<Packages> PackageCache::obtain(const std::string& name, const PackageReci
     if (::mkdir(draft.c_str(), S_IRWXU) != 0 && errno != EEXIST)
       return fail_with_errno(errno, formatted("create {}", draft), ErrorCode::io_error);
     // Waiting on the lock itself would last for as long as the builder then uses the entry.
-    const Fd lock = lock_directory(draft, LOCK_EX);
+    const Fd lock = TRY(sys::try_lock_directory(draft, LOCK_EX));
     if (!lock) {
       if (!std::exchange(has_waited, true)) on_waiting();
       std::this_thread::sleep_for(50ms);
@@ -164,20 +152,12 @@ Result<std::vector<PackageCache::Entry>> PackageCache::list() const {
 }
 
 Result<bool> PackageCache::remove(const std::string& name) const {
-  const Fd lock = lock_directory(path_ / name, LOCK_EX);
+  const Fd lock = TRY(sys::try_lock_directory(path_ / name, LOCK_EX));
   if (!lock) return false;
-  // Half an environment must never be found by its name.
-  const HostPath doomed = path_ / formatted("{}old-{}", kUnfinished, TRY(sys::random_hex(12)));
-  TRY(checked(::rename((path_ / name).c_str(), doomed.c_str()), "remove the environment {}", name));
-  TRY(sys::remove_tree(AT_FDCWD, doomed.str()));
+  TRY(sys::remove_tree(AT_FDCWD, TRY(sys::rename_for_removal(path_ / name)).str()));
   return true;
 }
 
-void PackageCache::sweep() const {
-  for (const std::string& name : sys::list_directory(AT_FDCWD, path_.str()).value_or(Strings())) {
-    if (!name.starts_with(kUnfinished)) continue;
-    if (const Fd lock = lock_directory(path_ / name, LOCK_EX)) remove_draft(path_ / name);
-  }
-}
+void PackageCache::sweep() const { sys::sweep_directories(path_, kUnfinished); }
 
 }  // namespace sandtrap

@@ -163,10 +163,14 @@ Result<std::optional<FileStatus>> status_if_present(int directory, const std::st
   return fail_with_errno(errno, "examine " + name);
 }
 
+Result<bool> try_lock(int fd, int how) {
+  if (::flock(fd, how | LOCK_NB) == 0) return true;
+  return errno == EWOULDBLOCK ? Result<bool>(false) : fail_with_errno(errno, "take a lock");
+}
+
 Result<bool> lock(int fd, bool wait) {
-  if (::flock(fd, LOCK_EX | (wait ? 0 : LOCK_NB)) == 0) return true;
-  if (errno == EWOULDBLOCK) return false;
-  return fail_with_errno(errno, "take a lock");
+  if (!wait) return try_lock(fd, LOCK_EX);
+  return TRY(checked(::flock(fd, LOCK_EX), "take a lock")) == 0;
 }
 
 bool exists(const HostPath& path) { return look_up(path.str(), ::access(path.c_str(), F_OK)); }

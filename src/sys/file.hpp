@@ -74,6 +74,8 @@ Result<FileStatus> status_at(int directory, const std::string& path);
 /// Nothing where there is no such entry, or `directory` is -1.
 Result<std::optional<FileStatus>> status_if_present(int directory, const std::string& name);
 
+/// Takes a flock of the kind LOCK_SH or LOCK_EX. False if another process holds one that conflicts.
+Result<bool> try_lock(int fd, int how);
 /// Takes an exclusive flock. False if another process has one, and `wait` is not set.
 Result<bool> lock(int fd, bool wait);
 

@@ -4,6 +4,7 @@
 
 #include "base/json.hpp"
 #include "sys/file.hpp"
+#include "sys/locked_directory.hpp"
 
 namespace sandtrap {
 namespace {
@@ -48,20 +49,14 @@ Result<bool> PruneLog::has_file() const {
   return Failure(status.error());
 }
 
-Result<Fd> PruneLog::lock() const {
-  Fd directory = TRY(sys::open_at(AT_FDCWD, directory_.str(), O_RDONLY | O_DIRECTORY));
-  TRY(sys::lock(directory.get(), true));
-  return directory;
-}
-
 Result<std::vector<PrunedRun>> PruneLog::read() const {
   if (!TRY(has_file())) return std::vector<PrunedRun>();
-  const Fd directory = TRY(lock());
+  const Fd directory = TRY(sys::lock_directory(directory_));
   return read_pruned_runs(directory.get());
 }
 
 Result<> PruneLog::append(const PrunedRun& run) const {
-  const Fd directory = TRY(lock());
+  const Fd directory = TRY(sys::lock_directory(directory_));
   const Fd file = TRY(sys::open_at(directory.get(), kPruneLogFile,
                                    O_WRONLY | O_APPEND | O_CREAT | O_NOFOLLOW, S_IRUSR | S_IWUSR));
   // The line before may lack its end.
@@ -70,7 +65,7 @@ Result<> PruneLog::append(const PrunedRun& run) const {
 
 Result<> PruneLog::trim(const std::function<bool(const PrunedRun&)>& is_unwanted) const {
   if (!TRY(has_file())) return {};
-  const Fd directory = TRY(lock());
+  const Fd directory = TRY(sys::lock_directory(directory_));
   const std::vector<PrunedRun> runs = TRY(read_pruned_runs(directory.get()));
   std::map<HostPath, std::size_t> counts;
   Strings lines;

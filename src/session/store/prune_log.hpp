@@ -41,7 +41,6 @@ class PruneLog {
 
  private:
   [[nodiscard]] Result<bool> has_file() const;
-  [[nodiscard]] Result<Fd> lock() const;
 
   HostPath directory_;
 };

@@ -9,15 +9,13 @@
 #include "session/client/keeper_link.hpp"
 #include "session/store/reserve.hpp"
 #include "sys/file.hpp"
+#include "sys/locked_directory.hpp"
 #include "sys/random.hpp"
 #include "sys/resolve.hpp"
 #include "sys/tree.hpp"
 
 namespace sandtrap {
 namespace {
-
-// No session's name begins so. Such a directory is locked for as long as somebody works on it.
-constexpr char kInPassing = '.';
 
 constexpr const char* kFindRoom = "point XDG_STATE_HOME at a directory of yours that has room";
 
@@ -56,12 +54,6 @@ Result<> fill_draft(const Session& draft, SessionInfo& info, const Actor& owner,
 Failure no_such_session(const std::string& name) {
   return fail(ErrorCode::session_not_found, formatted("there is no session named {}", name),
               "`sandtrap session ls` lists them, and `sandtrap session create` makes one");
-}
-
-/// Its directory may have been removed since it was opened, and its name used again.
-Result<bool> still_has_name(int directory, const HostPath& path) {
-  const auto named = TRY(sys::status_if_present(AT_FDCWD, path.str()));
-  return named && sys::same_file(*named, TRY(sys::status_of(directory)));
 }
 
 Failure unreadable(std::string_view what, Error error) {
@@ -147,7 +139,7 @@ Result<Session> Registry::open(const std::string& name) const {
   Fd directory = TRY(open_directory(name));
   const auto text = sys::read_if_present(directory.get(), Session::kInfoFile);
   if (!text) return unreadable("the session " + name, text.error());
-  if (!*text && !TRY(still_has_name(directory.get(), path_ / name))) return no_such_session(name);
+  if (!*text && !TRY(sys::is_still_at(directory.get(), path_ / name))) return no_such_session(name);
   SessionInfo info = TRY(SessionInfo::parse(text->value_or(""), name));
   return Session(name, path_ / name, std::move(directory), std::move(info));
 }
@@ -190,15 +182,9 @@ Result<std::string> Registry::publish(const Session& draft) const {
 Result<Session> Registry::create(const std::string& name, SessionInfo info, const Actor& owner,
                                  const Filler& fill) const {
   if (!name.empty()) TRY(check_session_name(name));
-  const HostPath path = path_ / formatted("{}new-{}", kInPassing, TRY(sys::random_hex(12)));
   auto created = [&]() -> Result<std::string> {
-    // The lock on the registry keeps a sweep from finding the draft before it is locked itself.
-    Fd registry = TRY(sys::open_at(AT_FDCWD, path_.str(), O_RDONLY | O_DIRECTORY));
-    TRY(sys::lock(registry.get(), true));
-    Fd directory = TRY(sys::create_directory(registry.get(), path.name(), S_IRWXU));
-    TRY(sys::lock(directory.get(), true));
-    registry.close();
-    const Session draft(name, path, std::move(directory), info);
+    const auto directory = TRY(sys::TemporaryDirectory::create(path_, ".new-"));
+    const Session draft(name, directory.path(), TRY(sys::duplicate(directory.fd())), info);
     TRY(fill_draft(draft, info, owner, fill));
     return publish(draft);
   }();
@@ -206,7 +192,6 @@ Result<Session> Registry::create(const std::string& name, SessionInfo info, cons
     fill_reserve(path_);
     return open(*created);
   }
-  std::ignore = sys::remove_tree(AT_FDCWD, path.str());
   if (created.error().code == ErrorCode::setup_failed) created.error().code = ErrorCode::io_error;
   if (sys::is_for_lack_of_room(created.error())) {
     created.error().hint = kFindRoom;
@@ -224,24 +209,14 @@ Result<> Registry::remove(const std::string& name) const {
 Result<> Registry::remove(const Session& session) const {
   // With this lock, nobody starts another keeper.
   TRY(sys::lock(session.fd(), true));
-  if (!TRY(still_has_name(session.fd(), session.path()))) return {};
+  if (!TRY(sys::is_still_at(session.fd(), session.path()))) return {};
   TRY(stop_keeper(session, false));
-  const HostPath doomed = path_ / formatted("{}old-{}", kInPassing, TRY(sys::random_hex(12)));
-  if (::rename(session.path().c_str(), doomed.c_str()) == 0)
-    return sys::remove_tree(AT_FDCWD, doomed.str());
   // On a full disk, even a new name may not fit.
-  return errno == ENOENT ? Result<>() : sys::remove_tree(AT_FDCWD, session.path().str());
+  const HostPath path = sys::rename_for_removal(session.path()).value_or(session.path());
+  return sys::remove_tree(AT_FDCWD, path.str());
 }
 
-void Registry::remove_abandoned() const {
-  const auto registry = sys::open_at(AT_FDCWD, path_.str(), O_RDONLY | O_DIRECTORY);
-  if (!registry || !sys::lock(registry->get(), true)) return;
-  for (const std::string& name : sys::list_directory(registry->get()).value_or(Strings())) {
-    if (!name.starts_with(kInPassing)) continue;
-    const auto draft = sys::open_at(registry->get(), name, sys::kOpenDirectory);
-    if (draft && sys::lock(draft->get(), false).value_or(false))
-      std::ignore = sys::remove_tree(registry->get(), name);
-  }
-}
+// No session's name begins with a dot.
+void Registry::remove_abandoned() const { sys::sweep_directories(path_, "."); }
 
 }  // namespace sandtrap

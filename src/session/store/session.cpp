@@ -38,8 +38,7 @@ Result<bool> Session::is_held(const char* file) const {
   const auto lock = sys::open_at(fd(), file, O_RDONLY);
   if (!lock) return sys::means_absent(lock.error()) ? Result<bool>(false) : Failure(lock.error());
   // Shared, or two who ask at once would take each other for the holder.
-  if (::flock(lock->get(), LOCK_SH | LOCK_NB) == 0) return false;
-  return errno == EWOULDBLOCK ? Result<bool>(true) : fail_with_errno(errno, "try a lock");
+  return !TRY(sys::try_lock(lock->get(), LOCK_SH));
 }
 
 Result<bool> Session::is_running() const { return is_held("keeper.lock"); }

@@ -44,7 +44,7 @@ Result<Fd> open_or_create_log(int state, const std::string& name) {
 }
 
 Result<> lock_or_wait(int fd, int kind, const std::function<void()>& on_wait) {
-  if (::flock(fd, kind | LOCK_NB) == 0) return {};
+  if (TRY(sys::try_lock(fd, kind))) return {};
   on_wait();
   TRY(checked(::flock(fd, kind), "wait for another apply"));
   return {};
@@ -97,7 +97,7 @@ void UndoLog::sweep(const Caller& caller) {
     const auto status = sys::status_at(state->get(), path);
     if (!status || !is_too_old_to_undo(sys::modified_at(*status) / 1'000'000)) continue;
     // Whoever uses a log holds a shared lock on the state directory.
-    if (::flock(state->get(), LOCK_EX | LOCK_NB) != 0) return;
+    if (!sys::try_lock(state->get(), LOCK_EX).value_or(false)) return;
     std::ignore = sys::remove_tree(state->get(), path);
   }
 }
