@@ -28,6 +28,7 @@ layers = {
     'sys/message.cpp',
     'sys/mount.cpp',
     'sys/pending_file.cpp',
+    'sys/piped_program.cpp',
     'sys/poller.cpp',
     'sys/priority_boost.cpp',
     'sys/process.cpp',
@@ -266,7 +267,6 @@ layers = {
   ),
   'mcp': files(
     'mcp/arguments.cpp',
-    'mcp/job_process.cpp',
     'mcp/protocol.cpp',
     'mcp/results.cpp',
     'mcp/rpc.cpp',

@@ -1,19 +1,21 @@
 #include "mcp/server.hpp"
 
+#include <array>
 #include <climits>
 #include <deque>
 #include <list>
 
 #include "base/overloaded.hpp"
-#include "mcp/job_process.hpp"
 #include "mcp/protocol.hpp"
 #include "mcp/results.hpp"
+#include "sys/piped_program.hpp"
 
 namespace sandtrap::mcp {
 namespace {
 
 constexpr std::size_t kMostRunning = 16;
 constexpr std::size_t kMostInFlight = 64;
+constexpr std::size_t kMostMessageBytes = 1U << 20U;
 
 /// Answers that the client has yet to read. One that is slow to must not hold up a cancellation or
 /// a signal, nor make this grow without end.
@@ -46,6 +48,23 @@ class Outbox {
   std::size_t size_ = 0;
 };
 
+/// Replaces this process with the sandtrap that does `job`.
+Result<> become_job(const Job& job, const sigset_t& signal_mask) {
+  ::sigprocmask(SIG_SETMASK, &signal_mask, nullptr);
+  Strings arguments{"sandtrap"};
+  arguments.insert(arguments.end(), job.words.begin(), job.words.end());
+  ::execv("/proc/self/exe", sys::as_c_array(arguments).data());
+  return fail_with_errno(errno, "start the call");
+}
+
+JobEnd finish_job(const Job& job, sys::PipedProgram& program) {
+  const bool is_cut = program.has_overflowed();
+  if (is_cut) program.process().kill();
+  const auto end = program.process().reap();
+  return {end && end->wait_status == 0 && !is_cut, program.output().substr(0, job.keep), is_cut,
+          program.errors()};
+}
+
 class Server {
  public:
   Server(const ServedSession& session, sys::SignalQueue& signals, std::string own_version)
@@ -74,7 +93,8 @@ class Server {
  private:
   struct Flight {
     OutgoingConnection call;
-    std::optional<JobProcess> process;
+    /// A session ends a command whose client has died.
+    std::optional<sys::PipedProgram> process;
   };
 
   void take_signal() {
@@ -91,10 +111,13 @@ class Server {
   }
 
   void read_messages() {
-    const auto piece = read_piece(STDIN_FILENO);
-    input_has_ended_ = !piece;
+    std::array<char, 65536> piece;
+    const ssize_t size = ::read(STDIN_FILENO, piece.data(), piece.size());
+    if (size < 0 && (errno == EAGAIN || errno == EINTR)) return;
+    input_has_ended_ = size <= 0;
     // The last line may lack its newline.
-    for (const Incoming& message : reader_.feed(piece.value_or("\n"))) {
+    const auto bytes = size > 0 ? std::string_view(piece.data(), piece.data() + size) : "\n";
+    for (const Incoming& message : reader_.feed(bytes)) {
       std::visit(Overloaded{
                      [](std::monostate) {},
                      [this](Answer answer) { outbox_.add(std::move(answer.line)); },
@@ -132,7 +155,8 @@ class Server {
       if (!flight.process || !flight.process->is_over()) return false;
       const OutgoingConnection& call = flight.call;
       outbox_.add(protocol_.conclude(
-          call, call.tool->report(session_.settings(), call.job, flight.process->finish())));
+          call,
+          call.tool->report(session_.settings(), call.job, finish_job(call.job, *flight.process))));
       return true;
     });
   }
@@ -159,7 +183,10 @@ class Server {
 
   Result<> start(Flight& flight) {
     TRY(session_.check_still_there());
-    flight.process.emplace(TRY(JobProcess::start(flight.call.job, signals_.previous_mask())));
+    const Job& job = flight.call.job;
+    const auto execute = [&] { return become_job(job, signals_.previous_mask()); };
+    flight.process.emplace(
+        TRY(sys::PipedProgram::start(job.input, {job.keep, kMostMessageBytes}, execute)));
     return {};
   }
 

@@ -1,6 +1,5 @@
 #include "tools/program.hpp"
 
-#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <climits>
 #include <csignal>
@@ -8,8 +7,7 @@
 #include "base/json.hpp"
 #include "policy/tool.hpp"
 #include "sys/file.hpp"
-#include "sys/memory_file.hpp"
-#include "sys/process.hpp"
+#include "sys/piped_program.hpp"
 
 namespace sandtrap {
 namespace {
@@ -119,14 +117,9 @@ std::optional<std::string> trusted_value(std::string_view name, std::string_view
 }
 
 /// In the tool's process.
-Result<> become_tool(const Tool& tool, const Strings& environment, std::array<int, 3> streams,
-                     pid_t parent) {
-  TRY(checked(::prctl(PR_SET_PDEATHSIG, SIGKILL), "tie the tool's life to sandtrap's"));
-  if (::getppid() != parent) return fail_with_errno(ESRCH, "reach sandtrap");
+Result<> become_tool(const Tool& tool, const Strings& environment) {
   TRY(checked(::setsid(), "start a session"));
   TRY(checked(::chdir("/"), "leave the current directory"));
-  int number = STDIN_FILENO;
-  for (const int stream : streams) TRY(checked(::dup2(stream, number++), "set up a stream"));
   TRY(sys::close_all_but({}));
   sigset_t none;
   sigemptyset(&none);
@@ -136,72 +129,39 @@ Result<> become_tool(const Tool& tool, const Strings& environment, std::array<in
   return fail_with_errno(errno, "run " + tool.command.front());
 }
 
-/// False once there is nothing more for now.
-bool collect_from(Fd& pipe, std::string& bytes) {
-  std::array<char, 65536> piece;
-  const ssize_t count = ::read(pipe.get(), piece.data(), piece.size());
-  if (count > 0) bytes.append(piece.data(), static_cast<std::size_t>(count));
-  if (count == 0) pipe.close();
-  return count > 0;
-}
-
 class RunningProgram final : public PendingCall {
  public:
-  RunningProgram(sys::Child process, Fd output, Fd errors)
-      : process_(std::move(process)), output_(std::move(output)), errors_(std::move(errors)) {}
-  RunningProgram(const RunningProgram&) = delete;
-  RunningProgram& operator=(const RunningProgram&) = delete;
-  RunningProgram(RunningProgram&&) = delete;
-  RunningProgram& operator=(RunningProgram&&) = delete;
+  explicit RunningProgram(sys::PipedProgram program) : program_(std::move(program)) {}
   ~RunningProgram() override { end_group(); }
 
-  void watch(sys::Poller& poller) override {
-    poller.when_readable(output_.get(), [this] { collect_from(output_, said_); });
-    poller.when_readable(errors_.get(), [this] { collect_complaint(); });
-    poller.when_readable(process_.pidfd(), [this] { has_exited_ = true; });
-  }
+  void watch(sys::Poller& poller) override { program_.watch(poller); }
 
   std::optional<ToolReply> take_reply() override {
-    while (has_exited_ && said_.size() <= kLargestToolMessage && collect_from(output_, said_)) {
-    }
-    if (said_.size() > kLargestToolMessage) return failure("wrote more than 1M");
-    if (!has_exited_) return std::nullopt;
+    if (program_.has_overflowed()) return failure("wrote more than 1M");
+    if (!program_.is_over()) return std::nullopt;
     end_group();
-    collect_complaint();
-    const auto end = process_.reap();
+    const auto end = program_.process().reap();
     if (!end || WIFSIGNALED(end->wait_status)) return failure("was killed");
     if (end->wait_status != 0)
       return failure(formatted("exited with status {}", WEXITSTATUS(end->wait_status)));
-    auto output = read_json(trim(said_).empty() ? "null" : std::string_view(said_));
+    const std::string_view text = program_.output();
+    auto output = read_json(trim(text).empty() ? "null" : text);
     return output ? ToolReply{std::move(*output)}
                   : failure("wrote something that is " + output.error().message);
   }
 
  private:
-  void collect_complaint() {
-    constexpr std::size_t kKept = 500;
-    collect_from(errors_, complaint_);
-    complaint_.erase(0, complaint_.size() - std::min(complaint_.size(), kKept));
-  }
-
   /// Until its leader is reaped, the group's number cannot pass to another.
-  void end_group() const {
-    if (process_.pidfd() >= 0) ::killpg(process_.pid(), SIGKILL);
+  void end_group() {
+    if (program_.process().pidfd() >= 0) ::killpg(program_.process().pid(), SIGKILL);
   }
 
   [[nodiscard]] ToolReply failure(std::string_view what) const {
-    return {{},
-            ToolFault::internal_error,
-            formatted("the tool {}", what),
-            std::string(split(trim(complaint_), '\n').back())};
+    const std::string last_line(split(trim(program_.errors()), '\n').back());
+    return {{}, ToolFault::internal_error, formatted("the tool {}", what), last_line};
   }
 
-  sys::Child process_;
-  Fd output_;
-  Fd errors_;
-  std::string said_;
-  std::string complaint_;
-  bool has_exited_ = false;
+  sys::PipedProgram program_;
 };
 
 }  // namespace
@@ -226,21 +186,10 @@ Strings environment_for_tools(const Caller& caller, const UntrustedPlaces& untru
 
 Result<std::unique_ptr<PendingCall>> start_tool_program(const Tool& tool, const Value& input,
                                                         const Strings& environment) {
-  const Fd question = TRY(sys::make_memory_file(to_json(input)));
-  sys::Pipe output = TRY(sys::make_pipe());
-  sys::Pipe errors = TRY(sys::make_pipe());
-  TRY(sys::set_nonblocking(output.read_end.get()));
-  TRY(sys::set_nonblocking(errors.read_end.get()));
-  const pid_t parent = ::getpid();
-  sys::Child process = TRY(sys::Child::start(0, [&] {
-    const auto failed =
-        become_tool(tool, environment,
-                    {question.get(), output.write_end.get(), errors.write_end.get()}, parent);
-    std::ignore = sys::write_all(STDERR_FILENO, failed.error().message);
-    return 126;
-  }));
-  return std::unique_ptr<PendingCall>(std::make_unique<RunningProgram>(
-      std::move(process), std::move(output.read_end), std::move(errors.read_end)));
+  auto program =
+      TRY(sys::PipedProgram::start(to_json(input), {.output = kLargestToolMessage, .errors = 500},
+                                   [&] { return become_tool(tool, environment); }));
+  return std::unique_ptr<PendingCall>(std::make_unique<RunningProgram>(std::move(program)));
 }
 
 }  // namespace sandtrap
