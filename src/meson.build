@@ -266,7 +266,6 @@ layers = {
     'app/tool_log.cpp',
   ),
   'mcp': files(
-    'mcp/arguments.cpp',
     'mcp/protocol.cpp',
     'mcp/results.cpp',
     'mcp/rpc.cpp',

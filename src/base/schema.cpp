@@ -12,17 +12,12 @@
 namespace sandtrap {
 namespace {
 
-using Violation = std::optional<std::string>;
+using Violation = std::optional<SchemaViolation>;
 
 constexpr auto kTypeNames = std::to_array<std::string_view>(
     {"null", "boolean", "integer", "number", "string", "array", "object"});
 
-/// A long double holds every 64-bit integer exactly.
-std::optional<long double> number_in(const Value& value) {
-  if (const auto* whole = value.as<std::int64_t>()) return *whole;
-  if (const auto* real = value.as<double>()) return *real;
-  return std::nullopt;
-}
+std::optional<long double> number_in(const Value& value) { return value.number(); }
 
 bool has_type(const Value& value, std::string_view type) {
   const auto number = number_in(value);
@@ -38,7 +33,7 @@ std::span<const Value> one_or_many(const Value& value) {
   return list == nullptr ? std::span(&value, 1) : std::span(*list);
 }
 
-std::string spelt(const Value& value) { return std::string(trim(to_json(value))); }
+std::string as_json(const Value& value) { return std::string(trim(to_json(value))); }
 
 /// Equal for values that JSON Schema holds equal, such as 1 and 1.0.
 std::string canonical(const Value& value) {
@@ -49,12 +44,12 @@ std::string canonical(const Value& value) {
   }
   if (const auto* members = value.as<Value::Table>()) {
     for (const auto& [key, member] : *members)
-      parts.push_back(spelt(key) + ':' + canonical(member));
+      parts.push_back(as_json(key) + ':' + canonical(member));
     std::ranges::sort(parts);
     return formatted("{{{}}}", join(parts, ","));
   }
   const auto number = number_in(value);
-  return number ? formatted("{:a}", *number + 0.0L) : spelt(value);
+  return number ? formatted("{:a}", *number + 0.0L) : as_json(value);
 }
 
 std::optional<long double> length_of(const Value& value) {
@@ -70,7 +65,7 @@ std::optional<long double> size_of(const Value& value) {
 }
 
 /// One keyword, applied to one value.
-struct Trial {
+struct KeywordUse {
   const Value& schema;
   std::string_view keyword;
   const Value& argument;
@@ -80,91 +75,91 @@ struct Trial {
   [[nodiscard]] Violation unless(bool holds) const {
     constexpr std::size_t kLongestQuote = 200;
     if (holds) return std::nullopt;
-    return formatted("{} does not satisfy \"{}\": {}", name, keyword,
-                     spelt(argument).substr(0, kLongestQuote));
+    return SchemaViolation{formatted("{} does not satisfy \"{}\": {}", name, keyword,
+                                     as_json(argument).substr(0, kLongestQuote))};
   }
 };
 
 template <auto kMeasure, typename Compare>
-Violation try_bound(const Trial& trial) {
-  const auto measure = kMeasure(trial.instance);
-  return trial.unless(!measure || Compare()(*measure, number_in(trial.argument).value_or(0)));
+Violation check_bound(const KeywordUse& use) {
+  const auto measure = kMeasure(use.instance);
+  return use.unless(!measure || Compare()(*measure, number_in(use.argument).value_or(0)));
 }
 
-Violation try_type(const Trial& trial) {
-  return trial.unless(std::ranges::any_of(one_or_many(trial.argument), [&](const Value& type) {
-    return has_type(trial.instance, *type.as<std::string>());
+Violation check_type(const KeywordUse& use) {
+  return use.unless(std::ranges::any_of(one_or_many(use.argument), [&](const Value& type) {
+    return has_type(use.instance, *type.as<std::string>());
   }));
 }
 
-Violation try_const(const Trial& trial) {
-  return trial.unless(canonical(trial.instance) == canonical(trial.argument));
+Violation check_const(const KeywordUse& use) {
+  return use.unless(canonical(use.instance) == canonical(use.argument));
 }
 
-Violation try_enum(const Trial& trial) {
-  return trial.unless(
-      std::ranges::count(one_or_many(trial.argument), canonical(trial.instance), canonical) > 0);
+Violation check_enum(const KeywordUse& use) {
+  return use.unless(
+      std::ranges::count(one_or_many(use.argument), canonical(use.instance), canonical) > 0);
 }
 
-Violation try_required(const Trial& trial) {
-  if (!has_type(trial.instance, "object")) return std::nullopt;
-  for (const std::string& key : trial.schema.texts("required")) {
-    if (trial.instance.find(key) == nullptr)
-      return formatted("{} lacks the required \"{}\"", trial.name, key);
+Violation check_required(const KeywordUse& use) {
+  if (!has_type(use.instance, "object")) return std::nullopt;
+  for (const std::string& key : use.schema.texts("required")) {
+    if (use.instance.find(key) == nullptr)
+      return SchemaViolation{formatted("{} lacks the required \"{}\"", use.name, key), key};
   }
   return std::nullopt;
 }
 
-Violation try_properties(const Trial& trial) {
-  for (const auto& [key, schema] : *trial.argument.as<Value::Table>()) {
-    const Value* member = trial.instance.find(key);
+Violation check_properties(const KeywordUse& use) {
+  for (const auto& [key, schema] : *use.argument.as<Value::Table>()) {
+    const Value* member = use.instance.find(key);
     if (member == nullptr) continue;
-    if (auto violation = find_violation(schema, *member, formatted("{}.{}", trial.name, key)))
-      return violation;
+    if (auto violation = find_violation(schema, *member, formatted("{}.{}", use.name, key)))
+      return SchemaViolation{violation->text, key};
   }
   return std::nullopt;
 }
 
-Violation try_additional_properties(const Trial& trial) {
-  const auto* members = trial.instance.as<Value::Table>();
-  const Value* declared = trial.schema.find("properties");
+Violation check_additional_properties(const KeywordUse& use) {
+  const auto* members = use.instance.as<Value::Table>();
+  const Value* declared = use.schema.find("properties");
   if (members == nullptr) return std::nullopt;
   for (const auto& [key, member] : *members) {
     if (declared != nullptr && declared->find(key) != nullptr) continue;
     // Every name beneath repeats the key.
     if (auto violation =
-            find_violation(trial.argument, member, formatted("{}.{:.64}", trial.name, key)))
-      return violation;
+            find_violation(use.argument, member, formatted("{}.{:.64}", use.name, key)))
+      return SchemaViolation{violation->text, key};
   }
   return std::nullopt;
 }
 
-Violation try_items(const Trial& trial) {
-  const auto* items = trial.instance.as<Value::List>();
+Violation check_items(const KeywordUse& use) {
+  const auto* items = use.instance.as<Value::List>();
   for (std::size_t i = 0; items != nullptr && i < items->size(); ++i) {
     if (auto violation =
-            find_violation(trial.argument, (*items)[i], formatted("{}[{}]", trial.name, i)))
+            find_violation(use.argument, (*items)[i], formatted("{}[{}]", use.name, i)))
       return violation;
   }
   return std::nullopt;
 }
 
-Violation try_unique_items(const Trial& trial) {
+Violation check_unique_items(const KeywordUse& use) {
   std::set<std::string> seen;
   const auto is_new = [&](const Value& item) { return seen.insert(canonical(item)).second; };
-  return trial.unless(!*trial.argument.as<bool>() ||
-                      std::ranges::all_of(one_or_many(trial.instance), is_new));
+  return use.unless(!*use.argument.as<bool>() ||
+                    std::ranges::all_of(one_or_many(use.instance), is_new));
 }
 
-std::ptrdiff_t schemas_satisfied(const Trial& trial) {
-  return std::ranges::count_if(one_or_many(trial.argument), [&](const Value& schema) {
-    return !find_violation(schema, trial.instance, trial.name);
+std::ptrdiff_t schemas_satisfied(const KeywordUse& use) {
+  return std::ranges::count_if(one_or_many(use.argument), [&](const Value& schema) {
+    return !find_violation(schema, use.instance, use.name);
   });
 }
 
-Violation try_all_of(const Trial& trial) {
-  for (const Value& schema : one_or_many(trial.argument)) {
-    if (auto violation = find_violation(schema, trial.instance, trial.name)) return violation;
+Violation check_all_of(const KeywordUse& use) {
+  for (const Value& schema : one_or_many(use.argument)) {
+    if (auto violation = find_violation(schema, use.instance, use.name)) return violation;
   }
   return std::nullopt;
 }
@@ -185,38 +180,38 @@ enum class Takes : std::uint8_t {
 struct Keyword {
   std::string_view name;
   Takes takes;
-  Violation (*attempt)(const Trial&) = nullptr;  ///< Null for an annotation.
+  Violation (*check)(const KeywordUse&) = nullptr;  ///< Null for an annotation.
 };
 
 using AtLeast = std::greater_equal<>;
 using AtMost = std::less_equal<>;
 
 constexpr auto kKeywords = std::to_array<Keyword>({
-    {"type", Takes::types, try_type},
-    {"const", Takes::anything, try_const},
-    {"enum", Takes::list, try_enum},
-    {"minimum", Takes::number, try_bound<number_in, AtLeast>},
-    {"maximum", Takes::number, try_bound<number_in, AtMost>},
-    {"exclusiveMinimum", Takes::number, try_bound<number_in, std::greater<>>},
-    {"exclusiveMaximum", Takes::number, try_bound<number_in, std::less<>>},
-    {"minLength", Takes::count, try_bound<length_of, AtLeast>},
-    {"maxLength", Takes::count, try_bound<length_of, AtMost>},
-    {"minItems", Takes::count, try_bound<size_of<Value::List>, AtLeast>},
-    {"maxItems", Takes::count, try_bound<size_of<Value::List>, AtMost>},
-    {"uniqueItems", Takes::truth, try_unique_items},
-    {"items", Takes::schema, try_items},
-    {"minProperties", Takes::count, try_bound<size_of<Value::Table>, AtLeast>},
-    {"maxProperties", Takes::count, try_bound<size_of<Value::Table>, AtMost>},
-    {"required", Takes::names, try_required},
-    {"properties", Takes::named_schemas, try_properties},
-    {"additionalProperties", Takes::schema, try_additional_properties},
-    {"allOf", Takes::schemas, try_all_of},
+    {"type", Takes::types, check_type},
+    {"const", Takes::anything, check_const},
+    {"enum", Takes::list, check_enum},
+    {"minimum", Takes::number, check_bound<number_in, AtLeast>},
+    {"maximum", Takes::number, check_bound<number_in, AtMost>},
+    {"exclusiveMinimum", Takes::number, check_bound<number_in, std::greater<>>},
+    {"exclusiveMaximum", Takes::number, check_bound<number_in, std::less<>>},
+    {"minLength", Takes::count, check_bound<length_of, AtLeast>},
+    {"maxLength", Takes::count, check_bound<length_of, AtMost>},
+    {"minItems", Takes::count, check_bound<size_of<Value::List>, AtLeast>},
+    {"maxItems", Takes::count, check_bound<size_of<Value::List>, AtMost>},
+    {"uniqueItems", Takes::truth, check_unique_items},
+    {"items", Takes::schema, check_items},
+    {"minProperties", Takes::count, check_bound<size_of<Value::Table>, AtLeast>},
+    {"maxProperties", Takes::count, check_bound<size_of<Value::Table>, AtMost>},
+    {"required", Takes::names, check_required},
+    {"properties", Takes::named_schemas, check_properties},
+    {"additionalProperties", Takes::schema, check_additional_properties},
+    {"allOf", Takes::schemas, check_all_of},
     {"anyOf", Takes::schemas,
-     [](const Trial& trial) { return trial.unless(schemas_satisfied(trial) > 0); }},
+     [](const KeywordUse& use) { return use.unless(schemas_satisfied(use) > 0); }},
     {"oneOf", Takes::schemas,
-     [](const Trial& trial) { return trial.unless(schemas_satisfied(trial) == 1); }},
+     [](const KeywordUse& use) { return use.unless(schemas_satisfied(use) == 1); }},
     {"not", Takes::schema,
-     [](const Trial& trial) { return trial.unless(schemas_satisfied(trial) == 0); }},
+     [](const KeywordUse& use) { return use.unless(schemas_satisfied(use) == 0); }},
     {"title", Takes::anything},
     {"description", Takes::anything},
     {"default", Takes::anything},
@@ -288,14 +283,13 @@ Result<> check_schema(const Value& schema) {
   return {};
 }
 
-std::optional<std::string> find_violation(const Value& schema, const Value& instance,
-                                          const std::string& name) {
+Violation find_violation(const Value& schema, const Value& instance, const std::string& name) {
   if (const auto* admits = schema.as<bool>())
-    return *admits ? Violation() : name + " is not allowed";
+    return *admits ? Violation() : SchemaViolation{name + " is not allowed"};
   for (const auto& [keyword, argument] : *schema.as<Value::Table>()) {
-    const auto attempt = keyword_named(keyword)->attempt;
-    if (attempt == nullptr) continue;
-    if (auto violation = attempt({schema, keyword, argument, instance, name})) return violation;
+    const auto check = keyword_named(keyword)->check;
+    if (check == nullptr) continue;
+    if (auto violation = check({schema, keyword, argument, instance, name})) return violation;
   }
   return std::nullopt;
 }

@@ -12,9 +12,14 @@ namespace sandtrap {
 /// Refuses what is malformed, and any keyword that find_violation() would not enforce.
 Result<> check_schema(const Value& schema);
 
+struct SchemaViolation {
+  std::string text;
+  std::optional<std::string> member = {};  ///< The member of the outermost object that is at fault.
+};
+
 /// The first way in which `instance` fails a schema that check_schema() has passed. The text calls
 /// it `name`.
-std::optional<std::string> find_violation(const Value& schema, const Value& instance,
-                                          const std::string& name);
+std::optional<SchemaViolation> find_violation(const Value& schema, const Value& instance,
+                                              const std::string& name);
 
 }  // namespace sandtrap

@@ -29,6 +29,12 @@ const Value* Value::find(std::string_view key) const {
   return found == members->end() ? nullptr : &found->value;
 }
 
+std::optional<long double> Value::number() const {
+  if (const auto* whole = as<std::int64_t>()) return *whole;
+  if (const auto* real = as<double>()) return *real;
+  return std::nullopt;
+}
+
 std::string_view Value::type_name() const {
   constexpr std::array<std::string_view, std::variant_size_v<Data>> kNames{
       "a date or time", "a boolean", "a number", "a number", "a string", "a list", "a table"};

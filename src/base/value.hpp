@@ -54,6 +54,9 @@ class Value {
     return std::get_if<T>(&data_);
   }
   [[nodiscard]] const Data& data() const { return data_; }
+  [[nodiscard]] bool is_null() const { return data_.index() == 0; }
+  /// An integer or a real number. A long double holds every 64-bit integer exactly.
+  [[nodiscard]] std::optional<long double> number() const;
 
   /// Null unless this is a table that has `key`.
   [[nodiscard]] const Value* find(std::string_view key) const;

@@ -11,10 +11,15 @@
 namespace sandtrap {
 namespace {
 
-void print_to_stderr(std::string_view prefix, std::string_view line) {
+bool& messages_are_json() {
+  static bool are_json = false;
+  return are_json;
+}
+
+void print_message(const Value::Table& document, std::string_view text) {
   // A failure of this has nowhere to be reported, and must not change the exit status.
   const auto on_broken_pipe = std::signal(SIGPIPE, SIG_IGN);
-  std::ignore = sys::write_all(STDERR_FILENO, formatted("{}{}\n", prefix, printable(line)));
+  std::ignore = sys::write_all(STDERR_FILENO, messages_are_json() ? to_json(document) : text);
   std::ignore = std::signal(SIGPIPE, on_broken_pipe);
 }
 
@@ -26,11 +31,18 @@ Result<> print(std::string_view text) {
   return {};
 }
 
-void notify(std::string_view message) { print_to_stderr("sandtrap: ", message); }
+void print_messages_as_json() { messages_are_json() = true; }
+
+void notify(std::string_view message) {
+  const std::string text = printable(message);
+  print_message({{"notice", text}}, formatted("sandtrap: {}\n", text));
+}
 
 void complain(const Error& error) {
-  notify(error.message);
-  if (!error.hint.empty()) print_to_stderr("  hint: ", error.hint);
+  const std::string hint =
+      error.hint.empty() ? "" : formatted("  hint: {}\n", printable(error.hint));
+  print_message({{"error", error_document(error)}},
+                formatted("sandtrap: {}\n{}", printable(error.message), hint));
 }
 
 bool stderr_is_terminal() { return ::isatty(STDERR_FILENO) == 1; }

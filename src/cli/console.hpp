@@ -16,6 +16,8 @@ void notify(std::string_view message);
 
 /// The same, and the hint under it.
 void complain(const Error& error);
+/// Makes both of those print JSON; see mcp::kJsonMessages.
+void print_messages_as_json();
 
 bool stderr_is_terminal();
 

@@ -12,7 +12,7 @@ namespace {
 constexpr std::string_view kHostToolUsage = R"(Usage: host-tool call NAME [JSON|-]
        host-tool search [WORD...]
 
-OutgoingConnection a tool of the host, or list those that match. The output is JSON. A failure is
+Call a tool of the host, or list those that match. The output is JSON. A failure is
 {"error": {"code", "message"}} on standard error, and exit status 1.
 )";
 

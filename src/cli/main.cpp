@@ -7,6 +7,7 @@
 #include "cli/console.hpp"
 #include "cli/host_tool.hpp"
 #include "cli/verbs.hpp"
+#include "mcp/job.hpp"
 #include "plan/support_files.hpp"
 #include "session/client/keeper_link.hpp"
 #include "supervise/outcome.hpp"
@@ -55,6 +56,10 @@ int dispatch(Strings arguments) {
   if (arguments.size() == 2 && arguments[0] == "help") arguments = {arguments[1], "--help"};
   const std::string first = arguments.front();
   arguments.erase(arguments.begin());
+  if (first == mcp::kJsonMessages) {
+    print_messages_as_json();
+    return dispatch(std::move(arguments));
+  }
   if (const auto verb = find_verb(first)) return perform(*verb, arguments);
   if (first == "--help" || first == "-h" || first == "help") return print_and_finish(usage());
   if (first == "--version") return print_and_finish("sandtrap " SANDTRAP_VERSION "\n");

@@ -9,6 +9,10 @@
 
 namespace sandtrap::mcp {
 
+/// A hidden first argument. With it, sandtrap writes each of its own messages to standard error as
+/// a line of JSON: {"notice": TEXT} or {"error": {"code", "message", "hint"}}.
+constexpr const char* kJsonMessages = "__json-messages";
+
 /// What the operator has fixed for every call.
 struct SessionSettings {
   /// For each stream, file or patch. Escaped and given twice, two still fit a client's buffer.
@@ -35,11 +39,11 @@ struct Job {
   Limit<Duration> timeout = {};         ///< The call's own, if it is shorter than the operator's.
 };
 
-struct JobEnd {
+struct JobResult {
   bool succeeded = false;
   std::string output;
   bool is_cut = false;
-  std::string complaints;  ///< What sandtrap itself said on standard error.
+  std::string messages;  ///< Its standard error; see kJsonMessages.
 };
 
 }  // namespace sandtrap::mcp

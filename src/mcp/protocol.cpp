@@ -43,12 +43,12 @@ std::string instructions_for(const SessionSettings& settings) {
       limits.memory ? to_rounded_text(*limits.memory) : "no limit", settings.network);
 }
 
-/// The next server of the same name may have other terms.
+/// The next server of the same name may have another policy.
 void forbid_caching(Value::Table& result) {
   result.insert(result.end(), {{"ttlMs", 0}, {"cacheScope", "private"}});
 }
 
-Reaction heed(const Notification& notification) {
+Reaction react_to_notification(const Notification& notification) {
   const Value* id = notification.params.find("requestId");
   if (notification.method != "notifications/cancelled" || id == nullptr) return {};
   return Cancellation{*id};
@@ -61,13 +61,13 @@ Reaction Protocol::react_to(const Incoming& message) {
       Overloaded{
           [](std::monostate) { return Reaction(); },
           [](const Rejection& rejection) { return Reaction(Answer{error_line(rejection)}); },
-          [](const Notification& notification) { return heed(notification); },
+          [](const Notification& notification) { return react_to_notification(notification); },
           [this](const Request& request) { return serve(request); },
       },
       message);
 }
 
-std::string Protocol::conclude(const OutgoingConnection& call, Value::Table result) const {
+std::string Protocol::conclude(const ToolCall& call, Value::Table result) const {
   std::string line = answer(call.id, call.generation, std::move(result)).line;
   if (line.size() <= kLargestAnswer) return line;
   const Error error{
@@ -151,7 +151,7 @@ Reaction Protocol::call_tool(const Request& request, Generation generation) cons
   auto job = tool->job_for(settings_, request.params.get<Value::Table>("arguments"));
   // As a result, it reaches the model, which can mend its call.
   if (!job) return answer(request.id, generation, report_error(job.error()));
-  return OutgoingConnection{request.id, generation, &*tool, std::move(*job)};
+  return ToolCall{request.id, generation, &*tool, std::move(*job)};
 }
 
 Answer Protocol::answer(const Value& id, Generation generation, Value::Table result) const {

@@ -18,7 +18,7 @@ struct Answer {
   std::string line;
 };
 
-struct OutgoingConnection {
+struct ToolCall {
   Value id;
   Generation generation;
   const Tool* tool;
@@ -29,7 +29,7 @@ struct Cancellation {
   Value id;
 };
 
-using Reaction = std::variant<std::monostate, Answer, OutgoingConnection, Cancellation>;
+using Reaction = std::variant<std::monostate, Answer, ToolCall, Cancellation>;
 
 class Protocol {
  public:
@@ -42,7 +42,7 @@ class Protocol {
   Reaction react_to(const Incoming& message);
 
   /// The line that answers `call` with this result of its tool.
-  [[nodiscard]] std::string conclude(const OutgoingConnection& call, Value::Table result) const;
+  [[nodiscard]] std::string conclude(const ToolCall& call, Value::Table result) const;
 
  private:
   Reaction serve(const Request& request);

@@ -33,8 +33,23 @@ struct Report {
   }
 };
 
-std::string_view after(std::string_view label, std::string_view line) {
-  return line.starts_with(label) ? line.substr(label.size()) : line;
+struct JobMessages {
+  Strings notices;
+  Value error;  ///< Null if the job reported none.
+};
+
+JobMessages messages_of(const JobResult& end) {
+  JobMessages messages;
+  for (const std::string_view line : split(end.messages, '\n')) {
+    // Plain text comes only from a job that could not start, or ran out of memory.
+    const Value message = parse_json(line).value_or(Value::Table{{"notice", line}});
+    if (const Value* error = message.find("error")) {
+      messages.error = *error;
+    } else if (!line.empty()) {
+      messages.notices.push_back(message.get<std::string>("notice"));
+    }
+  }
+  return messages;
 }
 
 std::string error_in_words(const Value& error) {
@@ -48,23 +63,20 @@ Value::Table report_error_document(const Value& error) {
 }
 
 /// Of a job that printed no document, as one that streams does not.
-Value::Table report_complaints(const JobEnd& end) {
-  const std::string_view said = trim(end.complaints);
-  const std::string_view first = said.substr(0, said.find('\n'));
-  const std::string_view hint = after("hint: ", trim(said.substr(first.size())));
-  return report_error_document(
-      Value::Table{{"code", {}},
-                   {"message", said.empty() ? "sandtrap was ended before it answered"
-                                            : after("sandtrap: ", first)},
-                   {"hint", hint.empty() ? Value() : Value(hint)}});
+Value::Table report_failed_job(const JobResult& end) {
+  const auto [notices, error] = messages_of(end);
+  if (!error.is_null()) return report_error_document(error);
+  const std::string cause =
+      notices.empty() ? "sandtrap was ended before it answered" : notices.back();
+  return report_error_document(Value::Table{{"code", {}}, {"message", cause}, {"hint", {}}});
 }
 
 /// Of a job that should have printed a document of success.
-Value::Table report_no_answer(const JobEnd& end) {
+Value::Table report_no_answer(const JobResult& end) {
   const auto document = parse_json(end.output);
   if (document && document->find("error") != nullptr)
     return report_error_document(*document->find("error"));
-  if (end.output.empty()) return report_complaints(end);
+  if (end.output.empty()) return report_failed_job(end);
   return report_error({ErrorCode::io_error, "the answer is too large to pass on",
                        "have bash pick out a part of it"});
 }
@@ -124,7 +136,7 @@ void add_python_answer(Report& report, Value& python) {
 
 }  // namespace
 
-Value::Table report_command(const SessionSettings& settings, const Job& job, const JobEnd& end) {
+Value::Table report_command(const SessionSettings& settings, const Job& job, const JobResult& end) {
   const Value result = parse_json(end.output).value_or(Value());
   if (result.find("exit_code") == nullptr) return report_no_answer(end);
   Report report{*result.as<Value::Table>(), result.get<std::string>("stdout"),
@@ -134,16 +146,14 @@ Value::Table report_command(const SessionSettings& settings, const Job& job, con
   }
   if (const auto errors = result.get<std::string>("stderr"); !errors.empty())
     report.add_line("[stderr]\n" + errors);
-  for (const std::string_view warning : split(end.complaints, '\n')) {
-    if (!warning.empty()) report.notes.emplace_back(after("sandtrap: ", warning));
-  }
+  std::ranges::move(messages_of(end).notices, std::back_inserter(report.notes));
   if (report.is_error || report.text.empty())
     report.notes.push_back(formatted("exit status {}", result.get<std::int64_t>("exit_code")));
   return report.finish();
 }
 
-Value::Table report_read(const SessionSettings& settings, const Job& job, const JobEnd& end) {
-  if (!end.succeeded && !end.is_cut) return report_complaints(end);
+Value::Table report_read(const SessionSettings& settings, const Job& job, const JobResult& end) {
+  if (!end.succeeded && !end.is_cut) return report_failed_job(end);
   const std::string_view whole_characters = without_partial_end(end.output);
   const std::string content =
       end.is_cut && !whole_characters.empty() ? std::string(whole_characters) : end.output;
@@ -162,14 +172,16 @@ Value::Table report_read(const SessionSettings& settings, const Job& job, const 
   return report.finish();
 }
 
-Value::Table report_write(const SessionSettings& /*settings*/, const Job& job, const JobEnd& end) {
+Value::Table report_write(const SessionSettings& /*settings*/, const Job& job,
+                          const JobResult& end) {
   if (!end.succeeded) return report_no_answer(end);
   return Report{{{"path", job.words.back()}, {"size", job.input.size()}},
                 formatted("wrote {} to {}", counted(job.input.size(), "byte"), job.words.back())}
       .finish();
 }
 
-Value::Table report_list(const SessionSettings& /*settings*/, const Job& job, const JobEnd& end) {
+Value::Table report_list(const SessionSettings& /*settings*/, const Job& job,
+                         const JobResult& end) {
   const auto document = parse_json(end.output);
   if (!end.succeeded || !document) return report_no_answer(end);
   auto entries = document->get<Value::List>("entries");
@@ -189,8 +201,9 @@ Value::Table report_list(const SessionSettings& /*settings*/, const Job& job, co
   return report.finish();
 }
 
-Value::Table report_diff(const SessionSettings& settings, const Job& /*job*/, const JobEnd& end) {
-  if (!end.succeeded && !end.is_cut) return report_complaints(end);
+Value::Table report_diff(const SessionSettings& settings, const Job& /*job*/,
+                         const JobResult& end) {
+  if (!end.succeeded && !end.is_cut) return report_failed_job(end);
   Report report{{{"diff", end.output}, {"truncated", end.is_cut}}, end.output};
   if (end.output.empty()) report.notes.emplace_back("nothing has changed");
   if (end.is_cut) {

@@ -6,11 +6,11 @@
 
 namespace sandtrap::mcp {
 
-Value::Table report_command(const SessionSettings& settings, const Job& job, const JobEnd& end);
-Value::Table report_read(const SessionSettings& settings, const Job& job, const JobEnd& end);
-Value::Table report_write(const SessionSettings& settings, const Job& job, const JobEnd& end);
-Value::Table report_list(const SessionSettings& settings, const Job& job, const JobEnd& end);
-Value::Table report_diff(const SessionSettings& settings, const Job& job, const JobEnd& end);
+Value::Table report_command(const SessionSettings& settings, const Job& job, const JobResult& end);
+Value::Table report_read(const SessionSettings& settings, const Job& job, const JobResult& end);
+Value::Table report_write(const SessionSettings& settings, const Job& job, const JobResult& end);
+Value::Table report_list(const SessionSettings& settings, const Job& job, const JobResult& end);
+Value::Table report_diff(const SessionSettings& settings, const Job& job, const JobResult& end);
 
 Value::Table report_error(const Error& error);
 

@@ -51,13 +51,13 @@ class Outbox {
 /// Replaces this process with the sandtrap that does `job`.
 Result<> become_job(const Job& job, const sigset_t& signal_mask) {
   ::sigprocmask(SIG_SETMASK, &signal_mask, nullptr);
-  Strings arguments{"sandtrap"};
+  Strings arguments{"sandtrap", kJsonMessages};
   arguments.insert(arguments.end(), job.words.begin(), job.words.end());
   ::execv("/proc/self/exe", sys::as_c_array(arguments).data());
   return fail_with_errno(errno, "start the call");
 }
 
-JobEnd finish_job(const Job& job, sys::PipedProgram& program) {
+JobResult finish_job(const Job& job, sys::PipedProgram& program) {
   const bool is_cut = program.has_overflowed();
   if (is_cut) program.process().kill();
   const auto end = program.process().reap();
@@ -75,8 +75,8 @@ class Server {
   Result<int> run() {
     while (!end_ && !(input_has_ended_ && outbox_.is_empty())) {
       sys::Poller poller;
-      for (Flight& flight : flights_) {
-        if (flight.process) flight.process->watch(poller);
+      for (ActiveCall& active : calls_) {
+        if (active.process) active.process->watch(poller);
       }
       if (!outbox_.is_empty()) poller.when_writable(STDOUT_FILENO, [this] { write_answers(); });
       poller.when_readable(signals_.fd(), [this] { take_signal(); });
@@ -91,8 +91,8 @@ class Server {
   }
 
  private:
-  struct Flight {
-    OutgoingConnection call;
+  struct ActiveCall {
+    ToolCall call;
     /// A session ends a command whose client has died.
     std::optional<sys::PipedProgram> process;
   };
@@ -121,42 +121,44 @@ class Server {
       std::visit(Overloaded{
                      [](std::monostate) {},
                      [this](Answer answer) { outbox_.add(std::move(answer.line)); },
-                     [this](OutgoingConnection call) { admit(std::move(call)); },
+                     [this](ToolCall call) { admit(std::move(call)); },
                      [this](const Cancellation& cancellation) { cancel(cancellation.id); },
                  },
                  protocol_.react_to(message));
     }
-    if (input_has_ended_) flights_.clear();
+    if (input_has_ended_) calls_.clear();
   }
 
-  void admit(OutgoingConnection call) {
-    const auto has_its_id = [&](const Flight& each) { return is_same_id(each.call.id, call.id); };
-    if (std::ranges::any_of(flights_, has_its_id)) {
+  void admit(ToolCall call) {
+    const auto has_its_id = [&](const ActiveCall& each) {
+      return is_same_id(each.call.id, call.id);
+    };
+    if (std::ranges::any_of(calls_, has_its_id)) {
       // With the id, it would pass for the answer to that other call.
       outbox_.add(error_line({{}, RpcCode::invalid_request, "a call with this id is in flight"}));
-    } else if (flights_.size() >= kMostInFlight) {
+    } else if (calls_.size() >= kMostInFlight) {
       refuse(call, {ErrorCode::usage, formatted("{} calls are in flight already", kMostInFlight),
                     "wait for some, or cancel them"});
     } else {
-      flights_.push_back({std::move(call), std::nullopt});
+      calls_.push_back({std::move(call), std::nullopt});
     }
   }
 
   void cancel(const Value& id) {
-    flights_.remove_if([&](const Flight& flight) { return is_same_id(flight.call.id, id); });
+    calls_.remove_if([&](const ActiveCall& active) { return is_same_id(active.call.id, id); });
   }
 
-  void refuse(const OutgoingConnection& call, const Error& error) {
+  void refuse(const ToolCall& call, const Error& error) {
     outbox_.add(protocol_.conclude(call, report_error(error)));
   }
 
   void conclude_finished() {
-    flights_.remove_if([this](Flight& flight) {
-      if (!flight.process || !flight.process->is_over()) return false;
-      const OutgoingConnection& call = flight.call;
+    calls_.remove_if([this](ActiveCall& active) {
+      if (!active.process || !active.process->is_over()) return false;
+      const ToolCall& call = active.call;
       outbox_.add(protocol_.conclude(
           call,
-          call.tool->report(session_.settings(), call.job, finish_job(call.job, *flight.process))));
+          call.tool->report(session_.settings(), call.job, finish_job(call.job, *active.process))));
       return true;
     });
   }
@@ -164,28 +166,28 @@ class Server {
   /// In the order of their arrival.
   void start_waiting() {
     auto running = static_cast<std::size_t>(std::ranges::count_if(
-        flights_, [](const Flight& each) { return each.process.has_value(); }));
+        calls_, [](const ActiveCall& each) { return each.process.has_value(); }));
     bool turn_is_taken = false;
-    for (auto flight = flights_.begin(); flight != flights_.end();) {
-      const bool takes_turns = flight->call.tool->effect == Tool::Effect::writes_in_turn;
-      const bool may_start = !flight->process && running < kMostRunning && !end_ &&
+    for (auto active = calls_.begin(); active != calls_.end();) {
+      const bool takes_turns = active->call.tool->effect == Tool::Effect::writes_in_turn;
+      const bool may_start = !active->process && running < kMostRunning && !end_ &&
                              !outbox_.is_full() && !(takes_turns && turn_is_taken);
-      if (const auto started = may_start ? start(*flight) : Result<>(); !started) {
-        refuse(flight->call, started.error());
-        flight = flights_.erase(flight);
+      if (const auto started = may_start ? start(*active) : Result<>(); !started) {
+        refuse(active->call, started.error());
+        active = calls_.erase(active);
         continue;
       }
       running += may_start ? 1 : 0;
       turn_is_taken = turn_is_taken || takes_turns;
-      ++flight;
+      ++active;
     }
   }
 
-  Result<> start(Flight& flight) {
+  Result<> start(ActiveCall& active) {
     TRY(session_.check_still_there());
-    const Job& job = flight.call.job;
+    const Job& job = active.call.job;
     const auto execute = [&] { return become_job(job, signals_.previous_mask()); };
-    flight.process.emplace(
+    active.process.emplace(
         TRY(sys::PipedProgram::start(job.input, {job.keep, kMostMessageBytes}, execute)));
     return {};
   }
@@ -195,7 +197,7 @@ class Server {
   Protocol protocol_;
   MessageReader reader_;
   Outbox outbox_;
-  std::list<Flight> flights_;
+  std::list<ActiveCall> calls_;
   bool input_has_ended_ = false;
   std::optional<Result<int>> end_;
 };

@@ -9,7 +9,7 @@
 namespace sandtrap::mcp {
 
 /// Serves standard input and output until one is closed or a signal comes, and ends the calls in
-/// flight. Returns that signal, or zero. `signals` must take SIGPIPE.
+/// active. Returns that signal, or zero. `signals` must take SIGPIPE.
 Result<int> serve(const ServedSession& session, sys::SignalQueue& signals, std::string own_version);
 
 }  // namespace sandtrap::mcp

@@ -2,13 +2,31 @@
 
 #include <algorithm>
 
+#include "base/json.hpp"
+#include "base/schema.hpp"
 #include "mcp/results.hpp"
 
 namespace sandtrap::mcp {
 namespace {
 
-using Kind = Parameter::Kind;
 using Need = Parameter::Need;
+
+constexpr Parameter::Type kText{R"({"type": "string"})", "a string"};
+constexpr Parameter::Type kWord{R"({"type": "string", "minLength": 1})",
+                                "a string that is not empty", true};
+constexpr Parameter::Type kWords{
+    R"({"type": "array", "items": {"type": "string", "minLength": 1}})", "a list of paths", true};
+constexpr Parameter::Type kSeconds{R"({"type": "number", "exclusiveMinimum": 0})",
+                                   "a number of seconds above zero"};
+constexpr Parameter::Type kByteOffset{
+    R"({"type": "integer", "minimum": 0, "maximum": 9007199254740992})",
+    "a whole number of bytes, from zero"};
+constexpr Parameter::Type kBoolean{R"({"type": "boolean"})", "true or false"};
+
+double number_or_zero(const Value& arguments, std::string_view name) {
+  const Value* value = arguments.find(name);
+  return value == nullptr ? 0 : static_cast<double>(value->number().value_or(0));
+}
 
 // What a call brings goes after "--" or to standard input, and so is never taken for a flag.
 
@@ -21,7 +39,7 @@ std::string path_inside(const SessionSettings& settings, const std::string& path
 
 Limit<Duration> shorter_timeout(const SessionSettings& settings, const Value& arguments) {
   constexpr double kLongestSeconds = 1e7;
-  const double seconds = number_in(arguments, "timeout");
+  const double seconds = number_or_zero(arguments, "timeout");
   if (seconds == 0) return std::nullopt;
   const Duration asked = std::chrono::round<std::chrono::milliseconds>(
       std::chrono::duration<double>(std::clamp(seconds, 0.001, kLongestSeconds)));
@@ -62,7 +80,7 @@ std::string path_argument(const SessionSettings& settings, const Value& argument
 }
 
 Job read_job(const SessionSettings& settings, const Value& arguments) {
-  const auto offset = static_cast<std::uint64_t>(number_in(arguments, "offset"));
+  const auto offset = static_cast<std::uint64_t>(number_or_zero(arguments, "offset"));
   return {.words = {"fs", "-s", settings.session, "read", "--offset", std::to_string(offset), "--",
                     path_argument(settings, arguments)},
           .offset = offset,
@@ -89,9 +107,9 @@ Job diff_job(const SessionSettings& settings, const Value& arguments) {
   return job;
 }
 
-constexpr Parameter kTimeout{"timeout", Kind::seconds, Need::optional,
+constexpr Parameter kTimeout{"timeout", kSeconds, Need::optional,
                              "Seconds. It can only shorten the sandbox's own timeout."};
-constexpr Parameter kPath{"path", Kind::word, Need::required,
+constexpr Parameter kPath{"path", kWord, Need::required,
                           "Absolute, or relative to the directory in which commands start."};
 
 std::vector<Tool::Field> command_fields(std::vector<Tool::Field> others) {
@@ -111,8 +129,8 @@ Tool bash_tool() {
           "Run a bash command in the sandbox. Each call is a new shell, so cd and export do not "
           "last; files and background processes do.",
           Tool::Effect::writes,
-          {{"command", Kind::word, Need::required, "As for bash -c."},
-           {"stdin", Kind::text, Need::optional, "Its standard input, which is otherwise empty."},
+          {{"command", kWord, Need::required, "As for bash -c."},
+           {"stdin", kText, Need::optional, "Its standard input, which is otherwise empty."},
            kTimeout},
           command_fields({}),
           bash_job,
@@ -124,7 +142,7 @@ Tool python_tool() {
           "Run Python code in the sandbox, and get its output and the value of its last "
           "expression. Variables last from call to call.",
           Tool::Effect::writes_in_turn,
-          {{"code", Kind::text, Need::required, "Any number of statements."}, kTimeout},
+          {{"code", kText, Need::required, "Any number of statements."}, kTimeout},
           command_fields({{"python", "object"}}),
           python_job,
           report_command};
@@ -134,7 +152,7 @@ Tool read_tool() {
   return {"read_file",
           "Read a file in the sandbox. A long one comes in parts.",
           Tool::Effect::reads,
-          {kPath, {"offset", Kind::offset, Need::optional, "The byte at which to start."}},
+          {kPath, {"offset", kByteOffset, Need::optional, "The byte at which to start."}},
           {{"path", "string"},
            {"content", "string"},
            {"content_base64", "string"},
@@ -147,7 +165,7 @@ Tool write_tool() {
   return {"write_file",
           "Create or replace a file in the sandbox, and create the directories above it.",
           Tool::Effect::writes,
-          {kPath, {"content", Kind::text, Need::required, "The whole text of the file."}},
+          {kPath, {"content", kText, Need::required, "The whole text of the file."}},
           {{"path", "string"}, {"size", "integer"}},
           write_job,
           report_write};
@@ -157,7 +175,7 @@ Tool list_tool() {
   return {"list_files",
           "List one directory in the sandbox; by default, the one in which commands start.",
           Tool::Effect::reads,
-          {{kPath.name, kPath.kind, Need::optional, kPath.description}},
+          {{kPath.name, kPath.type, Need::optional, kPath.description}},
           {{"path", "string"}, {"entries", "array"}, {"truncated", "boolean"}},
           list_job,
           report_list};
@@ -168,11 +186,59 @@ Tool diff_tool() {
           "Show what has changed in the sandbox's workspace, as a patch. Only the operator can "
           "apply it.",
           Tool::Effect::reads,
-          {{"paths", Kind::words, Need::optional, "Only the changes at or beneath these."},
-           {"stat", Kind::truth, Need::optional, "Only list the files, and count their lines."}},
+          {{"paths", kWords, Need::optional, "Only the changes at or beneath these."},
+           {"stat", kBoolean, Need::optional, "Only list the files, and count their lines."}},
           {{"diff", "string"}, {"truncated", "boolean"}},
           diff_job,
           report_diff};
+}
+
+Value input_schema(const std::vector<Parameter>& parameters) {
+  Value::Table properties;
+  Strings required;
+  for (const auto& [name, type, need, description] : parameters) {
+    Value schema = parse_json(type.schema).value();
+    schema.as<Value::Table>()->push_back({"description", description});
+    properties.push_back({std::string(name), std::move(schema)});
+    if (need == Need::required) required.emplace_back(name);
+  }
+  // Checked in this order: a misspelt argument says more than the missing argument that it causes.
+  return Value::Table{{"type", "object"},
+                      {"additionalProperties", false},
+                      {"required", required},
+                      {"properties", properties}};
+}
+
+/// Says what is wrong with the argument `name`, in words from which a model can mend its call.
+Failure wrong_argument(const std::vector<Parameter>& parameters, const Value& arguments,
+                       const std::string& name) {
+  Strings names;
+  for (const Parameter& parameter : parameters) {
+    names.emplace_back(parameter.name);
+    if (parameter.name != name) continue;
+    return arguments.find(name) == nullptr
+               ? fail(ErrorCode::usage, formatted("the argument {} is missing", name))
+               : fail(ErrorCode::invalid_value,
+                      formatted("{} must be {}", name, parameter.type.expected));
+  }
+  return fail(ErrorCode::usage, formatted("unknown argument '{}'", name),
+              "this tool takes " + join(names, ", "));
+}
+
+/// What the kernel demands of a program's arguments, and a schema cannot say.
+Result<> check_program_argument(std::string_view name, const Value& arguments) {
+  // The kernel takes 128K, and a path gets a directory put before it.
+  constexpr std::size_t kLongest = 120U << 10U;
+  Strings words = arguments.texts(name);
+  words.push_back(arguments.get<std::string>(name));
+  for (const std::string& word : words) {
+    if (word.size() <= kLongest && word.find('\0') == std::string::npos) continue;
+    return fail(ErrorCode::invalid_value,
+                formatted("{} must be {}", name,
+                          word.size() > kLongest ? "at most 120K long; write_file takes more"
+                                                 : "without a NUL character"));
+  }
+  return {};
 }
 
 /// None is required, since a failure has only the last two.
@@ -188,15 +254,23 @@ Value output_schema(std::vector<Tool::Field> fields) {
 
 }  // namespace
 
-Result<Job> Tool::job_for(const SessionSettings& settings, const Value& arguments) const {
-  TRY(check_arguments(parameters, arguments));
-  return plan(settings, arguments);
+Result<Job> Tool::job_for(const SessionSettings& settings, Value::Table arguments) const {
+  std::erase_if(arguments, [&](const Member& each) {
+    return each.value.is_null() && std::ranges::count(parameters, each.key, &Parameter::name) > 0;
+  });
+  const Value given(std::move(arguments));
+  if (const auto violation = find_violation(input_schema(parameters), given, "arguments"))
+    return wrong_argument(parameters, given, violation->member.value_or(""));
+  for (const Parameter& parameter : parameters) {
+    if (parameter.type.is_program_argument) TRY(check_program_argument(parameter.name, given));
+  }
+  return plan(settings, given);
 }
 
 Value Tool::listing() const {
   return Value::Table{{"name", name},
                       {"description", description},
-                      {"inputSchema", schema_of(parameters)},
+                      {"inputSchema", input_schema(parameters)},
                       {"outputSchema", output_schema(fields)},
                       {"annotations", Value::Table{{"readOnlyHint", effect == Effect::reads}}}};
 }

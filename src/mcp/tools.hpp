@@ -5,10 +5,23 @@
 #include <vector>
 
 #include "base/value.hpp"
-#include "mcp/arguments.hpp"
 #include "mcp/job.hpp"
 
 namespace sandtrap::mcp {
+
+struct Parameter {
+  struct Type {
+    std::string_view schema;    ///< As JSON.
+    std::string_view expected;  ///< Completes "NAME must be".
+    bool is_program_argument = false;
+  };
+  enum class Need : std::uint8_t { optional, required };
+
+  std::string_view name;
+  Type type;
+  Need need;
+  std::string_view description;
+};
 
 struct Tool {
   enum class Effect : std::uint8_t {
@@ -26,10 +39,10 @@ struct Tool {
   std::vector<Parameter> parameters;
   std::vector<Field> fields;
   Job (*plan)(const SessionSettings& settings, const Value& arguments);
-  Value::Table (*report)(const SessionSettings& settings, const Job& job, const JobEnd& end);
+  Value::Table (*report)(const SessionSettings& settings, const Job& job, const JobResult& end);
 
-  /// Checks the arguments first.
-  [[nodiscard]] Result<Job> job_for(const SessionSettings& settings, const Value& arguments) const;
+  /// Checks the arguments first. A null argument counts as left out.
+  [[nodiscard]] Result<Job> job_for(const SessionSettings& settings, Value::Table arguments) const;
 
   /// For tools/list.
   [[nodiscard]] Value listing() const;

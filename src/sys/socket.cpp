@@ -5,8 +5,8 @@
 namespace sandtrap::sys {
 namespace {
 
-template <typename OutgoingConnection>
-Result<Fd> open_socket(int directory, const std::string& name, int type, OutgoingConnection call) {
+template <typename Call>
+Result<Fd> open_socket(int directory, const std::string& name, int type, Call call) {
   const std::string path =
       directory == AT_FDCWD ? name : formatted("{}/{}", path_through_proc(directory), name);
   sockaddr_un address{.sun_family = AF_UNIX, .sun_path = {}};

@@ -6,10 +6,10 @@
 namespace sandtrap {
 namespace {
 
-using SessionSettings = std::set<std::string>;
+using Terms = std::set<std::string>;
 
 /// Splits at punctuation and at the humps of camelCase.
-void add_terms(SessionSettings& terms, std::string_view text) {
+void add_terms(Terms& terms, std::string_view text) {
   std::string spaced;
   unsigned char last = ' ';
   for (const char byte : text) {
@@ -22,7 +22,7 @@ void add_terms(SessionSettings& terms, std::string_view text) {
 }
 
 /// What the author wrote, without the keywords that every schema has.
-void add_schema_terms(SessionSettings& terms, const Value& schema) {
+void add_schema_terms(Terms& terms, const Value& schema) {
   if (const auto* text = schema.as<std::string>()) add_terms(terms, *text);
   if (const auto* items = schema.as<Value::List>()) {
     for (const Value& item : *items) add_schema_terms(terms, item);
@@ -38,7 +38,7 @@ void add_schema_terms(SessionSettings& terms, const Value& schema) {
 }
 
 /// A word that only begins like a term, as "files" does with "file", counts half.
-int closeness(const SessionSettings& terms, const std::string& word) {
+int closeness(const Terms& terms, const std::string& word) {
   constexpr std::size_t kShortestStem = 3;
   if (terms.contains(word)) return 2;
   const auto shares_stem = [&](const std::string& term) {
@@ -48,10 +48,10 @@ int closeness(const SessionSettings& terms, const std::string& word) {
   return std::ranges::any_of(terms, shares_stem) ? 1 : 0;
 }
 
-int score_of(const Tool& tool, const SessionSettings& wanted) {
-  SessionSettings name;
-  SessionSettings description;
-  SessionSettings schemas;
+int score_of(const Tool& tool, const Terms& wanted) {
+  Terms name;
+  Terms description;
+  Terms schemas;
   add_terms(name, tool.name);
   add_terms(description, tool.description);
   add_schema_terms(schemas, tool.input_schema);
@@ -68,7 +68,7 @@ int score_of(const Tool& tool, const SessionSettings& wanted) {
 
 Value search_tools(std::span<const Tool> tools, std::string_view words) {
   constexpr std::size_t kLongestQuery = 512;
-  SessionSettings wanted;
+  Terms wanted;
   add_terms(wanted, words.substr(0, kLongestQuery));
   std::vector<std::pair<int, const Tool*>> ranked;
   for (const Tool& tool : tools) {

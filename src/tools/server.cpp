@@ -115,7 +115,7 @@ std::optional<ToolReply> ToolServer::start_call(Conversation& conversation,
                   beginning_of(request.subject)));
   }
   if (auto violation = find_violation(tool->input_schema, request.input, "input")) {
-    return ToolReply::failure(ToolFault::validation_error, std::move(*violation));
+    return ToolReply::failure(ToolFault::validation_error, std::move(violation->text));
   }
   auto call = tool->command.empty()
                   ? settings_.callers_tools->start(*tool, request.input)
@@ -134,7 +134,7 @@ void ToolServer::answer(Conversation& conversation, ToolReply reply) const {
       reply = {{},
                ToolFault::validation_error,
                "the tool's output does not fit its output_schema",
-               std::move(*violation)};
+               std::move(violation->text)};
     }
   }
   conversation.call.reset();

@@ -48,7 +48,7 @@ std::string transcript(std::string_view bytes, std::size_t piece_size) {
       if (const auto* answer = std::get_if<mcp::Answer>(&reaction)) {
         insist(is_one_answer(answer->line));
         text += answer->line;
-      } else if (const auto* call = std::get_if<mcp::OutgoingConnection>(&reaction)) {
+      } else if (const auto* call = std::get_if<mcp::ToolCall>(&reaction)) {
         insist(keeps_to(settings, call->job));
         text += join(call->job.words, " ");
       }
@@ -58,7 +58,7 @@ std::string transcript(std::string_view bytes, std::size_t piece_size) {
 }
 
 /// A client gets UTF-8 whatever a job prints, and a command's text arrives as it is.
-void try_job_end(mcp::JobEnd end) {
+void try_job_end(mcp::JobResult end) {
   const mcp::Job job{{"--", "path"}};
   for (const auto report : {mcp::report_command, mcp::report_read, mcp::report_write,
                             mcp::report_list, mcp::report_diff}) {

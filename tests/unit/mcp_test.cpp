@@ -30,14 +30,14 @@ std::string call_line(std::string_view tool, std::string_view arguments) {
                       formatted(R"("name":"{}","arguments":{},{})", tool, arguments, kMeta));
 }
 
-SessionSettings some_terms() {
+SessionSettings some_settings() {
   SessionSettings settings{"work", {"--env", "A=b"}, SandboxPath("/project"), {}, "none"};
   settings.limits.timeout = std::chrono::seconds(10);
   return settings;
 }
 
 Reaction reaction_to(const std::string& line) {
-  const SessionSettings settings = some_terms();
+  const SessionSettings settings = some_settings();
   return Protocol(settings, "1").react_to(parse_message(line));
 }
 
@@ -116,7 +116,7 @@ TEST_CASE("a call becomes a command line with its arguments behind the dashes") 
            {call_line("list_files", "null"), "fs -s work --json ls -- /project"},
            {call_line("diff", R"({"paths":["/a","-b"]})"), "diff -s work -- /a /project/-b"},
        }) {
-    CHECK(join(std::get<OutgoingConnection>(reaction_to(line)).job.words, " ") == words);
+    CHECK(join(std::get<ToolCall>(reaction_to(line)).job.words, " ") == words);
   }
 }
 
@@ -129,6 +129,9 @@ TEST_CASE("an argument of the wrong kind is named in a result") {
            {call_line("read_file", R"({"path":"a","offset":0.5})"), "offset must be"},
            {call_line("read_file", R"({"path":"a","offset":1e30})"), "offset must be"},
            {call_line("write_file", R"({"path":"a"})"), "content is missing"},
+           {call_line("bash", R"({"command":null})"), "command is missing"},
+           {call_line("bash", R"({"cmd":"ls"})"), "unknown argument 'cmd'"},
+           {call_line("diff", R"({"paths":["a\u0000"]})"), "paths must be without a NUL"},
            {call_line("diff", R"({"paths":["a",1]})"), "paths must be"},
            {call_line("diff", R"({"stat":"yes"})"), "stat must be"},
        }) {
@@ -139,14 +142,17 @@ TEST_CASE("an argument of the wrong kind is named in a result") {
 }
 
 TEST_CASE("a job that gave no document, or too large a one, is an error") {
-  const SessionSettings settings = some_terms();
-  const OutgoingConnection call =
-      std::get<OutgoingConnection>(reaction_to(call_line("bash", R"({"command":"ls"})")));
-  const auto concluded = [&](const JobEnd& end) {
+  const SessionSettings settings = some_settings();
+  const ToolCall call = std::get<ToolCall>(reaction_to(call_line("bash", R"({"command":"ls"})")));
+  const auto concluded = [&](const JobResult& end) {
     return Protocol(settings, "1").conclude(call, report_command(settings, call.job, end));
   };
   CHECK(mentions(concluded({}), "ended before it answered"));
-  CHECK(mentions(concluded({false, "", false, "sandtrap: no\n  hint: do\n"}), "[no; do]"));
+  const std::string messages = R"({"notice":"first"})"
+                               "\n"
+                               R"({"error":{"message":"no","hint":"do"}})";
+  CHECK(mentions(concluded({false, "", false, messages}), "[no; do]"));
+  CHECK(mentions(concluded({false, "", false, "out of memory\n"}), "[out of memory]"));
   CHECK(mentions(concluded({false, R"({"stdout":"a)", true, ""}), "too large to pass on"));
   const std::string large(Protocol::kLargestAnswer, 'x');
   CHECK(mentions(concluded({true, R"({"exit_code":0,"more":")" + large + "\"}", false, ""}),

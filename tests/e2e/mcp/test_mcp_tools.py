@@ -144,6 +144,12 @@ def test_wrong_call_is_a_result_that_says_why(server):
         assert cause in result.data["error"]["message"]
 
 
+def test_failed_read_gives_the_code_and_the_whole_message_of_its_error(server):
+    error = server.call("read_file", path="no\nhint: such").data["error"]
+    assert error["code"] == "file_not_found"
+    assert "no\nhint: such" in error["message"]
+
+
 class TestPython:
     def test_python_variables_last_and_calls_keep_their_order(self, server):
         programs = ["import time; time.sleep(0.1); total = 40", "total += 2", "print('is'); total"]
