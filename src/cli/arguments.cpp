@@ -63,14 +63,17 @@ class Parser {
 
   Arguments parse(const Strings& arguments) {
     Arguments parsed;
-    Strings last_first(arguments.size());
+    // CLI11 does not say which flag ran out of values, so two empty values follow the last word.
+    Strings last_first(arguments.size() + 2, std::string(1, kEmptyValue));
     std::ranges::transform(arguments, last_first.rbegin(), with_empty_value_marked);
     try {
       app_.parse(last_first);
     } catch (const CLI::ParseError& error) {
-      parsed.error = in_own_words(error.what());
+      parsed.error = Error{ErrorCode::usage, error.what(), "--help shows what each flag takes"};
     }
-    for (const std::string& word : app_.remaining()) parsed.words.push_back(unmarked(word));
+    for (const std::string& word : app_.remaining()) {
+      if (!word.starts_with(kEmptyValue)) parsed.words.push_back(unmarked(word));
+    }
     collect_flags(parsed);
     return parsed;
   }
@@ -83,14 +86,6 @@ class Parser {
     CLI::Option* option =
         operands == 0 ? app_.add_flag(names) : app_.add_option(names)->type_size(operands);
     declared_[option->take_all()] = &flag;
-  }
-
-  /// CLI11 begins with the flag's name when the arguments end before its values do.
-  [[nodiscard]] Error in_own_words(std::string_view complaint) const {
-    for (const auto& [option, flag] : declared_) {
-      if (complaint.starts_with(formatted("{}: ", flag->name))) return wrong_operands(*flag);
-    }
-    return {ErrorCode::usage, std::string(complaint), "--help shows what each flag takes"};
   }
 
   /// CLI11 lists an option once for each value that it took.

@@ -8,6 +8,7 @@
 #include "base/path.hpp"
 #include "survey/kernel_text.hpp"
 #include "sys/file.hpp"
+#include "sys/mount.hpp"
 
 namespace sandtrap {
 namespace {
@@ -85,8 +86,8 @@ std::optional<Finding> masked_proc(const Error& error, const KernelFacts& facts)
 }
 
 std::optional<Finding> container_seccomp(const Error& error, const KernelFacts& facts) {
-  const bool is_filtered_call = error.subject == facility::kNamespaces ||
-                                error.message.find("pivot_root") != std::string::npos;
+  const bool is_filtered_call =
+      error.subject == facility::kNamespaces || error.subject == sys::kPivotRoot;
   if (!facts.under_seccomp || error.errno_value != EPERM || !is_filtered_call) return std::nullopt;
   return Finding{
       "a seccomp filter, such as Docker's default one, forbids namespaces here",
@@ -177,7 +178,7 @@ KernelFacts read_kernel_facts() {
 
 bool may_be_the_hosts_fault(const Error& error) {
   constexpr std::array kSubjects{facility::kNamespaces, facility::kPrivilege, facility::kProc,
-                                 facility::kSeccomp};
+                                 facility::kSeccomp, sys::kPivotRoot};
   return error.code == ErrorCode::setup_failed &&
          (error.errno_value == ENOSYS || std::ranges::count(kSubjects, error.subject) > 0);
 }

@@ -118,7 +118,8 @@ Result<> make_all_private() {
 Result<> pivot_into(int root) {
   // With "." for both, the old root ends up stacked on the new one and needs no directory there.
   TRY(checked(::fchdir(root), "enter the new root"));
-  TRY(checked(::syscall(SYS_pivot_root, ".", "."), "switch to the new root (pivot_root)"));
+  TRY(about(kPivotRoot,
+            checked(::syscall(SYS_pivot_root, ".", "."), "switch to the new root (pivot_root)")));
   TRY(checked(::syscall(SYS_umount2, ".", kDetach), "unmount the old root"));
   return {};
 }

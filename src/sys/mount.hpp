@@ -57,5 +57,7 @@ Result<> make_all_private();
 
 /// Makes `root` the root and lets go of every mount outside it.
 Result<> pivot_into(int root);
+/// The subject of the error if pivot_root itself fails, as it does under some containers' filters.
+constexpr std::string_view kPivotRoot = "pivot_root";
 
 }  // namespace sandtrap::sys
