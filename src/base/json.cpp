@@ -121,54 +121,6 @@ class Builder final : public nlohmann::json_sax<Json> {
   std::string_view refusal_ = kNotJson;
 };
 
-/// Looks at one member of the outermost object, and keeps nothing else.
-class IntegerFinder final : public nlohmann::json_sax<Json> {
- public:
-  explicit IntegerFinder(std::string_view key) : key_(key) {}
-
-  bool null() override { return see({}); }
-  bool boolean(bool /*truth*/) override { return see({}); }
-  bool number_integer(std::int64_t number) override { return see(number); }
-  bool number_unsigned(std::uint64_t number) override {
-    return number > INT64_MAX ? see({}) : see(static_cast<std::int64_t>(number));
-  }
-  bool number_float(double /*number*/, const std::string& /*text*/) override { return see({}); }
-  bool string(std::string& /*text*/) override { return see({}); }
-  bool binary(Json::binary_t& /*bytes*/) override { return false; }
-  bool start_object(std::size_t /*size*/) override { return descend(1); }
-  bool start_array(std::size_t /*size*/) override { return descend(1); }
-  bool end_object() override { return descend(-1); }
-  bool end_array() override { return descend(-1); }
-  bool parse_error(std::size_t /*position*/, const std::string& /*token*/,
-                   const Json::exception& /*error*/) override {
-    return false;
-  }
-
-  bool key(std::string& name) override {
-    is_next_ = depth_ == 1 && name == key_;
-    return true;
-  }
-
-  [[nodiscard]] std::optional<std::int64_t> found() const { return found_; }
-
- private:
-  bool descend(int levels) {
-    depth_ += levels;
-    return see({});
-  }
-
-  bool see(std::optional<std::int64_t> number) {
-    if (!std::exchange(is_next_, false)) return true;
-    found_ = found_ && found_ != number ? std::nullopt : number;
-    return found_.has_value();
-  }
-
-  std::string_view key_;
-  std::optional<std::int64_t> found_;
-  std::int64_t depth_ = 0;
-  bool is_next_ = false;
-};
-
 Result<Value> parse(std::string_view text, Spelling spell) {
   Builder builder(spell);
   // The parser would take a NUL for the end of the text.
@@ -195,10 +147,36 @@ Result<Value> read_json(std::string_view text) { return parse(text, as_it_is); }
 
 std::optional<Value> parse_json(std::string_view text) { return without_reason(read_json(text)); }
 
-std::optional<std::int64_t> salvage_integer(std::string_view text, std::string_view key) {
-  IntegerFinder finder(key);
-  Json::sax_parse(text, &finder);
-  return finder.found();
+void IdScanner::feed(std::string_view bytes) {
+  for (const char byte : bytes) {
+    if (!in_string_ && depth_ == 1 && (byte == ',' || byte == '}')) {
+      end_member();
+    } else if (depth_ > 0 && member_.size() <= kLongestMember) {
+      member_ += byte;
+    }
+    if (!in_string_ && (byte == '{' || byte == '[')) ++depth_;
+    if (!in_string_ && (byte == '}' || byte == ']')) --depth_;
+    if (byte == '"' && !is_escaped_) in_string_ = !in_string_;
+    is_escaped_ = in_string_ && byte == '\\' && !is_escaped_;
+  }
+}
+
+void IdScanner::end_member() {
+  const std::string text = std::exchange(member_, {});
+  const auto member = text.size() <= kLongestMember ? parse_json('{' + text + '}') : std::nullopt;
+  const Value* id = member ? member->find("id") : nullptr;
+  if (id != nullptr) id_ = !id_ || to_json(*id_) == to_json(*id) ? *id : Value();
+}
+
+Value IdScanner::finish() {
+  end_member();
+  return id_.value_or(Value());
+}
+
+Value salvage_id(std::string_view text) {
+  IdScanner scanner;
+  scanner.feed(text);
+  return scanner.finish();
 }
 
 bool is_json(std::string_view text) {

@@ -22,9 +22,27 @@ Result<Value> read_json(std::string_view text);
 /// The same, where the reason does not matter.
 std::optional<Value> parse_json(std::string_view text);
 
-/// The integer under `key` in an object that may be refused as a whole, as far as its syntax holds.
-/// Nothing if the key has different values.
-std::optional<std::int64_t> salvage_integer(std::string_view text, std::string_view key);
+/// Finds the "id" of a message that is too large to keep or is damaged elsewhere, so that the
+/// message can still be answered. It parses each member of the outermost object by itself.
+class IdScanner {
+ public:
+  static constexpr std::size_t kLongestMember = 4096;
+
+  void feed(std::string_view bytes);
+  /// Null if the message has no id, or has ids that differ.
+  Value finish();
+
+ private:
+  void end_member();
+
+  std::string member_;
+  std::optional<Value> id_;
+  std::int64_t depth_ = 0;
+  bool in_string_ = false;
+  bool is_escaped_ = false;
+};
+
+Value salvage_id(std::string_view text);
 
 /// Whatever its size.
 bool is_json(std::string_view text);

@@ -29,6 +29,12 @@ const Value* Value::find(std::string_view key) const {
   return found == members->end() ? nullptr : &found->value;
 }
 
+const Value& Value::at(std::string_view key) const {
+  static const Value kNull;
+  const Value* member = find(key);
+  return member == nullptr ? kNull : *member;
+}
+
 std::optional<long double> Value::number() const {
   if (const auto* whole = as<std::int64_t>()) return *whole;
   if (const auto* real = as<double>()) return *real;

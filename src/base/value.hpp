@@ -61,11 +61,13 @@ class Value {
   /// Null unless this is a table that has `key`.
   [[nodiscard]] const Value* find(std::string_view key) const;
 
+  /// The member `key`, or a null value where there is none.
+  [[nodiscard]] const Value& at(std::string_view key) const;
+
   /// The member `key`, or an empty T where there is none of that type.
   template <typename T>
   [[nodiscard]] T get(std::string_view key) const {
-    const Value* member = find(key);
-    const T* content = member == nullptr ? nullptr : member->as<T>();
+    const T* content = at(key).as<T>();
     return content == nullptr ? T() : *content;
   }
 

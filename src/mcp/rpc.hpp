@@ -8,7 +8,7 @@
 #include <variant>
 #include <vector>
 
-#include "base/value.hpp"
+#include "base/json.hpp"
 
 namespace sandtrap::mcp {
 
@@ -50,20 +50,6 @@ bool is_same_id(const Value& left, const Value& right);
 std::string result_line(const Value& id, Value::Table result);
 std::string error_line(const Rejection& rejection);
 
-/// A message without what is nested in it. That yields the id of one which is too large to keep or
-/// is damaged within, so that its sender need not wait for an answer in vain.
-class Outline {
- public:
-  void feed(std::string_view bytes);
-  [[nodiscard]] Value id() const;
-
- private:
-  std::string text_;
-  std::int64_t depth_ = 0;
-  bool in_string_ = false;
-  bool is_escaped_ = false;
-};
-
 /// Cuts a stream into messages, in bounded memory.
 class MessageReader {
  public:
@@ -78,7 +64,7 @@ class MessageReader {
 
   std::size_t largest_;
   std::string line_;
-  std::optional<Outline> oversized_;  ///< In place of the line.
+  std::optional<IdScanner> oversized_;  ///< In place of the line.
 };
 
 }  // namespace sandtrap::mcp

@@ -101,11 +101,12 @@ void CallersTools::watch(sys::Poller& poller) {
 
 void CallersTools::take_answers() {
   while (const auto line = socket_.take_line()) {
-    const auto id = salvage_integer(*line, "id");
+    const Value salvaged = salvage_id(*line);
+    const auto* id = salvaged.as<std::int64_t>();
     // Nobody can tell which call would wait for it in vain.
-    is_garbled_ = is_garbled_ || !id;
+    is_garbled_ = is_garbled_ || id == nullptr;
     // One that was cancelled may still be answered.
-    const auto question = id ? open_questions_.find(*id) : open_questions_.end();
+    const auto question = id != nullptr ? open_questions_.find(*id) : open_questions_.end();
     if (question != open_questions_.end()) question->second = reply_in(*line);
   }
 }

@@ -21,11 +21,10 @@ void try_document(std::string_view text) {
              .value()
              .get<std::string>("bytes") == text);
   const auto value = parse_json(text);
-  const auto salvaged = salvage_integer(text, "id");
+  const Value salvaged = salvage_id(text);
   if (!value) return;
-  const Value* id = value->find("id");
-  if (id != nullptr && id->as<std::int64_t>() != nullptr)
-    insist(salvaged == *id->as<std::int64_t>());
+  if (text.size() <= IdScanner::kLongestMember)
+    insist(to_json(salvaged) == to_json(value->at("id")));
   const std::string line = to_json(*value);
   insist(is_json(text) && is_one_line(line) && to_json(parse_json(line).value()) == line);
 }

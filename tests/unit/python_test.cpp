@@ -115,12 +115,12 @@ TEST_CASE("an id is salvaged only where there is no doubt about it") {
   for (const char* text : {R"({"a": {"id": 1, "id": 2}, "id": 7})", R"({"id": 7, "id": 7})",
                            R"({"id": 7, "a": NaN})"}) {
     CAPTURE(text);
-    CHECK(salvage_integer(text, "id") == 7);
+    CHECK(to_json(salvage_id(text)) == "7\n");
   }
   for (const char* text : {R"({"id": 7, "id": 8, "id": 7})", R"({"id": [7], "id": 7})",
                            R"([{"id": 7}])", R"({"id": "7"})", "7", ""}) {
     CAPTURE(text);
-    CHECK(!salvage_integer(text, "id"));
+    CHECK(salvage_id(text).as<std::int64_t>() == nullptr);
   }
 }
 
