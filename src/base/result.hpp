@@ -99,6 +99,15 @@ Result<Number> checked(Number returned,
   return fail_with_errno(errno_value, formatted(action, arguments...));
 }
 
+/// checked(), for a call whose return value says only that it worked.
+template <typename... Arguments>
+Result<> ensure(long returned, fmt::format_string<detail::Formattable<Arguments>...> action,
+                const Arguments&... arguments) {
+  if (const auto result = checked(returned, action, arguments...); !result)
+    return Failure(result.error());
+  return {};
+}
+
 namespace detail {
 template <typename T>
 T unwrap(Result<T>& result) {

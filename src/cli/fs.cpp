@@ -78,8 +78,7 @@ Result<> seek(int file, const std::string& offset) {
   }
   // A file system refuses what lies beyond its largest file.
   const off_t reached = std::min(wanted, TRY(sys::status_of(file)).st_size);
-  TRY(checked(::lseek(file, reached, SEEK_SET), "go to byte {}", offset));
-  return {};
+  return ensure(::lseek(file, reached, SEEK_SET), "go to byte {}", offset);
 }
 
 Result<Reply> fs_read(const FileTask& task) {

@@ -11,10 +11,7 @@ namespace sandtrap {
 class ProgressLine {
  public:
   explicit ProgressLine(std::string_view activity);
-  ProgressLine(const ProgressLine&) = delete;
-  ProgressLine& operator=(const ProgressLine&) = delete;
   ProgressLine(ProgressLine&&) = delete;
-  ProgressLine& operator=(ProgressLine&&) = delete;
   ~ProgressLine();
 
   Progress callback() {

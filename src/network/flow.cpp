@@ -4,18 +4,13 @@
 
 #include <array>
 
+#include "sys/ip_socket.hpp"
+
 namespace sandtrap {
 namespace {
 
 // Each piece wakes the reader and the writer, which costs more than copying it.
 constexpr std::size_t kLargestPiece = std::size_t{1024} * 1024;
-
-constexpr linger kCloseResets{.l_onoff = 1, .l_linger = 0};
-constexpr linger kCloseDelivers{.l_onoff = 0, .l_linger = 0};
-
-bool set_linger(int socket, const linger& how) {
-  return ::setsockopt(socket, SOL_SOCKET, SO_LINGER, &how, sizeof how) == 0;
-}
 
 }  // namespace
 
@@ -23,7 +18,7 @@ Flow::Flow(int source, int sink, std::optional<NameFilter> filter)
     : source_(source),
       sink_(sink),
       filter_(std::move(filter)),
-      state_(set_linger(sink, kCloseResets) ? State::reading : State::interrupted) {}
+      state_(sys::reset_on_close(sink, true) ? State::reading : State::interrupted) {}
 
 void Flow::watch(sys::Poller& poller, const OnRefusal& refuse) {
   const auto move = [this, &refuse] { state_ = move_some(refuse); };
@@ -66,7 +61,7 @@ Flow::State Flow::pass_on(std::string_view bytes) {
 }
 
 Flow::State Flow::pass_on_the_end() const {
-  const bool is_told = set_linger(sink_, kCloseDelivers) && ::shutdown(sink_, SHUT_WR) == 0;
+  const bool is_told = sys::reset_on_close(sink_, false) && ::shutdown(sink_, SHUT_WR) == 0;
   return is_told ? State::ended : State::sink_gone;
 }
 

@@ -27,8 +27,7 @@ class Resolver {
   /// Reads all the files that it will ever need. Without `servers` it asks those of resolv.conf.
   static Result<std::unique_ptr<Resolver>> open(const std::vector<Endpoint>& servers);
 
-  Resolver(const Resolver&) = delete;
-  Resolver& operator=(const Resolver&) = delete;
+  Resolver(Resolver&&) = delete;
   ~Resolver();
 
   /// All who ask for one name at about the same time share one look-up.

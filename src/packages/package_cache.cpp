@@ -119,8 +119,7 @@ Result<Packages> PackageCache::obtain(const std::string& name, const PackageReci
       const auto janitor = TRY(start_janitor(draft, lock.get()));
       TRY(build_entry(draft, lock.get(), recipe, build));
       TRY(checked(::syncfs(lock.get()), "write the packages"));
-      TRY(checked(::rename(draft.c_str(), (path_ / name).c_str()), "name the environment"));
-      return {};
+      return ensure(::rename(draft.c_str(), (path_ / name).c_str()), "name the environment");
     }();
     if (built) continue;
     remove_draft(draft);

@@ -32,8 +32,7 @@ std::optional<DiskLayer> DiskLayer::create(const Caller& caller) {
 }
 
 Result<> DiskLayer::give_to(uid_t uid, gid_t gid) const {
-  TRY(checked(::fchown(directory.fd(), uid, gid), "give {} to user {}", path(), uid));
-  return {};
+  return ensure(::fchown(directory.fd(), uid, gid), "give {} to user {}", path(), uid);
 }
 
 }  // namespace sandtrap

@@ -45,8 +45,7 @@ Result<> copy_regular(int source, int target, const std::string& name, mode_t mo
   const Fd from = TRY(open_at(source, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK));
   const Fd to = TRY(open_at(target, name, O_WRONLY | O_CREAT | O_EXCL, kUnfinished & ALLPERMS));
   TRY(copy_content(from.get(), to.get(), observe));
-  TRY(checked(::fchmod(to.get(), mode), "set the mode"));
-  return {};
+  return ensure(::fchmod(to.get(), mode), "set the mode");
 }
 
 class TreeCopier {
@@ -168,15 +167,13 @@ Result<> copy_content(int source, int target, const CopyObserver& observe) {
     TRY(copy_range(source, target, std::exchange(at, hole), hole, observe));
   }
   if (errno != ENXIO) return fail_with_errno(errno, "seek");
-  TRY(checked(::ftruncate(target, status.st_size), "set the size"));
-  return {};
+  return ensure(::ftruncate(target, status.st_size), "set the size");
 }
 
 Result<> copy_times(const FileStatus& status, int directory, const std::string& name) {
   const std::array times{status.st_atim, status.st_mtim};
-  TRY(checked(::utimensat(directory, name.c_str(), times.data(), AT_SYMLINK_NOFOLLOW),
-              "set the times of {}", name));
-  return {};
+  return ensure(::utimensat(directory, name.c_str(), times.data(), AT_SYMLINK_NOFOLLOW),
+                "set the times of {}", name);
 }
 
 Result<> copy_file(int source, int target, const std::string& name, const FileStatus& status,

@@ -3,8 +3,8 @@
 #include <sched.h>
 #include <sys/types.h>
 
+#include <array>
 #include <cstddef>
-#include <vector>
 
 #include "base/result.hpp"
 
@@ -28,9 +28,9 @@ class CpuSet {
   Result<> apply_to(pid_t process) const;
 
  private:
-  [[nodiscard]] std::size_t bytes() const { return blocks_.size() * sizeof(cpu_set_t); }
-
-  std::vector<cpu_set_t> blocks_{1};  ///< One block is too few beyond 1,024 processors.
+  /// A block has 1,024 processors, and Linux can be built for at most 8,192.
+  std::array<cpu_set_t, 8> blocks_{};
+  static constexpr std::size_t kBytes = sizeof blocks_;
 };
 
 }  // namespace sandtrap::sys

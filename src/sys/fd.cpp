@@ -45,8 +45,7 @@ bool same_file(const FileStatus& left, const FileStatus& right) {
 
 Result<> set_nonblocking(int fd) {
   const int flags = TRY(checked(::fcntl(fd, F_GETFL), "read a descriptor's flags"));
-  TRY(checked(::fcntl(fd, F_SETFL, flags | O_NONBLOCK), "set a descriptor's flags"));
-  return {};
+  return ensure(::fcntl(fd, F_SETFL, flags | O_NONBLOCK), "set a descriptor's flags");
 }
 
 Result<> write_all(int fd, std::string_view bytes) {

@@ -113,8 +113,7 @@ Result<std::optional<std::string>> read_if_present(int directory, const std::str
 
 Result<> write_to(int directory, const std::string& path, std::string_view content) {
   const Fd file = TRY(open_at(directory, path, O_WRONLY));
-  TRY(checked(::write(file.get(), content.data(), content.size()), "write {}", path));
-  return {};
+  return ensure(::write(file.get(), content.data(), content.size()), "write {}", path);
 }
 
 Result<> create_file(int directory, const std::string& name, std::string_view content,

@@ -33,8 +33,7 @@ Result<Fd> open_socket(const Endpoint& endpoint, int type) {
 }
 
 Result<> set_option(int socket, int level, int name, int value) {
-  TRY(checked(::setsockopt(socket, level, name, &value, sizeof value), "set a socket's option"));
-  return {};
+  return ensure(::setsockopt(socket, level, name, &value, sizeof value), "set a socket's option");
 }
 
 /// Accepted sockets inherit these options from their listener.
@@ -51,9 +50,8 @@ Result<Fd> open_tcp(const Endpoint& endpoint) {
 
 Result<> bind_to(int socket, const Endpoint& local) {
   const SocketAddress address = socket_address(local);
-  if (::bind(socket, &address.any, sizeof address) == 0) return {};
-  const int reason = errno;
-  return fail_with_errno(reason, "listen on " + to_text(local));
+  const std::string name = to_text(local);
+  return ensure(::bind(socket, &address.any, sizeof address), "listen on {}", name);
 }
 
 }  // namespace
@@ -105,9 +103,9 @@ Result<Endpoint> local_endpoint(int socket) {
   return endpoint;
 }
 
-void reset_connection(Fd socket) {
-  constexpr linger kAtOnce{.l_onoff = 1, .l_linger = 0};
-  if (socket) ::setsockopt(socket.get(), SOL_SOCKET, SO_LINGER, &kAtOnce, sizeof kAtOnce);
+Result<> reset_on_close(int socket, bool resets) {
+  const linger how{.l_onoff = resets ? 1 : 0, .l_linger = 0};
+  return ensure(::setsockopt(socket, SOL_SOCKET, SO_LINGER, &how, sizeof how), "set SO_LINGER");
 }
 
 }  // namespace sandtrap::sys

@@ -18,7 +18,11 @@ bool is_connected(int socket);
 
 Result<Endpoint> local_endpoint(int socket);
 
-/// Closes with a reset, which the peer cannot take for the orderly end of the stream.
-void reset_connection(Fd socket);
+/// Sets whether closing sends a reset, which the peer cannot take for the orderly end of the
+/// stream.
+Result<> reset_on_close(int socket, bool resets);
+inline void reset_connection(Fd socket) {
+  if (socket) std::ignore = reset_on_close(socket.get(), true);
+}
 
 }  // namespace sandtrap::sys

@@ -13,10 +13,7 @@ namespace sandtrap::sys {
 class LookupWatch {
  public:
   LookupWatch();
-  LookupWatch(const LookupWatch&) = delete;
-  LookupWatch& operator=(const LookupWatch&) = delete;
   LookupWatch(LookupWatch&&) = delete;
-  LookupWatch& operator=(LookupWatch&&) = delete;
   ~LookupWatch();
 
   /// For the functions that examine, read or list a path. It leaves errno alone.

@@ -19,10 +19,9 @@ Result<> set_attributes(int mount, unsigned set, unsigned cleared, int reach) {
   mount_attr change{};
   change.attr_set = set;
   change.attr_clr = cleared;
-  TRY(checked(
+  return ensure(
       ::syscall(SYS_mount_setattr, mount, "", AT_EMPTY_PATH | reach, &change, sizeof change),
-      "restrict a mount (mount_setattr)"));
-  return {};
+      "restrict a mount (mount_setattr)");
 }
 
 }  // namespace
@@ -67,32 +66,29 @@ Result<> set_read_only(int mount, bool read_only) {
 }
 
 Result<> attach(int tree, int directory, const char* name) {
-  TRY(checked(::syscall(SYS_move_mount, tree, "", directory, name,
-                        MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH),
-              "attach a mount (move_mount)"));
-  return {};
+  return ensure(::syscall(SYS_move_mount, tree, "", directory, name,
+                          MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH),
+                "attach a mount (move_mount)");
 }
 
 Result<> bind_by_path(const std::string& source, const std::string& dest) {
-  TRY(checked(
+  return ensure(
       ::syscall(SYS_mount, source.c_str(), dest.c_str(), nullptr, MS_BIND | MS_REC, nullptr),
-      "bind {}", source));
-  return {};
+      "bind {}", source);
 }
 
 Result<> detach(int mount) {
   TRY(checked(::fchdir(mount), "enter a mount"));
-  TRY(checked(::syscall(SYS_umount2, ".", kDetach), "unmount"));
-  return {};
+  return ensure(::syscall(SYS_umount2, ".", kDetach), "unmount");
 }
 
 Result<> drop_cached_names(int mount) {
   const Fd context =
       TRY(checked_fd(::syscall(SYS_fspick, mount, "", FSPICK_CLOEXEC | FSPICK_EMPTY_PATH),
                      "refresh a mount (fspick)"));
-  TRY(checked(::syscall(SYS_fsconfig, context.get(), FSCONFIG_CMD_RECONFIGURE, nullptr, nullptr, 0),
-              "refresh a mount"));
-  return {};
+  return ensure(
+      ::syscall(SYS_fsconfig, context.get(), FSCONFIG_CMD_RECONFIGURE, nullptr, nullptr, 0),
+      "refresh a mount");
 }
 
 Result<std::uint64_t> mount_id_of(int fd) {
@@ -110,9 +106,8 @@ bool is_mount_top(int directory, const char* name) {
 }
 
 Result<> make_all_private() {
-  TRY(checked(::syscall(SYS_mount, nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr),
-              "make the mounts private"));
-  return {};
+  return ensure(::syscall(SYS_mount, nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr),
+                "make the mounts private");
 }
 
 Result<> pivot_into(int root) {
@@ -120,8 +115,7 @@ Result<> pivot_into(int root) {
   TRY(checked(::fchdir(root), "enter the new root"));
   TRY(about(kPivotRoot,
             checked(::syscall(SYS_pivot_root, ".", "."), "switch to the new root (pivot_root)")));
-  TRY(checked(::syscall(SYS_umount2, ".", kDetach), "unmount the old root"));
-  return {};
+  return ensure(::syscall(SYS_umount2, ".", kDetach), "unmount the old root");
 }
 
 }  // namespace sandtrap::sys

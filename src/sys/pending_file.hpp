@@ -16,9 +16,6 @@ class PendingFile {
   static Result<PendingFile> create(int directory, mode_t mode, std::string temporary_name = {});
 
   PendingFile(PendingFile&&) noexcept = default;
-  PendingFile& operator=(PendingFile&&) = delete;
-  PendingFile(const PendingFile&) = delete;
-  PendingFile& operator=(const PendingFile&) = delete;
   ~PendingFile();
 
   [[nodiscard]] int fd() const { return file_.get(); }

@@ -6,10 +6,7 @@ namespace sandtrap::sys {
 class PriorityBoost {
  public:
   PriorityBoost();
-  PriorityBoost(const PriorityBoost&) = delete;
-  PriorityBoost& operator=(const PriorityBoost&) = delete;
   PriorityBoost(PriorityBoost&&) = delete;
-  PriorityBoost& operator=(PriorityBoost&&) = delete;
   ~PriorityBoost();
 
  private:

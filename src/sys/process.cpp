@@ -15,21 +15,8 @@ namespace {
 
 }  // namespace
 
-Result<Child> Child::start(std::uint64_t namespaces, const std::function<int()>& body) {
-  // Where the caller ignores SIGCHLD, the kernel would reap the child before we could.
-  std::ignore = std::signal(SIGCHLD, SIG_DFL);
-
-  // Plain clone, because container runtimes refuse clone3.
-  int pidfd = -1;
-  const long pid = TRY(
-      checked(::syscall(SYS_clone, namespaces | CLONE_PIDFD | SIGCHLD, nullptr, &pidfd, nullptr, 0),
-              "create the sandbox's namespaces"));
-  if (pid == 0) run_and_exit(body);
-  return Child(static_cast<pid_t>(pid), Fd(pidfd));
-}
-
 Result<Child> Child::start(std::uint64_t namespaces, int cgroup, const std::function<int()>& body) {
-  if (cgroup < 0) return start(namespaces, body);
+  // Where the caller ignores SIGCHLD, the kernel would reap the child before we could.
   std::ignore = std::signal(SIGCHLD, SIG_DFL);
   int pidfd = -1;
   clone_args arguments{};
@@ -37,13 +24,13 @@ Result<Child> Child::start(std::uint64_t namespaces, int cgroup, const std::func
   arguments.pidfd = reinterpret_cast<std::uintptr_t>(&pidfd);
   arguments.exit_signal = SIGCHLD;
   arguments.cgroup = static_cast<unsigned>(cgroup);
-  const long pid = ::syscall(SYS_clone3, &arguments, sizeof arguments);
-  if (pid == 0) run_and_exit(body);
-  // The plain way also tells a fault of the namespaces from one of the cgroup.
-  if (pid < 0) return start(namespaces, body);
-  Child child(static_cast<pid_t>(pid), Fd(pidfd));
-  child.born_in_cgroup_ = true;
-  return child;
+  long pid = cgroup < 0 ? -1 : ::syscall(SYS_clone3, &arguments, sizeof arguments);
+  const bool is_in_cgroup = pid >= 0;
+  // Container runtimes refuse clone3. If plain clone fails too, the namespaces are at fault.
+  if (pid < 0)
+    pid = ::syscall(SYS_clone, namespaces | CLONE_PIDFD | SIGCHLD, nullptr, &pidfd, nullptr, 0);
+  if (TRY(checked(pid, "create the sandbox's namespaces")) == 0) run_and_exit(body);
+  return Child(static_cast<pid_t>(pid), Fd(pidfd), is_in_cgroup);
 }
 
 Result<pid_t> fork_and_run(const std::function<int()>& body) {

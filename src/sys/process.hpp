@@ -23,16 +23,15 @@ class Child {
 
   /// Forks into new `namespaces` (CLONE_NEW* flags). The child exits with what `body` returns and
   /// runs no destructor of the parent's.
-  static Result<Child> start(std::uint64_t namespaces, const std::function<int()>& body);
+  static Result<Child> start(std::uint64_t namespaces, const std::function<int()>& body) {
+    return start(namespaces, -1, body);
+  }
 
   /// The same, into the cgroup of this descriptor unless it is -1, if the kernel can do that.
   static Result<Child> start(std::uint64_t namespaces, int cgroup,
                              const std::function<int()>& body);
 
   Child(Child&&) noexcept = default;
-  Child& operator=(Child&&) = delete;
-  Child(const Child&) = delete;
-  Child& operator=(const Child&) = delete;
   ~Child();
 
   [[nodiscard]] pid_t pid() const { return pid_; }
@@ -46,11 +45,12 @@ class Child {
   Result<End> reap();
 
  private:
-  Child(pid_t pid, Fd pidfd) : pid_(pid), pidfd_(std::move(pidfd)) {}
+  Child(pid_t pid, Fd pidfd, bool born_in_cgroup)
+      : pid_(pid), pidfd_(std::move(pidfd)), born_in_cgroup_(born_in_cgroup) {}
 
   pid_t pid_;
   Fd pidfd_;
-  bool born_in_cgroup_ = false;
+  bool born_in_cgroup_;
 };
 
 /// A plain fork, whose child exits with what `body` returns. The caller must reap it.

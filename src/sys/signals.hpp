@@ -20,9 +20,6 @@ class SignalQueue {
   static Result<SignalQueue> open(std::initializer_list<int> signals);
 
   SignalQueue(SignalQueue&&) noexcept = default;
-  SignalQueue& operator=(SignalQueue&&) = delete;
-  SignalQueue(const SignalQueue&) = delete;
-  SignalQueue& operator=(const SignalQueue&) = delete;
   ~SignalQueue();
 
   [[nodiscard]] int fd() const { return fd_.get(); }

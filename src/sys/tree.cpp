@@ -59,8 +59,7 @@ Result<> remove_entry(int directory, const std::string& name, int top, int depth
   }
   if (depth == kDeepestWalk) {
     const std::string unique = formatted("deep-{}", TRY(status_at(directory, name)).st_ino);
-    TRY(checked(::renameat(directory, name.c_str(), top, unique.c_str()), "move {}", name));
-    return {};
+    return ensure(::renameat(directory, name.c_str(), top, unique.c_str()), "move {}", name);
   }
   const Fd opened = TRY(open_at(directory, name, kOpenDirectory));
   for (Strings entries; !(entries = TRY(list_directory(opened.get()))).empty();) {
@@ -68,8 +67,7 @@ Result<> remove_entry(int directory, const std::string& name, int top, int depth
       TRY(remove_entry(opened.get(), entry, depth == 0 ? opened.get() : top, depth + 1));
     }
   }
-  TRY(checked(::unlinkat(directory, name.c_str(), AT_REMOVEDIR), "remove {}", name));
-  return {};
+  return ensure(::unlinkat(directory, name.c_str(), AT_REMOVEDIR), "remove {}", name);
 }
 
 }  // namespace

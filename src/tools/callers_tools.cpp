@@ -32,10 +32,6 @@ ToolReply reply_in(std::string_view line) {
 class CallersTools::Question final : public PendingCall {
  public:
   Question(CallersTools& tools, std::int64_t id) : tools_(tools), id_(id) {}
-  Question(const Question&) = delete;
-  Question& operator=(const Question&) = delete;
-  Question(Question&&) = delete;
-  Question& operator=(Question&&) = delete;
 
   ~Question() override {
     if (!tools_.open_questions_[id_] && tools_.is_usable())

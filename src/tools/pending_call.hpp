@@ -11,10 +11,7 @@ namespace sandtrap {
 class PendingCall {
  public:
   PendingCall() = default;
-  PendingCall(const PendingCall&) = delete;
-  PendingCall& operator=(const PendingCall&) = delete;
   PendingCall(PendingCall&&) = delete;
-  PendingCall& operator=(PendingCall&&) = delete;
   virtual ~PendingCall() = default;
 
   virtual void watch(sys::Poller& poller) = 0;

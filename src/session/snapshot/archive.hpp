@@ -29,9 +29,6 @@ class ArchiveWriter {
   static Result<ArchiveWriter> open(int sink, const Progress& progress);
 
   ArchiveWriter(ArchiveWriter&& other) noexcept;
-  ArchiveWriter& operator=(ArchiveWriter&&) = delete;
-  ArchiveWriter(const ArchiveWriter&) = delete;
-  ArchiveWriter& operator=(const ArchiveWriter&) = delete;
   ~ArchiveWriter();
 
   /// `file` has the content of a regular file, and is -1 for anything else.
@@ -55,9 +52,6 @@ class ArchiveReader {
   static Result<ArchiveReader> open(int source);
 
   ArchiveReader(ArchiveReader&& other) noexcept;
-  ArchiveReader& operator=(ArchiveReader&&) = delete;
-  ArchiveReader(const ArchiveReader&) = delete;
-  ArchiveReader& operator=(const ArchiveReader&) = delete;
   ~ArchiveReader();
 
   /// Nothing at the end, once the checksum has held.

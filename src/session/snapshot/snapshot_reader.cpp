@@ -100,10 +100,9 @@ class Unpacker {
     const std::string original = name_part(entry.link_target);
     const auto status = TRY(sys::status_if_present(directory.get(), original));
     if (!status || !S_ISREG(status->st_mode)) return invalid_hard_link(entry);
-    TRY(checked(
+    return ensure(
         ::linkat(directory.get(), original.c_str(), parent, name_part(entry.path).c_str(), 0),
-        "make the hard link"));
-    return {};
+        "make the hard link");
   }
 
   Result<> unpack(ArchiveEntry entry) {
@@ -149,9 +148,9 @@ class Unpacker {
       TRY(set_attributes(file.get(), entry));
     }
     if (owner_.uid == ::geteuid() && owner_.gid == ::getegid()) return {};
-    TRY(checked(::fchownat(parent.get(), name.c_str(), owner_.uid, owner_.gid, AT_SYMLINK_NOFOLLOW),
-                "set the owner"));
-    return {};
+    return ensure(
+        ::fchownat(parent.get(), name.c_str(), owner_.uid, owner_.gid, AT_SYMLINK_NOFOLLOW),
+        "set the owner");
   }
 
   Result<> fill(int file, const ArchiveEntry& entry) {
@@ -171,15 +170,13 @@ class Unpacker {
       TRY(charge(static_cast<std::uint64_t>(end - begin)));
       return sys::write_all(file, bytes);
     }));
-    TRY(checked(::ftruncate(file, entry.size), "set the size"));
-    return {};
+    return ensure(::ftruncate(file, entry.size), "set the size");
   }
 
   static Result<> set_attributes(int file, const ArchiveEntry& entry) {
     const std::array times{entry.modified, entry.modified};
     TRY(checked(::fchmod(file, entry.mode & (ACCESSPERMS | S_ISVTX)), "set the mode"));
-    TRY(checked(::futimens(file, times.data()), "set the times"));
-    return {};
+    return ensure(::futimens(file, times.data()), "set the times");
   }
 
   Result<Value> read_record(const ArchiveEntry& entry) {

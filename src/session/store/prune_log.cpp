@@ -80,9 +80,8 @@ Result<> PruneLog::trim(const std::function<bool(const PrunedRun&)>& is_unwanted
   // In place, since it only shrinks, and the disk may have no room for a second copy.
   const Fd file = TRY(sys::open_at(directory.get(), kPruneLogFile, O_WRONLY | O_NOFOLLOW));
   TRY(sys::write_all(file.get(), text));
-  TRY(checked(::ftruncate(file.get(), static_cast<off_t>(text.size())), "shorten {}",
-              kPruneLogFile));
-  return {};
+  return ensure(::ftruncate(file.get(), static_cast<off_t>(text.size())), "shorten {}",
+                kPruneLogFile);
 }
 
 }  // namespace sandtrap

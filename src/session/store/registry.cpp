@@ -109,8 +109,7 @@ Result<Registry> Registry::establish(const Caller& caller) {
                              formatted("use {}, which is another user's", place.deepest_existing));
     }
     TRY(sys::create_directories(path));
-    TRY(checked(::access(path.c_str(), W_OK | X_OK), "write in {}", path));
-    return {};
+    return ensure(::access(path.c_str(), W_OK | X_OK), "write in {}", path);
   }();
   if (usable) return registry;
   usable.error().code =

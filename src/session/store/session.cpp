@@ -69,8 +69,7 @@ Result<> Session::ensure_layer(const Tree& tree) const {
       TRY(sys::create_directory(files.get(), tree.name, (model.st_mode & ACCESSPERMS) | S_IRWXU));
   // Root keeps the files of the user that it acts as.
   const sys::FileStatus owner = TRY(sys::status_of(files.get()));
-  TRY(checked(::fchown(made.get(), owner.st_uid, owner.st_gid), "give {} to its user", tree.name));
-  return {};
+  return ensure(::fchown(made.get(), owner.st_uid, owner.st_gid), "give {} to its user", tree.name);
 }
 
 Result<Layer> Session::open_layer(const Tree& tree) const {

@@ -46,8 +46,7 @@ Result<Fd> open_or_create_log(int state, const std::string& name) {
 Result<> lock_or_wait(int fd, int kind, const std::function<void()>& on_wait) {
   if (TRY(sys::try_lock(fd, kind))) return {};
   on_wait();
-  TRY(checked(::flock(fd, kind), "wait for another apply"));
-  return {};
+  return ensure(::flock(fd, kind), "wait for another apply");
 }
 
 bool is_too_old_to_undo(Timestamp time) {
