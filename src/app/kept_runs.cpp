@@ -2,7 +2,6 @@
 
 #include "app/documents.hpp"
 #include "app/sessions.hpp"
-#include "base/json.hpp"
 #include "session/store/pruning.hpp"
 #include "survey/workspace.hpp"
 #include "sys/file.hpp"
@@ -66,8 +65,7 @@ Result<> salvage_run(const Registry& registry, const std::string& name, const Er
                      std::vector<ListedRun>& runs, Strings& warnings) {
   if (!name.starts_with(kKeptRunPrefix) || error.code == ErrorCode::unsafe_path) return {};
   const HostPath file = registry.path() / name / Session::kInfoFile;
-  const Value info = parse_exact_json(TRY(sys::read_if_present(AT_FDCWD, file.str())).value_or(""))
-                         .value_or(Value());
+  const Value info = TRY(sys::read_record(AT_FDCWD, file.str()));
   const auto workspace = info.get<std::string>("workspace");
   if (workspace.empty()) {
     warnings.push_back(

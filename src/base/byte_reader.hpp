@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <string_view>
 
 namespace sandtrap {
@@ -18,8 +19,9 @@ class ByteReader {
     return taken;
   }
 
-  std::uint32_t number(std::size_t width) {
-    std::uint32_t value = 0;
+  template <typename Number = std::uint32_t>
+  Number number(std::size_t width) {
+    Number value = 0;
     for (const char byte : bytes(width)) value = value << 8U | static_cast<std::uint8_t>(byte);
     return value;
   }
@@ -35,5 +37,11 @@ class ByteReader {
   std::string_view rest_;
   bool ran_out_ = false;
 };
+
+inline std::string big_endian(std::uint64_t number, std::size_t width) {
+  std::string bytes;
+  while (width-- > 0) bytes += static_cast<char>(number >> (8 * width));
+  return bytes;
+}
 
 }  // namespace sandtrap

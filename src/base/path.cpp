@@ -1,5 +1,7 @@
 #include "base/path.hpp"
 
+#include "base/text.hpp"
+
 namespace sandtrap {
 
 std::string detail::normalised(std::string base, std::string_view path) {
@@ -15,6 +17,13 @@ std::string detail::normalised(std::string base, std::string_view path) {
     }
   }
   return base;
+}
+
+bool is_plain_relative_path(std::string_view path) {
+  const auto is_odd = [](std::string_view name) {
+    return name.empty() || name == "." || name == "..";
+  };
+  return std::ranges::none_of(split(path, '/'), is_odd);
 }
 
 }  // namespace sandtrap

@@ -56,6 +56,9 @@ using SandboxPath = AbsolutePath<struct SandboxSide>;
 
 inline SandboxPath same_path_inside(const HostPath& path) { return SandboxPath(path.str()); }
 
+/// False if any part of `path` is empty, "." or "..".
+bool is_plain_relative_path(std::string_view path);
+
 /// True if one of `roots` contains `path`.
 template <typename Range, typename Side>
 bool any_contains(const Range& roots, const AbsolutePath<Side>& path) {

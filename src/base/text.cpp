@@ -83,6 +83,11 @@ bool matches_wildcard(std::string_view pattern, std::string_view text) {
   return text.ends_with(suffix);
 }
 
+bool matches_any_of(std::string_view text, std::string_view patterns) {
+  return std::ranges::any_of(words_of(patterns),
+                             [&](auto each) { return matches_wildcard(each, text); });
+}
+
 std::string_view nearest(std::string_view word, std::span<const std::string_view> candidates) {
   constexpr std::size_t kLongestWordCompared = 128;
   word = word.substr(0, kLongestWordCompared);

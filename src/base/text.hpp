@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <charconv>
 #include <cstdint>
 #include <optional>
@@ -42,11 +43,22 @@ std::optional<Number> parse_number(std::string_view text) {
   return number;
 }
 
+/// The value of an enumeration that has this name in its names_of().
+template <typename Choice>
+std::optional<Choice> choice_named(std::string_view name) {
+  constexpr auto kNames = names_of(Choice{});
+  const auto* found = std::ranges::find(kNames, name);
+  if (found == kNames.end()) return std::nullopt;
+  return static_cast<Choice>(found - kNames.begin());
+}
+
 /// The number on the line that begins with the word `label`, as in the kernel's tables.
 std::optional<std::uint64_t> number_after(std::string_view text, std::string_view label);
 
 /// `*` matches any run of characters. Nothing else is special, so any name can be spelt.
 bool matches_wildcard(std::string_view pattern, std::string_view text);
+/// `patterns` are separated by spaces.
+bool matches_any_of(std::string_view text, std::string_view patterns);
 
 /// The candidate that is the fewest edits away. There must be at least one.
 std::string_view nearest(std::string_view word, std::span<const std::string_view> candidates);

@@ -65,15 +65,14 @@ std::optional<double> size_of_unit(std::string_view unit) {
   if (unit.empty() || unit == "b") return 1;
   const std::size_t power = lowercase(kSizePrefixes).find(unit[0]);
   unit.remove_prefix(1);
-  if (power == std::string::npos || !(unit.empty() || unit == "b" || unit == "i" || unit == "ib")) {
+  if (power == std::string::npos || !(unit.empty() || matches_any_of(unit, "b i ib")))
     return std::nullopt;
-  }
   return std::ldexp(1, static_cast<int>(10 * (power + 1)));
 }
 
 std::optional<Duration> length_of_unit(std::string_view unit) {
   for (const auto& [spellings, length] : kTimeUnits) {
-    if (std::ranges::count(words_of(spellings), unit) > 0) return length;
+    if (matches_any_of(unit, spellings)) return length;
   }
   return std::nullopt;
 }

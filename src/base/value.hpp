@@ -10,6 +10,8 @@
 #include <variant>
 #include <vector>
 
+#include "base/path.hpp"
+
 namespace sandtrap {
 
 struct Member;
@@ -31,6 +33,8 @@ class Value {
   Value(List items);
   Value(Table members);
   Value(const std::vector<std::string>& texts);
+  template <typename Side>
+  Value(const AbsolutePath<Side>& path) : Value(path.str()) {}
 
   template <std::integral Number>
   Value(Number number) : Value(static_cast<std::int64_t>(number)) {}
@@ -64,11 +68,17 @@ class Value {
   /// The member `key`, or a null value where there is none.
   [[nodiscard]] const Value& at(std::string_view key) const;
 
+  /// The member `key`, if there is one of that type.
+  template <typename T>
+  [[nodiscard]] std::optional<T> maybe(std::string_view key) const {
+    const T* content = at(key).as<T>();
+    return content == nullptr ? std::nullopt : std::optional(*content);
+  }
+
   /// The member `key`, or an empty T where there is none of that type.
   template <typename T>
   [[nodiscard]] T get(std::string_view key) const {
-    const T* content = at(key).as<T>();
-    return content == nullptr ? T() : *content;
+    return maybe<T>(key).value_or(T());
   }
 
   /// The strings of the list `key`.
@@ -90,5 +100,7 @@ struct Member {
   std::string key;
   Value value;
 };
+
+inline Value null_if_empty(std::string_view text) { return text.empty() ? Value() : Value(text); }
 
 }  // namespace sandtrap

@@ -15,14 +15,13 @@ Result<int> answer_with_environments(const Context& context, const char* field,
   std::string text;
   for (const CachedEnvironment& each : environments) {
     const PackageRecipe& recipe = each.recipe;
-    entries.emplace_back(
-        Value::Table{{"name", each.name},
-                     {"requirements", recipe.requirements},
-                     {"interpreter", recipe.interpreter},
-                     {"index", recipe.index.empty() ? Value() : Value(recipe.index)},
-                     {"size_bytes", each.size.count},
-                     {"last_used", time_text(each.last_used)},
-                     {"sessions", each.sessions}});
+    entries.emplace_back(Value::Table{{"name", each.name},
+                                      {"requirements", recipe.requirements},
+                                      {"interpreter", recipe.interpreter},
+                                      {"index", null_if_empty(recipe.index)},
+                                      {"size_bytes", each.size.count},
+                                      {"last_used", time_text(each.last_used)},
+                                      {"sessions", each.sessions}});
     text += printable(formatted(
                 "{}  {:>6}  {}  {}  {}{}{}", each.name, to_rounded_text(each.size),
                 time_text(each.last_used), recipe.interpreter, join(recipe.requirements, " "),

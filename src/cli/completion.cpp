@@ -1,7 +1,5 @@
 #include "cli/completion.hpp"
 
-#include <array>
-
 #include "app/profiles.hpp"
 #include "base/encoding.hpp"
 #include "cli/verbs.hpp"
@@ -46,10 +44,9 @@ class Completer {
   }
 
   void offer_operand(std::string_view name) {
-    constexpr auto kFiles = std::to_array<std::string_view>(
-        {"PATH", "[PATH]", "[PATH...]", "FILE", "SRC", "DEST", "HOSTPATH"});
     const auto caller = identify_caller();
-    if (std::ranges::count(kFiles, name) > 0) shells_part_ = "files";
+    if (matches_any_of(name, "PATH [PATH] [PATH...] FILE SRC DEST HOSTPATH"))
+      shells_part_ = "files";
     if (name == "DIR") shells_part_ = "directories";
     if (!caller) return;
     if (name == "NAME|FILE") {

@@ -20,11 +20,10 @@ Value commits_document(const CommitList& list) {
   for (const Commit& commit : list.commits) {
     Strings files;
     for (const Commit::File& file : commit.files) files.push_back(file.path);
-    commits.emplace_back(Value::Table{
-        {"id", commit.id},
-        {"subject", commit.subject},
-        {"files", files},
-        {"repository", commit.repository.empty() ? Value() : Value(commit.repository)}});
+    commits.emplace_back(Value::Table{{"id", commit.id},
+                                      {"subject", commit.subject},
+                                      {"files", files},
+                                      {"repository", null_if_empty(commit.repository)}});
   }
   return commits;
 }

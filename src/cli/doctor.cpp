@@ -19,10 +19,9 @@ Strings paths_of(const Toolchain& toolchain) {
 Value::Table as_fields(const Checkup& checkup) {
   Value::Table checks;
   for (const auto& [name, health, detail, remedy] : checkup.checks) {
-    checks.push_back(
-        {std::string(name), Value::Table{{"status", name_of(health)},
-                                         {"detail", detail},
-                                         {"hint", remedy.empty() ? Value() : remedy}}});
+    checks.push_back({std::string(name), Value::Table{{"status", name_of(health)},
+                                                      {"detail", detail},
+                                                      {"hint", null_if_empty(remedy)}}});
   }
   Value::List toolchains;
   for (const Toolchain& toolchain : checkup.toolchains) {

@@ -35,7 +35,7 @@ Value::Table summary_of(const Session& session, bool is_running) {
           {"automatic", info.is_automatic},
           {"owner", info.owner ? Value(info.owner->pid) : Value()},
           {"running", is_running},
-          {"workspace", info.workspace ? Value(info.workspace->str()) : Value()},
+          {"workspace", info.workspace},
           {"command", info.is_automatic ? Value(info.command) : Value()}};
 }
 

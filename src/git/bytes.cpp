@@ -42,17 +42,6 @@ std::string digest_of(std::string_view bytes, Hash hash) {
       ::SHA1Data(reinterpret_cast<const std::uint8_t*>(bytes.data()), bytes.size(), text.data()));
 }
 
-std::uint64_t take_uint64(ByteReader& reader) {
-  const std::uint64_t high = reader.number(4);
-  return high << 32U | reader.number(4);
-}
-
-std::string big_endian(std::uint64_t number, std::size_t width) {
-  std::string bytes;
-  while (width-- > 0) bytes += static_cast<char>(number >> (8 * width));
-  return bytes;
-}
-
 std::uint64_t take_varint(ByteReader& reader) {
   std::uint32_t byte = reader.number(1);
   std::uint64_t number = byte & 0x7FU;

@@ -26,9 +26,6 @@ bool is_object_name(std::string_view text, Hash hash);
 /// In raw bytes.
 std::string digest_of(std::string_view bytes, Hash hash);
 
-std::uint64_t take_uint64(ByteReader& reader);
-std::string big_endian(std::uint64_t number, std::size_t width);
-
 /// The encoding of offsets in packs. A number that is too large makes the reader run out.
 std::uint64_t take_varint(ByteReader& reader);
 std::string varint(std::uint64_t number);

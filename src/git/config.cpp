@@ -152,17 +152,17 @@ bool is_valid_config(std::string_view text) {
 
 bool means_true(std::string_view value) {
   const std::string word = lowercase(value);
-  return word == "true" || word == "yes" || word == "on" ||
-         std::strtoll(word.c_str(), nullptr, 0) != 0;
+  return matches_any_of(word, "true yes on") || std::strtoll(word.c_str(), nullptr, 0) != 0;
 }
 
-std::string quote_value(std::string_view value) {
-  std::string quoted = "\"";
+std::string escape_value(std::string_view value) {
+  std::string escaped;
   for (const char letter : value) {
-    if (letter == '"' || letter == '\\' || letter == '\n') quoted += '\\';
-    quoted += letter == '\n' ? 'n' : letter;
+    const std::size_t special = std::string_view("\n\t\"\\").find(letter);
+    escaped += special == std::string_view::npos ? std::string{letter}
+                                                 : std::string{'\\', "nt\"\\"[special]};
   }
-  return quoted + '"';
+  return escaped;
 }
 
 }  // namespace sandtrap::git

@@ -32,7 +32,8 @@ bool is_valid_config(std::string_view text);
 /// Whether git takes `value` for true where it expects a boolean.
 bool means_true(std::string_view value);
 
-/// `value` as it must be written in such a file.
-std::string quote_value(std::string_view value);
+/// `value` with the backslashes that git writes.
+std::string escape_value(std::string_view value);
+inline std::string quote_value(std::string_view value) { return '"' + escape_value(value) + '"'; }
 
 }  // namespace sandtrap::git

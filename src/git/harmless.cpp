@@ -13,20 +13,15 @@
 namespace sandtrap::git {
 namespace {
 
-bool is_among(std::string_view word, std::string_view words) {
-  const auto all = words_of(words);
-  return std::ranges::find(all, word) != all.end();
-}
-
 bool has_control_letter(std::string_view text) {
   return std::ranges::any_of(text, [](unsigned char letter) { return std::iscntrl(letter) != 0; });
 }
 
 bool is_no_option(std::string_view value) { return !value.starts_with('-'); }
-bool is_off(std::string_view value) { return is_among(lowercase(value), "false no off 0"); }
-bool is_ref_format(std::string_view value) { return is_among(value, "files reftable"); }
+bool is_off(std::string_view value) { return matches_any_of(lowercase(value), "false no off 0"); }
+bool is_ref_format(std::string_view value) { return matches_any_of(value, "files reftable"); }
 bool is_built_in_update(std::string_view value) {
-  return is_among(value, "checkout rebase merge none");
+  return matches_any_of(value, "checkout rebase merge none");
 }
 
 /// Ssh gets the user, the host and the path as arguments, and may hand the first two to a shell.
@@ -57,8 +52,8 @@ bool is_plain_url(std::string_view url) {
     return url.find(':') >= url.find('/') || is_plain_ssh_address(url);
   }
   const std::string_view scheme = url.substr(0, scheme_end);
-  return is_among(scheme, "http https ftp ftps file") ||
-         (is_among(scheme, "ssh git git+ssh ssh+git") &&
+  return matches_any_of(scheme, "http https ftp ftps file") ||
+         (matches_any_of(scheme, "ssh git git+ssh ssh+git") &&
           is_plain_ssh_address(url.substr(scheme_end + 3)));
 }
 
@@ -148,19 +143,6 @@ constexpr auto kHarmlessKeys = std::to_array<HarmlessKeys>({
     {"worktree", "guessremote userelativepaths"},
 });
 
-std::string with_backslashes(std::string_view text) {
-  std::string escaped;
-  for (const char letter : text) {
-    if (letter == '\n' || letter == '\t') {
-      escaped += letter == '\n' ? "\\n" : "\\t";
-      continue;
-    }
-    if (letter == '"' || letter == '\\') escaped += '\\';
-    escaped += letter;
-  }
-  return escaped;
-}
-
 /// Git keeps the case in which a section or a key was typed.
 bool is_as_git_writes(std::string_view line) {
   if (has_control_letter(line.substr(line.starts_with('\t') ? 1 : 0))) return false;
@@ -170,14 +152,14 @@ bool is_as_git_writes(std::string_view line) {
   const auto& [section, subsection, key, value] = settings.front();
   if (is_header) {
     const std::string rest =
-        subsection.empty() ? "]" : formatted(" \"{}\"]", with_backslashes(subsection));
+        subsection.empty() ? "]" : formatted(" \"{}\"]", escape_value(subsection));
     return line.substr(1 + section.size()) == rest;
   }
   const bool is_quoted = value.starts_with(' ') || value.ends_with(' ') ||
                          value.find_first_of("#;") != std::string::npos;
   return line.starts_with('\t') &&
          line.substr(1 + key.size()) ==
-             formatted(" = {0}{1}{0}", is_quoted ? "\"" : "", with_backslashes(value));
+             formatted(" = {0}{1}{0}", is_quoted ? "\"" : "", escape_value(value));
 }
 
 bool gains_only_plain_lines(std::string_view before, std::string_view after) {
@@ -198,7 +180,7 @@ bool is_harmless(const Setting& setting) {
   if (setting.section == "remote" && !is_plain_url(name)) return false;
   const std::string section = setting.section + (name.empty() ? "" : ".*");
   return std::ranges::any_of(kHarmlessKeys, [&](const HarmlessKeys& rule) {
-    return rule.section == section && (rule.keys == "*" || is_among(setting.key, rule.keys)) &&
+    return rule.section == section && matches_any_of(setting.key, rule.keys) &&
            (rule.allows == nullptr || rule.allows(setting.value));
   });
 }

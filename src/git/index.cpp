@@ -95,12 +95,12 @@ std::optional<std::vector<std::size_t>> take_bitmap(ByteReader& reader, std::siz
     }
   };
   while (!words.at_end()) {
-    const std::uint64_t marker = take_uint64(words);
+    const std::uint64_t marker = words.number<std::uint64_t>(8);
     const std::uint64_t repeats = marker >> 1U & UINT32_MAX;
     const std::uint64_t literals = marker >> 33U;
     if (position + 64 * (repeats + literals) > limit + 64) return std::nullopt;
     for (auto left = repeats; left > 0; --left) add_word((marker & 1U) != 0 ? UINT64_MAX : 0);
-    for (auto left = literals; left > 0; --left) add_word(take_uint64(words));
+    for (auto left = literals; left > 0; --left) add_word(words.number<std::uint64_t>(8));
   }
   if (reader.ran_out() || words.ran_out() || (!set.empty() && set.back() >= limit)) {
     return std::nullopt;

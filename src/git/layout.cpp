@@ -57,12 +57,6 @@ constexpr std::string_view kScratchFiles =
 constexpr std::string_view kInertFiles =
     "description shallow locked MERGE_* SQUASH_MSG *_HEAD BISECT_* NOTES_* EDIT_DESCRIPTION";
 
-bool matches_any_of(std::string_view name, std::string_view patterns) {
-  return std::ranges::any_of(words_of(patterns), [&](std::string_view pattern) {
-    return matches_wildcard(pattern, name);
-  });
-}
-
 /// objects/ab, or a file in it.
 bool is_loose_object(std::string_view path) {
   constexpr std::string_view kPrefix = "objects/";

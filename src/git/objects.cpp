@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <ranges>
 #include <set>
 
 #include "git/bytes.hpp"
@@ -42,16 +43,11 @@ std::optional<std::string> raw_names_in(std::string_view bytes, Hash hash) {
 }
 
 bool has_raw_name(std::string_view names, std::string_view name) {
-  std::size_t low = 0;
-  for (std::size_t high = names.size() / name.size(); low < high;) {
-    const std::size_t middle = low + (high - low) / 2;
-    if (names.substr(middle * name.size(), name.size()) < name) {
-      low = middle + 1;
-    } else {
-      high = middle;
-    }
-  }
-  return names.substr(low * name.size()).starts_with(name);
+  const auto name_at = [&](std::size_t index) {
+    return names.substr(index * name.size(), name.size());
+  };
+  return std::ranges::binary_search(std::views::iota(std::size_t{0}, names.size() / name.size()),
+                                    name, {}, name_at);
 }
 
 }  // namespace

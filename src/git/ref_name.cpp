@@ -1,7 +1,6 @@
 #include "git/ref_name.hpp"
 
 #include <algorithm>
-#include <array>
 
 #include "base/text.hpp"
 
@@ -21,12 +20,12 @@ bool is_ref_name(std::string_view name) {
 
 bool is_ref_path(std::string_view name) {
   // From "ref" in gitglossary(7).
-  constexpr auto kIrregularRoots = std::to_array<std::string_view>(
-      {"HEAD", "AUTO_MERGE", "BISECT_EXPECTED_REV", "NOTES_MERGE_PARTIAL", "NOTES_MERGE_REF",
-       "MERGE_AUTOSTASH"});
+  constexpr std::string_view kRootRefs =
+      "HEAD *_HEAD AUTO_MERGE BISECT_EXPECTED_REV NOTES_MERGE_PARTIAL NOTES_MERGE_REF "
+      "MERGE_AUTOSTASH";
   if (name.starts_with("refs/")) return is_ref_name(name);
   return name.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ_-") == std::string_view::npos &&
-         (name.ends_with("_HEAD") || std::ranges::count(kIrregularRoots, name) > 0);
+         matches_any_of(name, kRootRefs);
 }
 
 }  // namespace sandtrap::git

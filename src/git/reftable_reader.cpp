@@ -47,8 +47,8 @@ class TableReader {
     if (reader.bytes(4) != "REFT") return false;
     const std::uint32_t version = reader.number(1);
     merged_.block_size = std::max<std::size_t>(merged_.block_size, reader.number(3));
-    take_uint64(reader);
-    merged_.last_update = std::max(merged_.last_update, take_uint64(reader));
+    reader.bytes(8);  // The first update index.
+    merged_.last_update = std::max(merged_.last_update, reader.number<std::uint64_t>(8));
     const std::string_view hash = version == 2 ? reader.bytes(4) : "sha1";
     return (version == 1 || version == 2) && hash == (hash_ == Hash::sha1 ? "sha1" : "s256");
   }
@@ -117,7 +117,7 @@ class TableReader {
   bool take_log(ByteReader& records, std::string_view key, std::uint64_t type) {
     if (key.size() < 9 || key[key.size() - 9] != '\0' || type > 1) return false;
     ByteReader reversed(key.substr(key.size() - 8));
-    const std::uint64_t update = ~take_uint64(reversed);
+    const std::uint64_t update = ~reversed.number<std::uint64_t>(8);
     merged_.last_update = std::max(merged_.last_update, update);
     auto& entry = merged_.logs[std::string(key.substr(0, key.size() - 9))][update];
     entry.reset();

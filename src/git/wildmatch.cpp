@@ -1,9 +1,10 @@
 #include "git/wildmatch.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cctype>
+#include <cwctype>
 #include <optional>
+#include <string>
 
 namespace sandtrap::git {
 namespace {
@@ -12,25 +13,10 @@ int code_of(char letter) { return static_cast<unsigned char>(letter); }
 
 /// Nothing for a class that does not exist.
 std::optional<bool> is_in_class(std::string_view name, int letter, bool ignores_case) {
-  using Class = std::pair<std::string_view, int (*)(int)>;
-  constexpr auto kClasses = std::to_array<Class>({
-      {"alnum", ::isalnum},
-      {"alpha", ::isalpha},
-      {"blank", ::isblank},
-      {"cntrl", ::iscntrl},
-      {"digit", ::isdigit},
-      {"graph", ::isgraph},
-      {"lower", ::islower},
-      {"print", ::isprint},
-      {"punct", ::ispunct},
-      {"space", ::isspace},
-      {"upper", ::isupper},
-      {"xdigit", ::isxdigit},
-  });
-  const auto* found =
-      std::ranges::find(kClasses, ignores_case && name == "upper" ? "alpha" : name, &Class::first);
-  if (found == kClasses.end()) return std::nullopt;
-  return found->second(letter) != 0;
+  const auto type =
+      std::wctype(ignores_case && name == "upper" ? "alpha" : std::string(name).c_str());
+  if (type == 0) return std::nullopt;
+  return letter < 0x80 && std::iswctype(static_cast<std::wint_t>(letter), type) != 0;
 }
 
 /// Takes one letter, which may be escaped. At the end of the pattern it gives -1.

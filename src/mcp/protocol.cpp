@@ -79,8 +79,7 @@ std::string Protocol::conclude(const ToolCall& call, Value::Table result) const 
 
 Reaction Protocol::serve(const Request& request) {
   if (request.method == "initialize") return initialize(request);
-  const Value* meta = request.params.find("_meta");
-  const bool names_version = meta != nullptr && meta->find(kVersionKey) != nullptr;
+  const bool names_version = request.params.at("_meta").find(kVersionKey) != nullptr;
   if (!names_version && request.method == "ping")
     return answer(request.id, Generation::handshake, {});
   if (!names_version && is_initialized_) return serve_tools(request, Generation::handshake);
@@ -100,7 +99,7 @@ Reaction Protocol::initialize(const Request& request) {
 }
 
 Reaction Protocol::serve_stateless(const Request& request) const {
-  const Value meta = request.params.get<Value::Table>("_meta");
+  const Value& meta = request.params.at("_meta");
   const auto version = meta.get<std::string>(kVersionKey);
   const Strings supported{std::string(kStatelessVersion)};
   if (version.empty()) {
@@ -111,10 +110,8 @@ Reaction Protocol::serve_stateless(const Request& request) const {
     return reject(request, RpcCode::unsupported_version, "unsupported protocol version",
                   Value::Table{{"supported", supported}, {"requested", version}});
   }
-  if (const Value* theirs = meta.find(kCapabilitiesKey);
-      theirs == nullptr || theirs->as<Value::Table>() == nullptr) {
+  if (!meta.maybe<Value::Table>(kCapabilitiesKey))
     return reject(request, RpcCode::invalid_params, formatted("_meta needs {}", kCapabilitiesKey));
-  }
   if (request.method != "server/discover") return serve_tools(request, Generation::stateless);
   Value::Table result{{"supportedVersions", supported},
                       {"capabilities", own_capabilities()},
@@ -143,11 +140,9 @@ Reaction Protocol::call_tool(const Request& request, Generation generation) cons
   const auto tool = std::ranges::find(all_tools(), name, &Tool::name);
   if (tool == all_tools().end())
     return reject(request, RpcCode::invalid_params, formatted("unknown tool '{}'", name));
-  const Value* given = request.params.find("arguments");
-  if (given != nullptr && given->as<Value::Table>() == nullptr &&
-      given->as<std::monostate>() == nullptr) {
+  const Value& given = request.params.at("arguments");
+  if (!given.is_null() && given.as<Value::Table>() == nullptr)
     return reject(request, RpcCode::invalid_params, "arguments must be an object");
-  }
   auto job = tool->job_for(settings_, request.params.get<Value::Table>("arguments"));
   // As a result, it reaches the model, which can mend its call.
   if (!job) return answer(request.id, generation, report_error(job.error()));

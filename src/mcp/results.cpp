@@ -83,20 +83,18 @@ Value::Table report_no_answer(const JobResult& end) {
 
 std::string limit_in_words(const SessionSettings& settings, const Job& job,
                            const std::string& name) {
-  if (name == name_of(LimitKind::timeout) && job.timeout)
+  const auto kind = choice_named<LimitKind>(name);
+  if (kind == LimitKind::timeout && job.timeout)
+
     return formatted("this call's own timeout of {} ended the command", to_text(*job.timeout));
-  constexpr auto kNames = names_of(LimitKind());
-  const auto* found = std::ranges::find(kNames, name);
   const std::string reached =
-      found == kNames.end()
-          ? formatted("the command reached the limit {}", name)
-          : explain_limit(settings.limits, static_cast<LimitKind>(found - kNames.begin()));
+      kind ? explain_limit(settings.limits, *kind) : "the command reached the limit " + name;
   return reached + " (only the operator can)";
 }
 
 Strings notes_on_command(const SessionSettings& settings, const Job& job, const Value& result) {
   Strings notes;
-  if (const Value error = result.get<Value::Table>("error"); error.find("message") != nullptr)
+  if (const Value& error = result.at("error"); error.find("message") != nullptr)
     notes.push_back(error_in_words(error));
   if (const auto limit = result.get<std::string>("limit"); !limit.empty())
     notes.push_back(limit_in_words(settings, job, limit));
@@ -106,9 +104,9 @@ Strings notes_on_command(const SessionSettings& settings, const Job& job, const 
         denial.get<std::string>("kind") == "network" ? "a connection to" : "the system call",
         denial.get<std::string>("target"), denial.get<std::string>("hint")));
   }
-  const Value truncated = result.get<Value::Table>("truncated");
+
   for (const char* stream : {"stdout", "stderr"}) {
-    if (!truncated.get<bool>(stream)) continue;
+    if (!result.at("truncated").get<bool>(stream)) continue;
     notes.push_back(formatted("{} exceeded the output limit of {}, so its middle is left out",
                               stream, to_text(settings.most_output())));
   }
@@ -117,20 +115,15 @@ Strings notes_on_command(const SessionSettings& settings, const Job& job, const 
   return notes;
 }
 
-/// Values are for the next call. In every result, they would flood a model.
-Value::Table with_names_of_variables(Value::Table python) {
-  for (auto& [key, value] : python) {
+void add_python_answer(Report& report, Value& python) {
+  if (python.as<Value::Table>() == nullptr) return;
+  // Only the variables' names are passed on: their values would flood a model in every result.
+  for (auto& [key, value] : *python.as<Value::Table>()) {
     if (key != "variables" || value.as<Value::Table>() == nullptr) continue;
     Strings names;
     for (const Member& variable : *value.as<Value::Table>()) names.push_back(variable.key);
     value = names;
   }
-  return python;
-}
-
-void add_python_answer(Report& report, Value& python) {
-  if (python.as<Value::Table>() == nullptr) return;
-  python = with_names_of_variables(std::move(*python.as<Value::Table>()));
   if (const auto value = python.get<std::string>("value"); !value.empty()) report.add_line(value);
 }
 

@@ -23,11 +23,6 @@ constexpr Parameter::Type kByteOffset{
     "a whole number of bytes, from zero"};
 constexpr Parameter::Type kBoolean{R"({"type": "boolean"})", "true or false"};
 
-double number_or_zero(const Value& arguments, std::string_view name) {
-  const Value* value = arguments.find(name);
-  return value == nullptr ? 0 : static_cast<double>(value->number().value_or(0));
-}
-
 // What a call brings goes after "--" or to standard input, and so is never taken for a flag.
 
 /// File tools count from where commands start. Nothing is folded: ".." may follow a link.
@@ -39,7 +34,7 @@ std::string path_inside(const SessionSettings& settings, const std::string& path
 
 Limit<Duration> shorter_timeout(const SessionSettings& settings, const Value& arguments) {
   constexpr double kLongestSeconds = 1e7;
-  const double seconds = number_or_zero(arguments, "timeout");
+  const auto seconds = static_cast<double>(arguments.at("timeout").number().value_or(0));
   if (seconds == 0) return std::nullopt;
   const Duration asked = std::chrono::round<std::chrono::milliseconds>(
       std::chrono::duration<double>(std::clamp(seconds, 0.001, kLongestSeconds)));
@@ -80,7 +75,7 @@ std::string path_argument(const SessionSettings& settings, const Value& argument
 }
 
 Job read_job(const SessionSettings& settings, const Value& arguments) {
-  const auto offset = static_cast<std::uint64_t>(number_or_zero(arguments, "offset"));
+  const auto offset = static_cast<std::uint64_t>(arguments.at("offset").number().value_or(0));
   return {.words = {"fs", "-s", settings.session, "read", "--offset", std::to_string(offset), "--",
                     path_argument(settings, arguments)},
           .offset = offset,

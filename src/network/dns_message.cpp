@@ -41,10 +41,7 @@ DnsQuery::Wants wants_of(std::uint32_t type, std::uint32_t record_class) {
 }
 
 void append_words(std::string& packet, std::initializer_list<std::uint32_t> words) {
-  for (const std::uint32_t word : words) {
-    packet.push_back(static_cast<char>(word >> 8U));
-    packet.push_back(static_cast<char>(word));
-  }
+  for (const std::uint32_t word : words) packet += big_endian(word, 2);
 }
 
 std::string start_reply(const DnsQuery& query, std::uint32_t code, std::uint32_t answers) {

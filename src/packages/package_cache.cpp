@@ -137,9 +137,7 @@ Result<std::vector<PackageCache::Entry>> PackageCache::list() const {
     if (!directory && sys::means_absent(directory.error())) continue;
     if (!directory) return Failure(directory.error());
     const sys::FileStatus status = TRY(sys::status_of(directory->get()));
-    const Value recipe =
-        parse_exact_json(TRY(sys::read_if_present(directory->get(), kRecipeFile)).value_or(""))
-            .value_or(Value());
+    const Value recipe = TRY(sys::read_record(directory->get(), kRecipeFile));
     entries.push_back({name,
                        {recipe.texts("requirements"), recipe.get<std::string>("interpreter"),
                         recipe.get<std::string>("index")},

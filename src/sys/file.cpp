@@ -10,6 +10,7 @@
 #include <climits>
 #include <cstdint>
 
+#include "base/json.hpp"
 #include "sys/lookup.hpp"
 
 namespace sandtrap::sys {
@@ -109,6 +110,10 @@ Result<std::optional<std::string>> read_if_present(int directory, const std::str
   if (file) return std::optional(TRY(read_up_to(file->get(), SIZE_MAX)));
   if (means_absent(file.error())) return std::optional<std::string>();
   return Failure(file.error());
+}
+
+Result<Value> read_record(int directory, const std::string& path) {
+  return parse_exact_json(TRY(read_if_present(directory, path)).value_or("")).value_or(Value());
 }
 
 Result<> write_to(int directory, const std::string& path, std::string_view content) {

@@ -10,6 +10,7 @@
 
 #include "base/path.hpp"
 #include "base/text.hpp"
+#include "base/value.hpp"
 #include "sys/fd.hpp"
 
 namespace sandtrap::sys {
@@ -54,6 +55,9 @@ inline bool is_for_lack_of_room(const Error& error) {
 
 /// The whole of a regular file. Nothing where there is none; any other failure is an error.
 Result<std::optional<std::string>> read_if_present(int directory, const std::string& path);
+
+/// A file that to_exact_json() wrote. Null if it is missing or damaged.
+Result<Value> read_record(int directory, const std::string& path);
 
 /// Writes to a file that exists, such as a kernel control.
 Result<> write_to(int directory, const std::string& path, std::string_view content);

@@ -32,13 +32,6 @@ std::optional<std::array<std::int64_t, kCount>> take_numbers(std::string_view& r
   return numbers;
 }
 
-/// A scan looks up each name of a path on the host, and ".." would lead it out of the workspace.
-bool is_plain_relative_path(std::string_view path) {
-  return std::ranges::none_of(split(path, '/'), [](std::string_view name) {
-    return name.empty() || name == "." || name == "..";
-  });
-}
-
 }  // namespace
 
 FileTime file_time_now() {
@@ -124,6 +117,7 @@ Result<Manifest> Manifest::parse(std::string_view bytes) {
   Manifest manifest{static_cast<Form>((*header)[0]), (*header)[1], {}};
   for (std::string_view record : std::span(records).subspan(1)) {
     const auto numbers = take_numbers<7>(record);
+    // A scan looks each path up on the host, where ".." would lead it out of the workspace.
     if (!numbers || !is_plain_relative_path(record)) return damaged();
     const auto [mode, size, modified, changed, stale, complete, agreed] = *numbers;
     manifest.entries.emplace_hint(manifest.entries.end(), record,

@@ -78,11 +78,9 @@ Result<> CallersTools::read_declarations() {
   }
   const auto document = read_json(*line);
   if (!document) return misused("the first line is " + document.error().message);
-  const Value* tools = document->find("tools");
-  if (tools == nullptr || tools->as<Value::List>() == nullptr)
-    return misused(R"(the first line must be {"tools": [...]})");
-  for (const Value& declaration : *tools->as<Value::List>())
-    declared_.push_back(TRY(read_tool(declaration, nullptr)));
+  const auto* tools = document->at("tools").as<Value::List>();
+  if (tools == nullptr) return misused(R"(the first line must be {"tools": [...]})");
+  for (const Value& declaration : *tools) declared_.push_back(TRY(read_tool(declaration, nullptr)));
   return {};
 }
 

@@ -1,20 +1,14 @@
 #include "tools/protocol.hpp"
 
-#include <algorithm>
-
 #include "base/json.hpp"
 #include "policy/policy.hpp"
 
 namespace sandtrap {
 
 std::optional<ToolReply> ToolReply::from(const Value& document) {
-  if (const Value* error = document.find("error");
-      error != nullptr && error->as<std::monostate>() == nullptr) {
-    constexpr auto kNames = names_of(ToolFault{});
-    const auto* found = std::ranges::find(kNames, error->get<std::string>("code"));
-    return failure(found == kNames.end() ? ToolFault::internal_error
-                                         : static_cast<ToolFault>(found - kNames.begin()),
-                   error->get<std::string>("message"));
+  if (const Value& error = document.at("error"); !error.is_null()) {
+    const auto fault = choice_named<ToolFault>(error.get<std::string>("code"));
+    return failure(fault.value_or(ToolFault::internal_error), error.get<std::string>("message"));
   }
   const Value* output = document.find("output");
   return output == nullptr ? std::nullopt : std::optional(ToolReply{*output});
@@ -28,12 +22,10 @@ std::string ToolReply::line() const {
 
 std::optional<ToolRequest> ToolRequest::parse(std::string_view line) {
   const Value document = parse_json(line).value_or(Value());
-  const Value* input = document.find("input");
-  const Value* subject = document.find(input == nullptr ? "search" : "call");
-  if (subject == nullptr || subject->as<std::string>() == nullptr) return std::nullopt;
-  ToolRequest request{input == nullptr, *subject->as<std::string>(), {}};
-  if (input != nullptr) request.input = *input;
-  return request;
+  const bool is_search = document.find("input") == nullptr;
+  const auto subject = document.maybe<std::string>(is_search ? "search" : "call");
+  if (!subject) return std::nullopt;
+  return ToolRequest{is_search, *subject, document.at("input")};
 }
 
 std::string ToolRequest::line() const {

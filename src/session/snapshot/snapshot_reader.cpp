@@ -18,20 +18,10 @@ constexpr std::uint64_t kCostOfAnEntry = 512;
 constexpr std::size_t kLargestRecord = 7 * Database::kLargestValue;
 
 bool stays_inside(const std::string& path) {
-  const auto names = split(path, '/');
-  return names.size() <= sys::kDeepestWalk &&
-         std::ranges::none_of(names, [](std::string_view name) {
-           return name.empty() || name == "." || name == "..";
-         });
+  return is_plain_relative_path(path) && std::ranges::count(path, '/') < sys::kDeepestWalk;
 }
 
 std::string area_of(const std::string& path) { return path.substr(0, path.find('/')); }
-
-std::optional<std::int64_t> optional_number(const Value& record, std::string_view key) {
-  const Value* value = record.find(key);
-  const auto* number = value == nullptr ? nullptr : value->as<std::int64_t>();
-  return number == nullptr ? std::nullopt : std::optional(*number);
-}
 
 class Unpacker {
  public:
@@ -202,7 +192,7 @@ class Unpacker {
     TRY(database_.put(
         std::nullopt,
         {record.get<std::string>("kind"), record.texts("words"), record.get<Timestamp>("started"),
-         optional_number(record, "ended"), optional_number(record, "exit_code")}));
+         record.maybe<std::int64_t>("ended"), record.maybe<std::int64_t>("exit_code")}));
     return {};
   }
 

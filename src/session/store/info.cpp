@@ -8,25 +8,16 @@
 namespace sandtrap {
 namespace {
 
-Strings texts_of(const std::vector<HostPath>& paths) {
-  Strings texts;
-  for (const HostPath& path : paths) texts.push_back(path.str());
-  return texts;
-}
-
 std::vector<HostPath> paths_of(const Strings& texts) { return {texts.begin(), texts.end()}; }
 
 /// No secret is among them.
 std::map<std::string, std::string> deciding_variables(const Environment& environment) {
-  Strings patterns = toolchain_variables();
-  patterns.insert(patterns.end(), {"PATH", "HOME", "USER", "LOGNAME", "SHELL", "TMPDIR",
-                                   "XDG_*_HOME", "XDG_RUNTIME_DIR", "GIT_CONFIG_GLOBAL"});
+  const std::string patterns =
+      join(toolchain_variables(), " ") +
+      " PATH HOME USER LOGNAME SHELL TMPDIR XDG_*_HOME XDG_RUNTIME_DIR GIT_CONFIG_GLOBAL";
   std::map<std::string, std::string> variables;
   for (const auto& variable : environment.variables()) {
-    const auto matches = [&](const std::string& pattern) {
-      return matches_wildcard(pattern, variable.first);
-    };
-    if (std::ranges::any_of(patterns, matches)) variables.emplace(variable);
+    if (matches_any_of(variable.first, patterns)) variables.emplace(variable);
   }
   return variables;
 }
@@ -92,12 +83,12 @@ std::string SessionInfo::serialised() const {
       {"started", started},
       {"unsaved", omissions},
       {"owner", owner ? owner->document() : Value()},
-      {"workspace", workspace ? Value(workspace->str()) : Value()},
-      {"repository", repository ? Value(repository->str()) : Value()},
+      {"workspace", workspace},
+      {"repository", repository},
       {"directory", directory.str()},
       {"environment", variables},
-      {"mount_sources", texts_of(mount_sources)},
-      {"own_files", texts_of(own_files)},
+      {"mount_sources", Value::List(mount_sources.begin(), mount_sources.end())},
+      {"own_files", Value::List(own_files.begin(), own_files.end())},
       {"covered", covered},
       {"policy", to_profile(policy)},
   });
@@ -123,12 +114,10 @@ Result<SessionInfo> SessionInfo::parse(std::string_view text, std::string_view n
   if (const auto started = document.get<sys::FileTime>("started")) info.started = started;
   for (const Value& each : document.get<Value::List>("unsaved"))
     info.unsaved.push_back({each.get<std::string>("path"), each.get<std::string>("reason")});
-  if (const auto path = document.get<std::string>("repository"); !path.empty())
-    info.repository = HostPath(path);
+  info.repository = std::optional<HostPath>(document.maybe<std::string>("repository"));
   info.owner = SessionOwner::parse(document.get<Value::Table>("owner"));
   info.policy = std::move(*policy);
-  if (const auto path = document.get<std::string>("workspace"); !path.empty())
-    info.workspace = HostPath(path);
+  info.workspace = std::optional<HostPath>(document.maybe<std::string>("workspace"));
   info.directory = HostPath(document.get<std::string>("directory"));
   for (const auto& [variable, value] : document.get<Value::Table>("environment")) {
     if (const auto* content = value.as<std::string>()) info.environment[variable] = *content;

@@ -22,20 +22,18 @@ std::string line_of(const PrunedRun& run) {
 /// Nothing for a line that a full disk has cut short.
 std::optional<PrunedRun> parse_pruned_run(std::string_view line) {
   const Value record = parse_exact_json(line).value_or(Value());
-  constexpr auto kReasons = names_of(PruneReason());
-  const auto* reason = std::ranges::find(kReasons, record.get<std::string>("reason"));
-  if (reason == kReasons.end()) return std::nullopt;
+  const auto reason = choice_named<PruneReason>(record.get<std::string>("reason"));
+  if (!reason) return std::nullopt;
   return PrunedRun{record.get<std::string>("name"), HostPath(record.get<std::string>("workspace")),
                    HostPath(record.get<std::string>("directory")), record.get<Timestamp>("pruned"),
-                   static_cast<PruneReason>(reason - kReasons.begin())};
+                   *reason};
 }
 
 Result<std::vector<PrunedRun>> read_pruned_runs(int directory) {
   const std::string text = TRY(sys::read_if_present(directory, kPruneLogFile)).value_or("");
   std::vector<PrunedRun> runs;
   for (const std::string_view line : split(text, '\n')) {
-    if (auto run = line.empty() ? std::nullopt : parse_pruned_run(line))
-      runs.push_back(std::move(*run));
+    if (auto run = parse_pruned_run(line)) runs.push_back(std::move(*run));
   }
   std::ranges::reverse(runs);
   return runs;

@@ -72,15 +72,11 @@ std::string name_prefix_for(const HostPath& workspace) {
 
 Result<> check_session_name(const std::string& name) {
   constexpr std::size_t kLongest = 64;
-  const auto is_plain = [](unsigned char letter) {
-    return letter < 0x80 && std::isalnum(letter) != 0;
+  const auto is_allowed = [](unsigned char letter) {
+    return std::isalnum(letter) != 0 || letter == '.' || letter == '_' || letter == '-';
   };
-  const auto is_allowed = [&](char letter) {
-    return is_plain(static_cast<unsigned char>(letter)) || letter == '.' || letter == '_' ||
-           letter == '-';
-  };
-  if (!name.empty() && name.size() <= kLongest &&
-      is_plain(static_cast<unsigned char>(name.front())) && std::ranges::all_of(name, is_allowed)) {
+  if (!name.empty() && name.size() <= kLongest && name.find_first_of("._-") != 0 &&
+      std::ranges::all_of(name, is_allowed)) {
     return {};
   }
   return fail(ErrorCode::invalid_value, formatted("'{}' is not a valid session name", name),

@@ -111,9 +111,7 @@ Result<Strings> UndoLog::names() const {
 
 Result<UndoEntry> UndoLog::open(const std::string& name) const {
   Fd directory = TRY(sys::open_at(directory_->get(), name, sys::kOpenDirectory));
-  const Value document =
-      parse_exact_json(TRY(sys::read_if_present(directory.get(), kEntryFile)).value_or(""))
-          .value_or(Value());
+  const Value document = TRY(sys::read_record(directory.get(), kEntryFile));
   TRY(check_format("the data for undo", document.get<std::int64_t>("format"), kUndoFormat));
   UndoEntry entry{name, std::move(directory), document.get<std::string>("session"),
                   document.get<Timestamp>("applied"), Tree::all_of(workspace_, std::nullopt)};
