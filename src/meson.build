@@ -200,7 +200,6 @@ layers = {
   ),
   'tools': files(
     'tools/callers_tools.cpp',
-    'tools/client.cpp',
     'tools/line_socket.cpp',
     'tools/program.cpp',
     'tools/protocol.cpp',

@@ -37,12 +37,10 @@ std::string as_json(const Value& value) { return std::string(trim(to_json(value)
 
 /// Equal for values that JSON Schema holds equal, such as 1 and 1.0.
 std::string canonical(const Value& value) {
-  Strings parts;
-  if (const auto* items = value.as<Value::List>()) {
-    for (const Value& item : *items) parts.push_back(canonical(item));
-    return formatted("[{}]", join(parts, ","));
-  }
+  if (const auto* items = value.as<Value::List>())
+    return formatted("[{}]", join(*items, ",", canonical));
   if (const auto* members = value.as<Value::Table>()) {
+    Strings parts;
     for (const auto& [key, member] : *members)
       parts.push_back(as_json(key) + ':' + canonical(member));
     std::ranges::sort(parts);

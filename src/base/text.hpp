@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -22,12 +23,12 @@ std::vector<std::string_view> words_of(std::string_view text);
 std::string_view trim(std::string_view text);
 std::string lowercase(std::string_view text);
 
-template <typename Range>
-std::string join(const Range& pieces, std::string_view separator) {
+template <typename Range, typename Spell = std::identity>
+std::string join(const Range& pieces, std::string_view separator, Spell spell = {}) {
   std::string joined;
   std::string_view before;
   for (const auto& piece : pieces) {
-    joined.append(before).append(piece);
+    joined.append(before).append(std::invoke(spell, piece));
     before = separator;
   }
   return joined;

@@ -19,14 +19,7 @@ this directory. If it is interrupted, apply again to finish. `sandtrap undo` tak
 
 Exit status: 0; 1 if it refused, having changed nothing; 125 if it failed.)";
 
-Result<Applied> apply_with_progress(const Context& context, const Session& session) {
-  ProgressLine progress("applying");
-  return apply_session(context.caller, session, context.operands,
-                       {context.arguments.has(kForce), context.arguments.has(kTrust)},
-                       progress.audience());
-}
-
-void tell_of_application(const Context& context, const Applied& applied) {
+void report_applied(const Context& context, const Applied& applied) {
   notify(formatted("applied {}", counted(count_listed(applied.layers), "change")));
   if (context.arguments.has(kSessionFlag) || !context.operands.empty()) return;
   if (const auto rest = kept_for_directory(context.caller); rest && !rest->names.empty()) {
@@ -38,11 +31,17 @@ void tell_of_application(const Context& context, const Applied& applied) {
 Result<int> apply_action(const Context& context) {
   const auto session =
       TRY(session_to_review(context.caller, context.operand_of(kSessionFlag), notify));
-  if (!session) std::ranges::for_each(TRY(notices_of_pruning(context.caller)), notify);
-  const Strings others = session ? Strings() : TRY(report_nothing_kept(context));
-  const Applied applied = session ? TRY(apply_with_progress(context, *session)) : Applied();
-  if (session && !context.wants_json() && stderr_is_terminal())
-    tell_of_application(context, applied);
+  Strings others;
+  Applied applied;
+  if (session) {
+    applied = TRY(apply_session(context.caller, *session, context.operands,
+                                {context.arguments.has(kForce), context.arguments.has(kTrust)},
+                                ProgressLine("applying").audience()));
+    if (!context.wants_json() && stderr_is_terminal()) report_applied(context, applied);
+  } else {
+    std::ranges::for_each(TRY(notices_of_pruning(context.caller)), notify);
+    others = TRY(report_nothing_kept(context));
+  }
   return answer(context,
                 {{"session", session ? Value(session->name()) : Value()},
                  {"changes", changes_document(applied.layers)},

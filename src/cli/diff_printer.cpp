@@ -24,9 +24,7 @@ std::string for_terminal(std::string_view lines, bool in_colour) {
     if (line.starts_with("@@")) colour = "36";
     if (line.starts_with('#')) colour = "33";
     if (line.starts_with("diff ")) colour = "1";
-    Strings cells;
-    for (const std::string_view cell : split(line, '\t')) cells.push_back(printable(cell));
-    const std::string safe = join(cells, "\t");
+    const std::string safe = join(split(line, '\t'), "\t", printable);
     text +=
         in_colour && !colour.empty() ? formatted("\x1b[{}m{}\x1b[m\n", colour, safe) : safe + '\n';
   }

@@ -153,7 +153,7 @@ Result<Reply> fs_get(const FileTask& task) {
 /// `kOperand` is where the path in the session stands among the operands.
 template <Result<Reply> (*kWork)(const FileTask&), std::size_t kOperand = 0>
 Result<int> on_files(const Context& context) {
-  const Session session = TRY(open_session(context.caller, TRY(context.required_session())));
+  const Session session = TRY(context.session());
   const std::string path = kOperand < context.operands.size() ? context.operands[kOperand] : ".";
   Reply reply;
   const auto done = SessionFiles::use(

@@ -1,10 +1,10 @@
-#include "cli/history.hpp"
 
 #include "app/documents.hpp"
 #include "app/sessions.hpp"
 #include "base/encoding.hpp"
 #include "base/json.hpp"
 #include "cli/console.hpp"
+#include "cli/verbs.hpp"
 #include "session/store/database.hpp"
 
 namespace sandtrap {
@@ -36,61 +36,37 @@ std::string entry_as_line(const HistoryEntry& entry) {
   return formatted("{}  {:>9}  {:>3}  {:6} {}\n", time_text(entry.started),
                    entry.ended ? formatted("{} ms", *entry.ended - entry.started) : "-",
                    entry.exit_code ? std::to_string(*entry.exit_code) : "-", printable(entry.kind),
-                   as_typed(entry.words));
+                   printable(join(entry.words, " ", shell_quoted)));
 }
-
-/// Prints the entries in pieces, so that its memory does not grow with their number.
-class HistoryPrinter {
- public:
-  explicit HistoryPrinter(bool as_json) : as_json_(as_json) {
-    if (as_json) pending_ = formatted(R"({{"version":{},"history":[)", kDocumentVersion);
-  }
-
-  Result<> add(const HistoryEntry& entry) {
-    constexpr std::size_t kPiece = 1U << 16U;
-    if (std::exchange(has_entries_, true) && as_json_) pending_ += ',';
-    pending_ += as_json_ ? entry_as_json(entry) : entry_as_line(entry);
-    if (pending_.size() < kPiece) return {};
-    has_printed_ = true;
-    return print(std::exchange(pending_, {}));
-  }
-
-  [[nodiscard]] Result<> finish() const { return print(as_json_ ? pending_ + "]}\n" : pending_); }
-  [[nodiscard]] bool has_printed() const { return has_printed_; }
-
- private:
-  bool as_json_;
-  bool has_entries_ = false;
-  bool has_printed_ = false;
-  std::string pending_;
-};
 
 Result<int> session_history(const Context& context) {
   const std::size_t limit = TRY(history_limit(context));
   const Session session = TRY(open_session(context.caller, context.operands[0]));
-  HistoryPrinter printer(context.wants_json());
+  const bool as_json = context.wants_json();
+  std::string pending = as_json ? formatted(R"({{"version":{},"history":[)", kDocumentVersion) : "";
+  std::string_view comma;
+  bool has_printed = false;
+  // It prints in pieces, so that its memory does not grow with the number of entries.
+  const auto add = [&](const HistoryEntry& entry) -> Result<> {
+    constexpr std::size_t kPiece = 1U << 16U;
+    pending += as_json ? std::string(std::exchange(comma, ",")) + entry_as_json(entry)
+                       : entry_as_line(entry);
+    if (pending.size() < kPiece) return {};
+    has_printed = true;
+    return print(std::exchange(pending, {}));
+  };
   // Opening would make the database, and a kept run would then count as continued.
   if (TRY(Database::exists(session))) {
-    const auto listed =
-        TRY(Database::open_to_read(session))
-            .read_history(
-                Database::Direction::newest_first,
-                [&](const HistoryEntry& entry) { return printer.add(entry); }, limit);
+    const Database database = TRY(Database::open_to_read(session));
+    const auto listed = database.read_history(Database::Direction::newest_first, add, limit);
     // An error's document cannot follow half of another.
-    if (!listed)
-      return report_failure(listed.error(), context.wants_json() && !printer.has_printed());
+    if (!listed) return report_failure(listed.error(), as_json && !has_printed);
   }
-  TRY(printer.finish());
+  TRY(print(as_json ? pending + "]}\n" : pending));
   return 0;
 }
 
 }  // namespace
-
-std::string as_typed(const Strings& words) {
-  Strings quoted;
-  for (const std::string& word : words) quoted.push_back(shell_quoted(word));
-  return printable(join(quoted, " "));
-}
 
 Verb history_subverb() {
   return {.name = "history",

@@ -1,10 +1,15 @@
 #include "cli/host_tool.hpp"
 
+#include <sys/socket.h>
+
 #include "base/json.hpp"
 #include "cli/console.hpp"
+#include "plan/support_files.hpp"
 #include "supervise/outcome.hpp"
+#include "survey/caller.hpp"
 #include "sys/file.hpp"
-#include "tools/client.hpp"
+#include "sys/socket.hpp"
+#include "tools/protocol.hpp"
 
 namespace sandtrap {
 namespace {
@@ -16,26 +21,44 @@ Call a tool of the host, or list those that match. The output is JSON. A failure
 {"error": {"code", "message"}} on standard error, and exit status 1.
 )";
 
-ToolReply call_tool(const Environment& environment, const std::string& name, std::string input) {
+ToolReply ask_host(const ToolRequest& request) {
+  const Environment environment(environ);
+  const auto path = environment.get(support::kToolsVariable);
+  if (!path)
+    return ToolReply::failure(ToolFault::permission_error, "this sandbox was given no tools");
+  const auto connection = sys::connect_to(AT_FDCWD, std::string(*path), SOCK_STREAM);
+  if (!connection) return ToolReply::failure(ToolFault::internal_error, connection.error().message);
+  // The host may refuse a request before its end. Both calls then fail, but the answer arrives.
+  const std::string line = request.line();
+  ::send(connection->get(), line.data(), line.size(), MSG_NOSIGNAL);
+  std::string answer;
+  std::ignore = sys::read_in_pieces(connection->get(), [&](std::string_view piece) {
+    answer += piece;
+    return Result<>();
+  });
+  return ToolReply::from(parse_json(answer).value_or(Value()))
+      .value_or(ToolReply::failure(ToolFault::internal_error, "the host did not answer"));
+}
+
+ToolReply call_tool(const std::string& name, std::string input) {
   if (input == "-") input = sys::read_up_to(STDIN_FILENO, 2 * kLargestToolMessage).value_or("");
   if (input.size() > kLargestToolMessage)
     return ToolReply::failure(ToolFault::validation_error, "the input is larger than 1M");
   auto value = read_json(input);
   if (!value)
     return ToolReply::failure(ToolFault::validation_error, "the input is " + value.error().message);
-  return ask_host(environment, {false, name, std::move(*value)});
+  return ask_host({false, name, std::move(*value)});
 }
 
 }  // namespace
 
 int host_tool(const Strings& arguments) {
-  const Environment environment(environ);
   const std::string verb = arguments.empty() ? "" : arguments.front();
   ToolReply reply;
   if (verb == "search") {
-    reply = ask_host(environment, {true, join(std::span(arguments).subspan(1), " "), {}});
+    reply = ask_host({true, join(std::span(arguments).subspan(1), " "), {}});
   } else if (verb == "call" && (arguments.size() == 2 || arguments.size() == 3)) {
-    reply = call_tool(environment, arguments[1], arguments.size() == 3 ? arguments[2] : "{}");
+    reply = call_tool(arguments[1], arguments.size() == 3 ? arguments[2] : "{}");
   } else if (verb == "--help" || verb == "-h") {
     return print_and_finish(kHostToolUsage);
   } else {

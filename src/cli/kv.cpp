@@ -1,5 +1,4 @@
 #include "app/documents.hpp"
-#include "app/sessions.hpp"
 #include "base/encoding.hpp"
 #include "cli/console.hpp"
 #include "cli/verbs.hpp"
@@ -10,12 +9,7 @@ namespace sandtrap {
 namespace {
 
 Result<Database> open_store(const Context& context) {
-  return Database::open(TRY(open_session(context.caller, TRY(context.required_session()))),
-                        sys::Durability::synced);
-}
-
-Result<Database> open_store_to_read(const Context& context) {
-  return Database::open_to_read(TRY(open_session(context.caller, TRY(context.required_session()))));
+  return Database::open(TRY(context.session()), sys::Durability::synced);
 }
 
 Failure no_such_key(const std::string& key) {
@@ -25,7 +19,7 @@ Failure no_such_key(const std::string& key) {
 
 Result<int> kv_get(const Context& context) {
   const std::string& key = context.operands[0];
-  const auto value = TRY(TRY(open_store_to_read(context)).get(key));
+  const auto value = TRY(TRY(Database::open_to_read(TRY(context.session()))).get(key));
   if (!value) return no_such_key(key);
   Value::Table fields = bytes_fields("value", *value);
   fields.insert(fields.begin(), {"key", key});
@@ -49,8 +43,8 @@ Result<int> kv_rm(const Context& context) {
 }
 
 Result<int> kv_ls(const Context& context) {
-  const Strings keys = TRY(
-      TRY(open_store_to_read(context)).keys(context.operands.empty() ? "" : context.operands[0]));
+  const Strings keys = TRY(TRY(Database::open_to_read(TRY(context.session())))
+                               .keys(context.operands.empty() ? "" : context.operands[0]));
   std::string text;
   for (const std::string& key : keys) text += printable(key) + '\n';
   return answer(context, {{"keys", keys}}, text);

@@ -25,11 +25,9 @@ std::string usage() {
 }
 
 Error unknown_verb(const std::string& word) {
-  std::vector<std::string_view> names;
-  for (const Verb& verb : all_verbs()) names.push_back(verb.name);
   return {ErrorCode::usage, formatted("unknown command '{}'", word),
           formatted("choose one of {}; options and programs go after `sandtrap run`",
-                    join(names, ", "))};
+                    join(all_verbs(), ", ", &Verb::name))};
 }
 
 /// An exception would end in an abort, whose status reads as the command's.

@@ -9,24 +9,20 @@ namespace sandtrap {
 namespace {
 
 std::string on_one_line(const Value& value) {
-  return std::visit(Overloaded{
-                        [](std::monostate) { return std::string("none"); },
-                        [](const std::string& text) { return printable(shell_quoted(text)); },
-                        [](const Value::List& items) {
-                          Strings words;
-                          for (const Value& item : items) words.push_back(on_one_line(item));
-                          return words.empty() ? "none" : join(words, " ");
-                        },
-                        [](const Value::Table& members) {
-                          Strings words;
-                          for (const auto& [key, member] : members) {
-                            words.push_back(printable(key) + '=' + on_one_line(member));
-                          }
-                          return join(words, "  ");
-                        },
-                        [](const auto& scalar) { return formatted("{}", scalar); },
-                    },
-                    value.data());
+  const auto assignment = [](const Member& each) {
+    return printable(each.key) + '=' + on_one_line(each.value);
+  };
+  return std::visit(
+      Overloaded{
+          [](std::monostate) { return std::string("none"); },
+          [](const std::string& text) { return printable(shell_quoted(text)); },
+          [](const Value::List& items) {
+            return items.empty() ? "none" : join(items, " ", on_one_line);
+          },
+          [&](const Value::Table& members) { return join(members, "  ", assignment); },
+          [](const auto& scalar) { return formatted("{}", scalar); },
+      },
+      value.data());
 }
 
 std::string step_line(const Value& step) {

@@ -4,7 +4,6 @@
 #include "base/encoding.hpp"
 #include "base/toml.hpp"
 #include "cli/console.hpp"
-#include "cli/history.hpp"
 #include "cli/policy_flags.hpp"
 #include "cli/progress.hpp"
 #include "cli/verbs.hpp"
@@ -75,7 +74,7 @@ Result<int> session_ls(const Context& context) {
     text +=
         formatted("{:20} {:8} {}  {}{}{}\n", name, is_running ? "running" : "stopped",
                   time_text(info.created), printable(info.workspace ? info.workspace->str() : "-"),
-                  info.is_automatic ? "  " : "", as_typed(info.command));
+                  info.is_automatic ? "  " : "", printable(join(info.command, " ", shell_quoted)));
     return {};
   };
   TRY(registry.read_each(TRY(registry.names()), add));
@@ -142,19 +141,17 @@ Result<int> session_export(const Context& context) {
   return answer_after_saving(context, session);
 }
 
-Result<Session> import_from(const Context& context, const std::string& file) {
+Result<int> session_import(const Context& context) {
   const auto owner = TRY(owner_asked_for(context));
+  const std::string& file = context.operands[1];
   const Fd source =
       TRY(file == "-" ? sys::duplicate(STDIN_FILENO)
                       : open_input_file(context.caller.directory / file,
                                         TRY(untrusted_places(context.caller, nullptr))));
-  ProgressLine progress("importing");
-  return import_session(context.caller, context.operands[0], policy_request(context.arguments),
-                        source.get(), progress.callback(), owner);
-}
-
-Result<int> session_import(const Context& context) {
-  return answer_with(context, TRY(import_from(context, context.operands[1])));
+  const Session session =
+      TRY(import_session(context.caller, context.operands[0], policy_request(context.arguments),
+                         source.get(), ProgressLine("importing").callback(), owner));
+  return answer_with(context, session);
 }
 
 }  // namespace

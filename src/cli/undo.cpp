@@ -16,13 +16,9 @@ kept. If it is interrupted, undo again to finish.
 
 Exit status: 0; 1 if it refused, having changed nothing; 125 if it failed.)";
 
-Result<Undone> undo_with_progress(const Context& context) {
-  ProgressLine progress("undoing");
-  return undo_last(context.caller, context.arguments.has(kForceUndo), progress.audience());
-}
-
 Result<int> undo_action(const Context& context) {
-  const Undone undone = TRY(undo_with_progress(context));
+  const Undone undone = TRY(undo_last(context.caller, context.arguments.has(kForceUndo),
+                                      ProgressLine("undoing").audience()));
   if (!context.wants_json() && stderr_is_terminal()) {
     notify(undone.session
                ? formatted("took back {} of {}", counted(count_listed(undone.layers), "change"),

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "app/sessions.hpp"
 #include "cli/console.hpp"
 
 namespace sandtrap {
@@ -49,14 +50,11 @@ Result<> check_operands(std::string_view parent, const Verb& verb, const Strings
 Result<const Verb*> choose_subverb(const Verb& verb, const Arguments& arguments) {
   const Verb* chosen = arguments.words.empty() ? nullptr : verb.subverb(arguments.words.front());
   if (chosen == nullptr) {
-    std::vector<std::string_view> names;
-    names.reserve(verb.subverbs.size());
-    for (const Verb& subverb : verb.subverbs) names.push_back(subverb.name);
     return fail(ErrorCode::usage,
                 arguments.words.empty()
                     ? formatted("{} needs a subcommand", verb.name)
                     : formatted("unknown subcommand '{} {}'", verb.name, arguments.words.front()),
-                "choose one of " + join(names, ", "));
+                "choose one of " + join(verb.subverbs, ", ", &Verb::name));
   }
   const auto own = chosen->all_flags();
   for (const auto& [flag, operands] : arguments.flags) {
@@ -85,8 +83,8 @@ std::optional<std::string> Context::operand_of(const Flag& flag) const {
   return use == nullptr ? std::nullopt : std::optional(use->operands.front());
 }
 
-Result<std::string> Context::required_session() const {
-  if (auto name = operand_of(kSessionFlag)) return std::move(*name);
+Result<Session> Context::session() const {
+  if (const auto name = operand_of(kSessionFlag)) return open_session(caller, *name);
   return fail(ErrorCode::usage, "no session is named",
               "add -s NAME; `sandtrap session ls` lists them");
 }

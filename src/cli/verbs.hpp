@@ -1,12 +1,12 @@
 // What each verb takes. Parsing, --help and completion all work from these descriptions.
 #pragma once
 
-#include <functional>
 #include <optional>
 #include <string_view>
 #include <vector>
 
 #include "cli/arguments.hpp"
+#include "session/store/session.hpp"
 #include "survey/caller.hpp"
 
 namespace sandtrap {
@@ -18,7 +18,8 @@ struct Context {
 
   [[nodiscard]] bool wants_json() const { return arguments.has(kJsonFlag); }
   [[nodiscard]] std::optional<std::string> operand_of(const Flag& flag) const;
-  [[nodiscard]] Result<std::string> required_session() const;
+  /// The session that -s names.
+  [[nodiscard]] Result<Session> session() const;
 };
 
 struct Verb {
@@ -47,6 +48,7 @@ Verb apply_verb();
 Verb undo_verb();
 Verb discard_verb();
 Verb session_verb();
+Verb history_subverb();
 Verb fs_verb();
 Verb kv_verb();
 Verb profile_verb();

@@ -84,7 +84,7 @@ Result<ServedSession> ServedSession::open(const Caller& caller,
     SessionSettings settings{chosen, TRY(flags_for_commands(run, on_top)), run.plan.directory,
                              run.plan.limits, network_in_words(run.policy)};
     settings.limits.ticks = run.policy.tick_limit;  // The plan of a shell has none.
-    return ServedSession(registry, std::move(run.session), std::move(settings), !name);
+    return ServedSession{registry, std::move(run.session), std::move(settings), !name};
   }();
   if (!served && is_new) std::ignore = registry.remove(chosen);
   // Clients often kill their servers, so each clears up after those before it.
@@ -93,15 +93,15 @@ Result<ServedSession> ServedSession::open(const Caller& caller,
 }
 
 Result<> ServedSession::check_still_there() const {
-  if (sys::is_still_at(session_.fd(), session_.path()).value_or(false)) return {};
+  if (sys::is_still_at(session.fd(), session.path()).value_or(false)) return {};
   return fail(ErrorCode::session_not_found,
-              formatted("the session {} has been removed", session_.name()),
+              formatted("the session {} has been removed", session.name()),
               "the operator must start the server again");
 }
 
 Result<> ServedSession::close() const {
-  if (!is_temporary_ || !check_still_there()) return {};
-  return registry_.remove(session_.name());
+  if (!is_temporary || !check_still_there()) return {};
+  return registry.remove(session.name());
 }
 
 }  // namespace sandtrap::mcp

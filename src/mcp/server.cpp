@@ -17,37 +17,6 @@ constexpr std::size_t kMostRunning = 16;
 constexpr std::size_t kMostInFlight = 64;
 constexpr std::size_t kMostMessageBytes = 1U << 20U;
 
-/// Answers that the client has yet to read. One that is slow to must not hold up a cancellation or
-/// a signal, nor make this grow without end.
-class Outbox {
- public:
-  void add(std::string line) {
-    size_ += line.size();
-    lines_.push_back(std::move(line));
-  }
-
-  [[nodiscard]] bool is_empty() const { return lines_.empty(); }
-  [[nodiscard]] bool is_full() const { return size_ > Protocol::kLargestAnswer; }
-
-  /// The descriptor is shared with others, so it stays blocking. Once writable, it takes PIPE_BUF.
-  Result<> write_some(int fd) {
-    const std::string_view piece = std::string_view(lines_.front()).substr(sent_, PIPE_BUF);
-    TRY(sys::write_all(fd, piece));
-    size_ -= piece.size();
-    sent_ += piece.size();
-    if (sent_ == lines_.front().size()) {
-      lines_.pop_front();
-      sent_ = 0;
-    }
-    return {};
-  }
-
- private:
-  std::deque<std::string> lines_;
-  std::size_t sent_ = 0;  ///< Of the first line.
-  std::size_t size_ = 0;
-};
-
 /// Replaces this process with the sandtrap that does `job`.
 Result<> become_job(const Job& job, const sigset_t& signal_mask) {
   ::sigprocmask(SIG_SETMASK, &signal_mask, nullptr);
@@ -68,20 +37,18 @@ JobResult finish_job(const Job& job, sys::PipedProgram& program) {
 class Server {
  public:
   Server(const ServedSession& session, sys::SignalQueue& signals, std::string own_version)
-      : session_(session),
-        signals_(signals),
-        protocol_(session.settings(), std::move(own_version)) {}
+      : session_(session), signals_(signals), protocol_(session.settings, std::move(own_version)) {}
 
   Result<int> run() {
-    while (!end_ && !(input_has_ended_ && outbox_.is_empty())) {
+    while (!end_ && !(input_has_ended_ && outbox_.empty())) {
       sys::Poller poller;
       for (ActiveCall& active : calls_) {
         if (active.process) active.process->watch(poller);
       }
-      if (!outbox_.is_empty()) poller.when_writable(STDOUT_FILENO, [this] { write_answers(); });
+      if (!outbox_.empty()) poller.when_writable(STDOUT_FILENO, [this] { write_answers(); });
       poller.when_readable(signals_.fd(), [this] { take_signal(); });
       // Last, since a cancellation destroys what the handlers above belong to.
-      if (!input_has_ended_ && !outbox_.is_full())
+      if (!input_has_ended_ && !is_backed_up())
         poller.when_readable(STDIN_FILENO, [this] { read_messages(); });
       TRY(poller.wait());
       conclude_finished();
@@ -102,8 +69,14 @@ class Server {
     if (arrival && arrival->signal != SIGPIPE) end_ = arrival->signal;
   }
 
+  void send(std::string_view line) { outbox_.insert(outbox_.end(), line.begin(), line.end()); }
+  [[nodiscard]] bool is_backed_up() const { return outbox_.size() > Protocol::kLargestAnswer; }
+
+  /// The descriptor is shared with others, so it stays blocking. Once writable, it takes PIPE_BUF.
   void write_answers() {
-    const auto written = outbox_.write_some(STDOUT_FILENO);
+    const auto end = outbox_.begin() + std::min<std::ptrdiff_t>(std::ssize(outbox_), PIPE_BUF);
+    const auto written = sys::write_all(STDOUT_FILENO, std::string(outbox_.begin(), end));
+    outbox_.erase(outbox_.begin(), end);
     if (written) return;
     const int reason = written.error().errno_value;
     const bool client_has_gone = reason == EPIPE || reason == ECONNRESET;
@@ -120,7 +93,7 @@ class Server {
     for (const Incoming& message : reader_.feed(bytes)) {
       std::visit(Overloaded{
                      [](std::monostate) {},
-                     [this](Answer answer) { outbox_.add(std::move(answer.line)); },
+                     [this](const Answer& answer) { send(answer.line); },
                      [this](ToolCall call) { admit(std::move(call)); },
                      [this](const Cancellation& cancellation) { cancel(cancellation.id); },
                  },
@@ -135,7 +108,7 @@ class Server {
     };
     if (std::ranges::any_of(calls_, has_its_id)) {
       // With the id, it would pass for the answer to that other call.
-      outbox_.add(error_line({{}, RpcCode::invalid_request, "a call with this id is in flight"}));
+      send(error_line({{}, RpcCode::invalid_request, "a call with this id is in flight"}));
     } else if (calls_.size() >= kMostInFlight) {
       refuse(call, {ErrorCode::usage, formatted("{} calls are in flight already", kMostInFlight),
                     "wait for some, or cancel them"});
@@ -149,16 +122,15 @@ class Server {
   }
 
   void refuse(const ToolCall& call, const Error& error) {
-    outbox_.add(protocol_.conclude(call, report_error(error)));
+    send(protocol_.conclude(call, report_error(error)));
   }
 
   void conclude_finished() {
     calls_.remove_if([this](ActiveCall& active) {
       if (!active.process || !active.process->is_over()) return false;
       const ToolCall& call = active.call;
-      outbox_.add(protocol_.conclude(
-          call,
-          call.tool->report(session_.settings(), call.job, finish_job(call.job, *active.process))));
+      send(protocol_.conclude(call, call.tool->report(session_.settings, call.job,
+                                                      finish_job(call.job, *active.process))));
       return true;
     });
   }
@@ -171,7 +143,7 @@ class Server {
     for (auto active = calls_.begin(); active != calls_.end();) {
       const bool takes_turns = active->call.tool->effect == Tool::Effect::writes_in_turn;
       const bool may_start = !active->process && running < kMostRunning && !end_ &&
-                             !outbox_.is_full() && !(takes_turns && turn_is_taken);
+                             !is_backed_up() && !(takes_turns && turn_is_taken);
       if (const auto started = may_start ? start(*active) : Result<>(); !started) {
         refuse(active->call, started.error());
         active = calls_.erase(active);
@@ -196,7 +168,9 @@ class Server {
   sys::SignalQueue& signals_;
   Protocol protocol_;
   MessageReader reader_;
-  Outbox outbox_;
+  /// Answers that the client has yet to read. A slow client must not hold up a cancellation or a
+  /// signal.
+  std::deque<char> outbox_;
   std::list<ActiveCall> calls_;
   bool input_has_ended_ = false;
   std::optional<Result<int>> end_;

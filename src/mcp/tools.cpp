@@ -207,17 +207,14 @@ Value input_schema(const std::vector<Parameter>& parameters) {
 /// Says what is wrong with the argument `name`, in words from which a model can mend its call.
 Failure wrong_argument(const std::vector<Parameter>& parameters, const Value& arguments,
                        const std::string& name) {
-  Strings names;
-  for (const Parameter& parameter : parameters) {
-    names.emplace_back(parameter.name);
-    if (parameter.name != name) continue;
-    return arguments.find(name) == nullptr
-               ? fail(ErrorCode::usage, formatted("the argument {} is missing", name))
-               : fail(ErrorCode::invalid_value,
-                      formatted("{} must be {}", name, parameter.type.expected));
+  const auto parameter = std::ranges::find(parameters, name, &Parameter::name);
+  if (parameter == parameters.end()) {
+    return fail(ErrorCode::usage, formatted("unknown argument '{}'", name),
+                "this tool takes " + join(parameters, ", ", &Parameter::name));
   }
-  return fail(ErrorCode::usage, formatted("unknown argument '{}'", name),
-              "this tool takes " + join(names, ", "));
+  if (arguments.find(name) == nullptr)
+    return fail(ErrorCode::usage, formatted("the argument {} is missing", name));
+  return fail(ErrorCode::invalid_value, formatted("{} must be {}", name, parameter->type.expected));
 }
 
 /// What the kernel demands of a program's arguments, and a schema cannot say.

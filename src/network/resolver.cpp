@@ -82,9 +82,8 @@ Result<std::unique_ptr<Resolver>> Resolver::open(const std::vector<Endpoint>& se
                           ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES | ARES_OPT_SOCK_STATE_CB)));
   if (servers.empty()) return resolver;
 
-  Strings texts;
-  for (const Endpoint& server : servers) texts.push_back(to_text(server));
-  TRY(checked_ares(::ares_set_servers_ports_csv(resolver->channel_, join(texts, ",").c_str())));
+  const std::string list = join(servers, ",", [](const Endpoint& each) { return to_text(each); });
+  TRY(checked_ares(::ares_set_servers_ports_csv(resolver->channel_, list.c_str())));
   return resolver;
 }
 

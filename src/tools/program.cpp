@@ -12,9 +12,13 @@
 namespace sandtrap {
 namespace {
 
+struct ToolHost {
+  const Caller& caller;
+  const UntrustedPlaces& untrusted;
+};
+
 /// A tool starts in /, so that is where a relative path begins.
-bool is_out_of_reach(std::string_view path, const Caller& caller,
-                     const UntrustedPlaces& untrusted) {
+bool is_trusted_path(std::string_view path, const ToolHost& host) {
   // HostPath would fold a .. that follows a link.
   const auto root = sys::resolve(HostPath());
   const auto resolved = root ? sys::resolve_beneath(*root, path) : root;
@@ -23,31 +27,28 @@ bool is_out_of_reach(std::string_view path, const Caller& caller,
     const auto is_no_name = [](std::string_view name) { return name.size() > NAME_MAX; };
     return path.size() >= PATH_MAX || std::ranges::any_of(split(path, '/'), is_no_name);
   }
-  const auto sessions = caller.own_directory(OwnDirectory::state);
-  return !untrusted.could_have_made(*resolved) && !(sessions && sessions->contains(resolved->path));
+  const auto sessions = host.caller.own_directory(OwnDirectory::state);
+  return !host.untrusted.could_have_made(*resolved) &&
+         !(sessions && sessions->contains(resolved->path));
 }
 
-std::optional<std::string> mention_in_reach(std::string_view text, const Caller& caller,
-                                            const UntrustedPlaces& untrusted) {
-  for (std::string& path : paths_mentioned(text, caller.home.value_or(HostPath()).str())) {
-    if (!is_out_of_reach(path, caller, untrusted)) return std::move(path);
+std::optional<std::string> untrusted_path_in(std::string_view text, const ToolHost& host) {
+  for (std::string& path : paths_mentioned(text, host.caller.home.value_or(HostPath()).str())) {
+    if (!is_trusted_path(path, host)) return std::move(path);
   }
   return std::nullopt;
 }
 
-std::string trusted_entries(std::string_view list, const Caller& caller,
-                            const UntrustedPlaces& untrusted) {
+std::string trusted_entries(std::string_view list, const ToolHost& host) {
   auto entries = split(list, ':');
   std::erase_if(entries, [&](std::string_view entry) {
-    return !entry.starts_with('/') || !is_out_of_reach(entry, caller, untrusted);
+    return !entry.starts_with('/') || !is_trusted_path(entry, host);
   });
   return join(entries, ":");
 }
 
-Result<HostPath> find_tool_program(const std::string& name, const Caller& caller,
-                                   const UntrustedPlaces& untrusted) {
-  const std::string search_path =
-      trusted_entries(caller.environment.search_path(), caller, untrusted);
+Result<HostPath> find_tool_program(const std::string& name, const ToolHost& host) {
+  const std::string search_path = trusted_entries(host.caller.environment.search_path(), host);
   for (const std::string_view directory : split(search_path, ':')) {
     HostPath program = HostPath(directory) / name;
     const auto file = sys::resolve(program);
@@ -68,17 +69,14 @@ std::string interpreter_line(const HostPath& program) {
   return head.starts_with("#!") ? head.substr(2, head.find('\n') - 2) : "";
 }
 
-Result<> pin_tool_program(Strings& command, const Caller& caller,
-                          const UntrustedPlaces& untrusted) {
-  const HostPath program = TRY(find_tool_program(command.front(), caller, untrusted));
+Result<> pin_tool_program(Strings& command, const ToolHost& host) {
+  const HostPath program = TRY(find_tool_program(command.front(), host));
   command.front() = program.str();
   Strings words = command;
   words.push_back(interpreter_line(program));
   for (const std::string& word : words) {
     const std::string whole = word.starts_with('-') ? word.substr(word.find('=') + 1) : word;
-    const auto path = is_out_of_reach(whole, caller, untrusted)
-                          ? mention_in_reach(word, caller, untrusted)
-                          : whole;
+    const auto path = is_trusted_path(whole, host) ? untrusted_path_in(word, host) : whole;
     if (!path) continue;
     return fail(ErrorCode::unsafe_path,
                 formatted("{} lies where a sandboxed command could have written it", *path),
@@ -88,8 +86,7 @@ Result<> pin_tool_program(Strings& command, const Caller& caller,
 }
 
 /// Such as PATH, PYTHONPATH, LD_LIBRARY_PATH and XDG_DATA_DIRS.
-bool is_list_of_paths(std::string_view name, std::string_view value, const Caller& caller,
-                      const UntrustedPlaces& untrusted) {
+bool is_list_of_paths(std::string_view name, std::string_view value, const ToolHost& host) {
   const auto entries = split(value, ':');
   if (!name.ends_with("PATH")) {
     return entries.size() > 1 &&
@@ -97,22 +94,21 @@ bool is_list_of_paths(std::string_view name, std::string_view value, const Calle
   }
   // Without a slash it may be no path at all, unless it names something in the sandbox's reach.
   return value.find('/') != std::string_view::npos ||
-         !std::ranges::all_of(
-             entries, [&](auto entry) { return is_out_of_reach(entry, caller, untrusted); });
+         !std::ranges::all_of(entries, [&](auto entry) { return is_trusted_path(entry, host); });
 }
 
 /// Nothing if the tool is better off without the variable.
 std::optional<std::string> trusted_value(std::string_view name, std::string_view value,
-                                         const Caller& caller, const UntrustedPlaces& untrusted) {
+                                         const ToolHost& host) {
   if (name == "PWD") return std::nullopt;
   if (name == "HOME") {
     // Programs read its dot entries, which a sandbox does not get even if home is its workspace.
-    if (!is_out_of_reach(formatted("{}/.config", value), caller, untrusted)) return std::nullopt;
+    if (!is_trusted_path(formatted("{}/.config", value), host)) return std::nullopt;
     return std::string(value);
   }
-  const bool is_list = is_list_of_paths(name, value, caller, untrusted);
-  const std::string kept = is_list ? trusted_entries(value, caller, untrusted) : std::string(value);
-  if ((is_list && kept.empty()) || mention_in_reach(kept, caller, untrusted)) return std::nullopt;
+  const bool is_list = is_list_of_paths(name, value, host);
+  const std::string kept = is_list ? trusted_entries(value, host) : std::string(value);
+  if ((is_list && kept.empty()) || untrusted_path_in(kept, host)) return std::nullopt;
   return kept;
 }
 
@@ -169,7 +165,7 @@ class RunningProgram final : public PendingCall {
 Result<> pin_tool_programs(std::vector<Tool>& tools, const Caller& caller,
                            const UntrustedPlaces& untrusted) {
   for (Tool& tool : tools) {
-    auto pinned = pin_tool_program(tool.command, caller, untrusted);
+    auto pinned = pin_tool_program(tool.command, {caller, untrusted});
     if (!pinned) return within("the tool " + tool.name, pinned.error());
   }
   return {};
@@ -178,7 +174,7 @@ Result<> pin_tool_programs(std::vector<Tool>& tools, const Caller& caller,
 Strings environment_for_tools(const Caller& caller, const UntrustedPlaces& untrusted) {
   Strings environment;
   for (const auto& [name, value] : caller.environment.variables()) {
-    if (const auto kept = trusted_value(name, value, caller, untrusted))
+    if (const auto kept = trusted_value(name, value, {caller, untrusted}))
       environment.push_back(formatted("{}={}", name, *kept));
   }
   return environment;

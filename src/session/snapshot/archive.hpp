@@ -26,45 +26,29 @@ struct ArchiveEntry {
 
 class ArchiveWriter {
  public:
-  static Result<ArchiveWriter> open(int sink, const Progress& progress);
-
-  ArchiveWriter(ArchiveWriter&& other) noexcept;
-  ~ArchiveWriter();
+  static Result<std::unique_ptr<ArchiveWriter>> open(int sink, const Progress& progress);
+  virtual ~ArchiveWriter() = default;
 
   /// `file` has the content of a regular file, and is -1 for anything else.
-  Result<> add(const ArchiveEntry& entry, int file);
-  Result<> add_text(const std::string& path, std::string_view content);
+  virtual Result<> add(const ArchiveEntry& entry, int file) = 0;
+  virtual Result<> add_text(const std::string& path, std::string_view content) = 0;
 
   /// Without this, the archive is left truncated, so that no reader takes it for whole.
-  Result<> finish();
-
- private:
-  struct State;
-  explicit ArchiveWriter(std::unique_ptr<State> state);
-
-  std::unique_ptr<State> state_;
+  virtual Result<> finish() = 0;
 };
 
 class ArchiveReader {
  public:
   using BlockSink = std::function<Result<>(std::int64_t offset, std::string_view bytes)>;
 
-  static Result<ArchiveReader> open(int source);
-
-  ArchiveReader(ArchiveReader&& other) noexcept;
-  ~ArchiveReader();
+  static Result<std::unique_ptr<ArchiveReader>> open(int source);
+  virtual ~ArchiveReader() = default;
 
   /// Nothing at the end, once the checksum has held.
-  Result<std::optional<ArchiveEntry>> next();
+  virtual Result<std::optional<ArchiveEntry>> next() = 0;
 
   /// The content of the entry that next() gave, without its holes.
-  Result<> read_content(const BlockSink& take);
-
- private:
-  struct State;
-  explicit ArchiveReader(std::unique_ptr<State> state);
-
-  std::unique_ptr<State> state_;
+  virtual Result<> read_content(const BlockSink& take) = 0;
 };
 
 Failure invalid_snapshot(std::string_view reason);

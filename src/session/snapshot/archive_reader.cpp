@@ -15,14 +15,7 @@ constexpr int kLargestWindow = 27;
 
 std::string text_of(const char* text) { return text == nullptr ? "" : text; }
 
-}  // namespace
-
-Failure invalid_snapshot(std::string_view reason) {
-  return fail(ErrorCode::invalid_snapshot, formatted("the snapshot cannot be used: {}", reason),
-              "give a whole file that `sandtrap session export` wrote");
-}
-
-struct ArchiveReader::State {
+struct TarZstReader final : ArchiveReader {
   int source;
   std::unique_ptr<ZSTD_DCtx, std::size_t (*)(ZSTD_DCtx*)> decompressor{::ZSTD_createDCtx(),
                                                                        ::ZSTD_freeDCtx};
@@ -32,6 +25,8 @@ struct ArchiveReader::State {
   bool is_within_frame = true;
   Result<> source_state;
   std::unique_ptr<archive, int (*)(archive*)> tar{::archive_read_new(), ::archive_read_free};
+
+  explicit TarZstReader(int fd) : source(fd) {}
 
   /// Fills `plain`, and returns how much of it. Zero is the end.
   Result<std::size_t> decompress() {
@@ -70,18 +65,50 @@ struct ArchiveReader::State {
     }
     return invalid_snapshot("something follows its end");
   }
+
+  Result<std::optional<ArchiveEntry>> next() override {
+    archive_entry* header = nullptr;
+    const int code = ::archive_read_next_header(tar.get(), &header);
+    TRY(check(code));
+    if (code == ARCHIVE_EOF) {
+      TRY(read_to_the_end());
+      return std::optional<ArchiveEntry>();
+    }
+    const char* original = ::archive_entry_hardlink(header);
+    return std::optional(
+        ArchiveEntry{text_of(::archive_entry_pathname(header)),
+                     original != nullptr ? 0 : ::archive_entry_mode(header),
+                     ::archive_entry_size(header),
+                     {::archive_entry_mtime(header), ::archive_entry_mtime_nsec(header)},
+                     text_of(original != nullptr ? original : ::archive_entry_symlink(header))});
+  }
+
+  Result<> read_content(const BlockSink& take) override {
+    while (true) {
+      const void* bytes = nullptr;
+      std::size_t size = 0;
+      la_int64_t offset = 0;
+      const int code = ::archive_read_data_block(tar.get(), &bytes, &size, &offset);
+      TRY(check(code));
+      if (code == ARCHIVE_EOF) return {};
+      TRY(take(offset, {static_cast<const char*>(bytes), size}));
+    }
+  }
 };
 
-ArchiveReader::ArchiveReader(std::unique_ptr<State> state) : state_(std::move(state)) {}
-ArchiveReader::ArchiveReader(ArchiveReader&& other) noexcept = default;
-ArchiveReader::~ArchiveReader() = default;
+}  // namespace
 
-Result<ArchiveReader> ArchiveReader::open(int source) {
-  auto state = std::make_unique<State>(source);
+Failure invalid_snapshot(std::string_view reason) {
+  return fail(ErrorCode::invalid_snapshot, formatted("the snapshot cannot be used: {}", reason),
+              "give a whole file that `sandtrap session export` wrote");
+}
+
+Result<std::unique_ptr<ArchiveReader>> ArchiveReader::open(int source) {
+  auto state = std::make_unique<TarZstReader>(source);
   if (!state->decompressor || !state->tar) return fail_with_errno(ENOMEM, "open an archive");
   ::ZSTD_DCtx_setParameter(state->decompressor.get(), ZSTD_d_windowLogMax, kLargestWindow);
   const auto read = [](archive* /*tar*/, void* context, const void** bytes) -> la_ssize_t {
-    auto& self = *static_cast<State*>(context);
+    auto& self = *static_cast<TarZstReader*>(context);
     const auto count = self.decompress();
     if (!count) self.source_state = Failure(count.error());
     *bytes = self.plain.data();
@@ -89,36 +116,7 @@ Result<ArchiveReader> ArchiveReader::open(int source) {
   };
   TRY(state->check(::archive_read_support_format_tar(state->tar.get())));
   TRY(state->check(::archive_read_open(state->tar.get(), state.get(), nullptr, read, nullptr)));
-  return ArchiveReader(std::move(state));
-}
-
-Result<std::optional<ArchiveEntry>> ArchiveReader::next() {
-  archive_entry* header = nullptr;
-  const int code = ::archive_read_next_header(state_->tar.get(), &header);
-  TRY(state_->check(code));
-  if (code == ARCHIVE_EOF) {
-    TRY(state_->read_to_the_end());
-    return std::optional<ArchiveEntry>();
-  }
-  const char* original = ::archive_entry_hardlink(header);
-  return std::optional(
-      ArchiveEntry{text_of(::archive_entry_pathname(header)),
-                   original != nullptr ? 0 : ::archive_entry_mode(header),
-                   ::archive_entry_size(header),
-                   {::archive_entry_mtime(header), ::archive_entry_mtime_nsec(header)},
-                   text_of(original != nullptr ? original : ::archive_entry_symlink(header))});
-}
-
-Result<> ArchiveReader::read_content(const BlockSink& take) {
-  while (true) {
-    const void* bytes = nullptr;
-    std::size_t size = 0;
-    la_int64_t offset = 0;
-    const int code = ::archive_read_data_block(state_->tar.get(), &bytes, &size, &offset);
-    TRY(state_->check(code));
-    if (code == ARCHIVE_EOF) return {};
-    TRY(take(offset, {static_cast<const char*>(bytes), size}));
-  }
+  return std::unique_ptr<ArchiveReader>(std::move(state));
 }
 
 }  // namespace sandtrap

@@ -21,9 +21,7 @@ void describe_holes(archive_entry* header, int file, std::int64_t size) {
   ::archive_entry_sparse_add_entry(header, size, 0);
 }
 
-}  // namespace
-
-struct ArchiveWriter::State {
+struct TarZstWriter final : ArchiveWriter {
   int sink;
   Progress progress;
   std::unique_ptr<ZSTD_CCtx, std::size_t (*)(ZSTD_CCtx*)> compressor{::ZSTD_createCCtx(),
@@ -32,6 +30,10 @@ struct ArchiveWriter::State {
   std::string piece = std::string(kWritePiece, '\0');
   Result<> sink_state;
   std::unique_ptr<archive, int (*)(archive*)> tar{::archive_write_new(), ::archive_write_free};
+
+  TarZstWriter(int fd, Progress on_progress) : sink(fd), progress(std::move(on_progress)) {}
+  // Freeing `tar` would otherwise complete the archive.
+  ~TarZstWriter() override { sink_state = fail_with_errno(ECANCELED, "write"); }
 
   Result<> compress(std::string_view bytes, ZSTD_EndDirective directive) {
     ZSTD_inBuffer input{bytes.data(), bytes.size(), 0};
@@ -66,21 +68,42 @@ struct ArchiveWriter::State {
     if (file >= 0) describe_holes(header.get(), file, entry.size);
     return check(::archive_write_header(tar.get(), header.get()));
   }
+
+  Result<> add(const ArchiveEntry& entry, int file) override {
+    TRY(begin(entry, file));
+    for (std::int64_t at = 0; file >= 0 && at < entry.size;) {
+      const ssize_t count = TRY(checked(::pread(file, piece.data(), piece.size(), at), "read"));
+      if (count == 0)
+        return fail(ErrorCode::io_error, "it shrank while it was read",
+                    "stop what writes it, and try again");
+      TRY(check(::archive_write_data(tar.get(), piece.data(), static_cast<std::size_t>(count))));
+      progress(Bytes{static_cast<std::uint64_t>(count)});
+      at += count;
+    }
+    return {};
+  }
+
+  Result<> add_text(const std::string& path, std::string_view content) override {
+    TRY(begin(
+        {path, S_IFREG | 0644, static_cast<std::int64_t>(content.size()), {std::time(nullptr), 0}},
+        -1));
+    return check(::archive_write_data(tar.get(), content.data(), content.size()));
+  }
+
+  Result<> finish() override {
+    TRY(check(::archive_write_close(tar.get())));
+    return compress("", ZSTD_e_end);
+  }
 };
 
-ArchiveWriter::ArchiveWriter(std::unique_ptr<State> state) : state_(std::move(state)) {}
-ArchiveWriter::ArchiveWriter(ArchiveWriter&& other) noexcept = default;
+}  // namespace
 
-ArchiveWriter::~ArchiveWriter() {
-  if (state_) state_->sink_state = fail_with_errno(ECANCELED, "write");
-}
-
-Result<ArchiveWriter> ArchiveWriter::open(int sink, const Progress& progress) {
-  auto state = std::make_unique<State>(sink, progress);
+Result<std::unique_ptr<ArchiveWriter>> ArchiveWriter::open(int sink, const Progress& progress) {
+  auto state = std::make_unique<TarZstWriter>(sink, progress);
   if (!state->compressor || !state->tar) return fail_with_errno(ENOMEM, "start an archive");
   ::ZSTD_CCtx_setParameter(state->compressor.get(), ZSTD_c_checksumFlag, 1);
   const auto write = [](archive* /*tar*/, void* context, const void* bytes, std::size_t size) {
-    auto& self = *static_cast<State*>(context);
+    auto& self = *static_cast<TarZstWriter*>(context);
     if (self.sink_state)
       self.sink_state = self.compress({static_cast<const char*>(bytes), size}, ZSTD_e_continue);
     return self.sink_state ? static_cast<la_ssize_t>(size) : -1;
@@ -88,35 +111,7 @@ Result<ArchiveWriter> ArchiveWriter::open(int sink, const Progress& progress) {
   archive* tar = state->tar.get();
   TRY(state->check(::archive_write_set_format_pax(tar)));
   TRY(state->check(::archive_write_open(tar, state.get(), nullptr, write, nullptr)));
-  return ArchiveWriter(std::move(state));
-}
-
-Result<> ArchiveWriter::add(const ArchiveEntry& entry, int file) {
-  TRY(state_->begin(entry, file));
-  std::string& piece = state_->piece;
-  for (std::int64_t at = 0; file >= 0 && at < entry.size;) {
-    const ssize_t count = TRY(checked(::pread(file, piece.data(), piece.size(), at), "read"));
-    if (count == 0)
-      return fail(ErrorCode::io_error, "it shrank while it was read",
-                  "stop what writes it, and try again");
-    TRY(state_->check(
-        ::archive_write_data(state_->tar.get(), piece.data(), static_cast<std::size_t>(count))));
-    state_->progress(Bytes{static_cast<std::uint64_t>(count)});
-    at += count;
-  }
-  return {};
-}
-
-Result<> ArchiveWriter::add_text(const std::string& path, std::string_view content) {
-  TRY(state_->begin(
-      {path, S_IFREG | 0644, static_cast<std::int64_t>(content.size()), {std::time(nullptr), 0}},
-      -1));
-  return state_->check(::archive_write_data(state_->tar.get(), content.data(), content.size()));
-}
-
-Result<> ArchiveWriter::finish() {
-  TRY(state_->check(::archive_write_close(state_->tar.get())));
-  return state_->compress("", ZSTD_e_end);
+  return std::unique_ptr<ArchiveWriter>(std::move(state));
 }
 
 }  // namespace sandtrap

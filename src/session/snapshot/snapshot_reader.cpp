@@ -212,12 +212,12 @@ class Unpacker {
 
 Result<Strings> read_snapshot(const Session& draft, const Actor& owner, int source,
                               Limit<Bytes> limit, const Progress& progress) {
-  ArchiveReader archive = TRY(ArchiveReader::open(source));
+  const auto archive = TRY(ArchiveReader::open(source));
   const Database database = TRY(Database::open(draft, sys::Durability::synced));
   const Fd files = TRY(draft.open_files("."));
   Strings left_out;
   TRY(database.in_transaction([&]() -> Result<> {
-    left_out = TRY(Unpacker(archive, database, files.get(), owner, limit, progress).run());
+    left_out = TRY(Unpacker(*archive, database, files.get(), owner, limit, progress).run());
     return {};
   }));
   return left_out;

@@ -122,7 +122,7 @@ Result<> add_records(ArchiveWriter& archive, const Database& database) {
 
 Result<> write_snapshot(const Session& session, const SessionFiles& files, int sink,
                         const Progress& progress) {
-  ArchiveWriter archive = TRY(ArchiveWriter::open(sink, progress));
+  const auto archive = TRY(ArchiveWriter::open(sink, progress));
   const SandboxPath& workspace = files.sandbox().workspace.path;
   Strings left_out;
   for (const std::string& point : files.mount_points()) {
@@ -135,13 +135,13 @@ Result<> write_snapshot(const Session& session, const SessionFiles& files, int s
   bool has_links = false;
   for (const SnapshotArea& area : areas) has_links = has_links || TRY(has_hard_links(files, area));
   const std::int64_t format = has_links ? snapshot::kFormatWithHardLinks : snapshot::kPlainFormat;
-  TRY(archive.add_text(snapshot::kHeader,
-                       to_exact_json(Value::Table{{"format", format}, {"left_out", left_out}})));
+  TRY(archive->add_text(snapshot::kHeader,
+                        to_exact_json(Value::Table{{"format", format}, {"left_out", left_out}})));
 
-  for (const SnapshotArea& area : areas) TRY(add_area(archive, files, area, has_links));
+  for (const SnapshotArea& area : areas) TRY(add_area(*archive, files, area, has_links));
   const Database database = TRY(Database::open_to_read(session));
-  TRY(database.in_transaction([&] { return add_records(archive, database); }));
-  return archive.finish();
+  TRY(database.in_transaction([&] { return add_records(*archive, database); }));
+  return archive->finish();
 }
 
 }  // namespace sandtrap

@@ -119,10 +119,6 @@ Result<Database> Database::connect(const std::string& name, int flags) {
   return database;
 }
 
-void Database::wait_for_others(std::chrono::milliseconds patience) const {
-  ::sqlite3_busy_timeout(handle_.get(), static_cast<int>(patience.count()));
-}
-
 Result<bool> Database::exists(const Session& session) {
   return TRY(sys::status_if_present(session.fd(), kDatabaseFile)).has_value();
 }
@@ -132,11 +128,11 @@ Result<Database> Database::open(const Session& session, sys::Durability durabili
   Database database = TRY(while_database_is_busy(patience, [&]() -> Result<Database> {
     Database opened = TRY(connect((session.path() / kDatabaseFile).str(),
                                   SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE));
-    opened.wait_for_others(patience);
+    ::sqlite3_busy_timeout(opened.handle_.get(), static_cast<int>(patience.count()));
     if (TRY(opened.read_format(session)) == 0) TRY(opened.execute(kSchema));
     return opened;
   }));
-  database.wait_for_others(kPatienceWithWriters);
+  ::sqlite3_busy_timeout(database.handle_.get(), kPatienceWithWriters.count());
   TRY(database.execute(durability == sys::Durability::synced ? "PRAGMA synchronous = FULL"
                                                              : "PRAGMA synchronous = NORMAL"));
   // By default the cache would follow the history up to 2 MB, in a keeper that only appends to it.

@@ -68,7 +68,6 @@ class Database {
   static Result<Database> open_alone(const Session& session);
   static Result<Database> open_empty();
 
-  void wait_for_others(std::chrono::milliseconds patience) const;
   Result<> execute(const char* script) const;
   /// Zero if it has no tables yet.
   [[nodiscard]] Result<std::int64_t> read_format(const Session& session) const;

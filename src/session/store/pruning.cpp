@@ -89,25 +89,25 @@ class Pruner {
 
   void enforce_bounds(std::vector<Candidate>& runs) {
     std::ranges::sort(runs, std::greater());
-    std::vector<std::pair<std::string, PruneReason>> surplus;
     std::size_t count = 0;
     Bytes total;
     for (const Candidate& run : runs) {
       total.count += run.size.count;
       ++count;
       if (has_expired(run.created)) {
-        surplus.emplace_back(run.name, PruneReason::age);
+        remove_run(run.name, PruneReason::age);
       } else if (count > kMostKeptRuns) {
-        surplus.emplace_back(run.name, PruneReason::count);
+        remove_run(run.name, PruneReason::count);
       } else if (count > 1 && total > kLargestKept) {
-        surplus.emplace_back(run.name, PruneReason::size);
+        remove_run(run.name, PruneReason::size);
       }
     }
-    for (const auto& run : surplus) {
-      note(registry_.read_each({run.first}, [&](const std::string&, const auto& session) {
-        return session ? remove_unless_in_use(*session, run.second) : Result<>();
-      }));
-    }
+  }
+
+  void remove_run(const std::string& name, PruneReason reason) {
+    note(registry_.read_each({name}, [&](const std::string&, const auto& session) {
+      return session ? remove_unless_in_use(*session, reason) : Result<>();
+    }));
   }
 
   Result<> remove_unless_in_use(const Session& session, PruneReason reason) {
