@@ -1,6 +1,5 @@
 #include "app/doctor.hpp"
 
-#include <tuple>
 
 #include "app/run.hpp"
 #include "survey/diagnosis.hpp"

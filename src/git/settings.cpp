@@ -7,7 +7,6 @@
 #include "git/refs.hpp"
 #include "git/setting_variables.hpp"
 #include "git/wildmatch.hpp"
-#include "sys/file.hpp"
 
 namespace sandtrap::git {
 namespace {

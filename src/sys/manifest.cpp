@@ -1,6 +1,5 @@
 #include "sys/manifest.hpp"
 
-#include <algorithm>
 #include <array>
 #include <ctime>
 

@@ -2,7 +2,6 @@
 
 #include <cctype>
 #include <cstdio>
-#include <tuple>
 
 #include "base/digest.hpp"
 #include "plan/session.hpp"
