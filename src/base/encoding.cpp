@@ -50,6 +50,19 @@ bool is_control(std::uint32_t code) {
   return code < 0x20 || (code >= 0x7F && code < 0xA0) || reorders_text;
 }
 
+/// Passes each byte through `escape`, unless it belongs to a valid character that `keep` accepts.
+std::string escape_bytes(std::string_view bytes, bool (*keep)(std::uint32_t),
+                         std::string (*escape)(char)) {
+  std::string text;
+  while (!bytes.empty()) {
+    const auto character = first_character(bytes);
+    const std::size_t kept = character && keep(character->code) ? character->size : 0;
+    text += kept > 0 ? bytes.substr(0, kept) : escape(bytes[0]);
+    bytes.remove_prefix(std::max<std::size_t>(kept, 1));
+  }
+  return text;
+}
+
 std::string escaped(char byte) {
   switch (byte) {
     case '\n': return "\\n";
@@ -87,18 +100,8 @@ std::string_view without_partial_start(std::string_view bytes) {
 }
 
 std::string printable(std::string_view bytes) {
-  std::string text;
-  while (!bytes.empty()) {
-    const auto character = first_character(bytes);
-    if (character && !is_control(character->code)) {
-      text += bytes.substr(0, character->size);
-      bytes.remove_prefix(character->size);
-    } else {
-      text += escaped(bytes[0]);
-      bytes.remove_prefix(1);
-    }
-  }
-  return text;
+  return escape_bytes(
+      bytes, [](std::uint32_t code) { return !is_control(code); }, escaped);
 }
 
 std::string base64(std::string_view bytes) {
@@ -121,18 +124,11 @@ std::string base64(std::string_view bytes) {
 }
 
 std::string percent_encoded(std::string_view bytes) {
-  std::string text;
-  while (!bytes.empty()) {
-    const auto character = first_character(bytes);
-    const std::size_t size = character ? character->size : 1;
-    if (character && bytes[0] != '%') {
-      text += bytes.substr(0, size);
-    } else {
-      text += formatted("%{:02X}", static_cast<unsigned char>(bytes[0]));
-    }
-    bytes.remove_prefix(size);
-  }
-  return text;
+  const auto keep = [](std::uint32_t code) { return code != '%'; };
+  const auto escape = [](char byte) {
+    return formatted("%{:02X}", static_cast<std::uint8_t>(byte));
+  };
+  return escape_bytes(bytes, keep, escape);
 }
 
 std::string percent_decoded(std::string_view text) {
