@@ -1,6 +1,5 @@
 #include "app/doctor.hpp"
 
-
 #include "app/run.hpp"
 #include "survey/diagnosis.hpp"
 #include "sys/file.hpp"
@@ -87,7 +86,7 @@ HealthCheck check_cgroup(const PreparedRun& run) {
 
 }  // namespace
 
-Result<Checkup> examine_host(const Caller& caller) {
+Result<HealthReport> examine_host(const Caller& caller) {
   // A throwaway workspace, so that the probe does not depend on the size of the caller's.
   const auto workspace = sys::TemporaryDirectory::create(
       caller.environment.path("TMPDIR").value_or(HostPath("/tmp")), "sandtrap-doctor-");
@@ -102,16 +101,16 @@ Result<Checkup> examine_host(const Caller& caller) {
   }
   const std::string probe = formatted("{}{}", workspace ? "" : "mkdir old; ", kProbe);
   const auto run = prepare_run(caller, request, {{"/bin/sh", "-c", probe}, true, false});
-  if (!run) return Checkup{false, {fault("run", Health::failed, run.error())}, {}};
+  if (!run) return HealthReport{false, {fault("run", Health::failed, run.error())}, {}};
 
   const Outcome outcome = execute_run(*run);
-  Checkup checkup{outcome.status() == 0, check_building(outcome), run->facts.toolchains.found};
-  checkup.checks.insert(checkup.checks.end() - 1,
-                        {check_seccomp(outcome), check_overlay(*run, outcome), check_cgroup(*run)});
-  std::erase_if(checkup.toolchains, [](const Toolchain& toolchain) {
+  HealthReport report{outcome.status() == 0, check_building(outcome), run->facts.toolchains.found};
+  report.checks.insert(report.checks.end() - 1,
+                       {check_seccomp(outcome), check_overlay(*run, outcome), check_cgroup(*run)});
+  std::erase_if(report.toolchains, [](const Toolchain& toolchain) {
     return toolchain.writable.empty() && toolchain.readable.empty();
   });
-  return checkup;
+  return report;
 }
 
 }  // namespace sandtrap

@@ -30,12 +30,12 @@ struct HealthCheck {
   std::string remedy = {};
 };
 
-struct Checkup {
+struct HealthReport {
   bool run_works = false;
   std::vector<HealthCheck> checks;
   std::vector<Toolchain> toolchains;
 };
 
-Result<Checkup> examine_host(const Caller& caller);
+Result<HealthReport> examine_host(const Caller& caller);
 
 }  // namespace sandtrap

@@ -33,7 +33,7 @@ class CurrentProject {
     return run.directory == directory_ || has_workspace(run.workspace);
   }
 
-  /// Leaves its own runs, and of workspaces within each other only those of the nearest.
+  /// Keeps only this project's runs. Where workspaces are nested, only the innermost counts.
   template <typename Run>
   void select(std::vector<Run>& runs) const {
     std::erase_if(runs, [&](const Run& run) { return !has_run(run); });
@@ -140,7 +140,7 @@ Result<std::optional<Session>> session_to_review(const Caller& caller,
   if (name) return std::optional(TRY(open_session(caller, *name)));
   const KeptRuns kept = TRY(kept_for_directory(caller));
   std::ranges::for_each(kept.warnings, warn);
-  // If it has just gone, an older one must not take its place unasked.
+  // If the newest run has just been removed, fail: an older run must not take its place.
   if (!kept.names.empty()) return std::optional(TRY(open_session(caller, kept.names.front())));
   return std::optional<Session>();
 }

@@ -44,7 +44,7 @@ class IdScanner {
 
 Value salvage_id(std::string_view text);
 
-/// Whatever its size.
+/// Checks only the syntax, and has none of those bounds.
 bool is_json(std::string_view text);
 
 /// For what sandtrap reads back itself: every string is percent-encoded, so any bytes survive.

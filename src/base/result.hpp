@@ -49,7 +49,7 @@ constexpr bool is_refusal(ErrorCode code) { return code >= ErrorCode::session_no
 std::string_view name_of(ErrorCode code);
 
 struct Error {
-  // Out of line, or every TRY would carry its own copy of them.
+  // These are out of line, so that each TRY does not carry its own copy.
   Error();
   Error(ErrorCode code, std::string message, std::string hint, int errno_value = 0,
         std::string subject = {});

@@ -124,7 +124,7 @@ Violation check_additional_properties(const KeywordUse& use) {
   if (members == nullptr) return std::nullopt;
   for (const auto& [key, member] : *members) {
     if (declared != nullptr && declared->find(key) != nullptr) continue;
-    // Every name beneath repeats the key.
+    // The key is cut short, because the name of every value beneath repeats it.
     if (auto violation =
             find_violation(use.argument, member, formatted("{}.{:.64}", use.name, key)))
       return SchemaViolation{violation->text, key};

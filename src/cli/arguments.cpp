@@ -50,8 +50,8 @@ std::string unmarked(const std::string& word) { return word.substr(0, word.find(
 
 class Parser {
  public:
-  /// Declaring an option costs CLI11 more than mounting a directory costs the kernel, so it hears
-  /// only of those that the arguments might name.
+  /// Declaring an option costs CLI11 more than mounting a directory costs the kernel, so only the
+  /// flags that the arguments might name are declared.
   Parser(Flags flags, const Strings& arguments, FlagsEnd end) {
     app_.set_help_flag();
     app_.allow_extras()->prefix_command(end == FlagsEnd::at_first_word);

@@ -159,7 +159,7 @@ class DiffPrinter {
                      counted(tally.changes, "change"), counted(tally.deletions, "deletion"));
   }
 
-  /// What needs a flag is never summed up.
+  /// A change that needs --force or --trust is never folded.
   void sort(const ScannedLayer& scanned, const Change& change) {
     const bool is_in_git = scanned.layer.tree.kind == Tree::Kind::repository || change.is_merged ||
                            git::is_beneath_dot_git(change.path);

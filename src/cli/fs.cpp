@@ -41,7 +41,7 @@ struct FileTask {
   }
   [[nodiscard]] Reply moved(Bytes size) const { return {{{"path", path}, {"size", size.count}}}; }
 
-  Result<Bytes> pour(int source, int sink) const {
+  Result<Bytes> copy(int source, int sink) const {
     Bytes size;
     TRY(sys::read_in_pieces(source, [&](std::string_view piece) {
       size.count += piece.size();
@@ -85,7 +85,7 @@ Result<Reply> fs_read(const FileTask& task) {
   const Fd file = TRY(task.files.open_to_read(task.path));
   if (const auto* offset = task.context.arguments.last(kOffset))
     TRY(seek(file.get(), offset->operands.front()));
-  if (!task.context.wants_json()) return task.moved(TRY(task.pour(file.get(), STDOUT_FILENO)));
+  if (!task.context.wants_json()) return task.moved(TRY(task.copy(file.get(), STDOUT_FILENO)));
   const std::string content = TRY(sys::read_up_to(file.get(), kLargestInJson + 1));
   if (content.size() > kLargestInJson) {
     return fail(ErrorCode::usage, formatted("{} is too large for --json", task.path),
@@ -143,7 +143,7 @@ Result<Reply> fs_get(const FileTask& task) {
   TRY(TRY(OutputFile::open(task.host_path(1), TRY(task.untrusted()), "the file"))
           .write(
               [&](int sink) -> Result<> {
-                size = TRY(task.pour(source.get(), sink));
+                size = TRY(task.copy(source.get(), sink));
                 return {};
               },
               mode));

@@ -19,7 +19,8 @@ apply changes.)";
 Result<int> serve_mcp(const Context& context) {
   const auto session = TRY(mcp::ServedSession::open(
       context.caller, context.operand_of(kServedSession), policy_request(context.arguments)));
-  // They stay blocked while the session is removed: clients send one if that takes long.
+  // Signals stay blocked until the session is removed, since a client kills a server that is slow
+  // to exit.
   auto signals = sys::SignalQueue::open({SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGPIPE});
   if (signals && ::isatty(STDIN_FILENO) == 1)
     notify("waiting for an MCP client's messages on standard input; Ctrl-D ends that");

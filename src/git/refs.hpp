@@ -32,7 +32,7 @@ class RefStore {
   [[nodiscard]] std::string value(const std::string& name) const;
   [[nodiscard]] Log log(const std::string& name) const;
 
-  /// Those that have no file of their own: all of packed-refs, or all of the reftable.
+  /// The refs that have no file of their own: all of packed-refs, or all of the reftable.
   [[nodiscard]] const Refs& packed() const;
   /// The names that have a log in the reftable. Empty for a store of files.
   [[nodiscard]] Strings packed_logs() const;

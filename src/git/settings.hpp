@@ -12,7 +12,7 @@
 
 namespace sandtrap::git {
 
-/// The user's side of things.
+/// The user's home and environment.
 struct Surroundings {
   std::optional<HostPath> home;
   std::function<std::optional<std::string_view>(std::string_view name)> variable;
@@ -20,7 +20,7 @@ struct Surroundings {
 
 enum class Conditions {
   evaluated,  ///< As git reads them now.
-  assumed,    ///< Each counts that a new branch, remote or repository could make true.
+  assumed,    ///< A condition holds if a new branch, remote or repository could meet it.
 };
 
 struct Settings {

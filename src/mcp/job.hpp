@@ -15,7 +15,8 @@ constexpr const char* kJsonMessages = "__json-messages";
 
 /// What the operator has fixed for every call.
 struct SessionSettings {
-  /// For each stream, file or patch. Escaped and given twice, two still fit a client's buffer.
+  /// For each stream, file or patch. A result holds two streams, each escaped and given twice, and
+  /// must still fit a client's buffer.
   static constexpr Bytes kMostOutput{256U << 10U};
 
   std::string session;

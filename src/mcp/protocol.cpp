@@ -144,7 +144,7 @@ Reaction Protocol::call_tool(const Request& request, Generation generation) cons
   if (!given.is_null() && given.as<Value::Table>() == nullptr)
     return reject(request, RpcCode::invalid_params, "arguments must be an object");
   auto job = tool->job_for(settings_, request.params.get<Value::Table>("arguments"));
-  // As a result, it reaches the model, which can mend its call.
+  // An error in a tool's result reaches the model, which can then mend its call.
   if (!job) return answer(request.id, generation, report_error(job.error()));
   return ToolCall{request.id, generation, &*tool, std::move(*job)};
 }

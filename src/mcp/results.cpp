@@ -62,7 +62,7 @@ Value::Table report_error_document(const Value& error) {
       .finish();
 }
 
-/// Of a job that printed no document, as one that streams does not.
+/// For a job that failed without a document on its standard output.
 Value::Table report_failed_job(const JobResult& end) {
   const auto [notices, error] = messages_of(end);
   if (!error.is_null()) return report_error_document(error);
@@ -71,7 +71,7 @@ Value::Table report_failed_job(const JobResult& end) {
   return report_error_document(Value::Table{{"code", {}}, {"message", cause}, {"hint", {}}});
 }
 
-/// Of a job that should have printed a document of success.
+/// For a job that should have printed a document of success.
 Value::Table report_no_answer(const JobResult& end) {
   const auto document = parse_json(end.output);
   if (document && document->find("error") != nullptr)

@@ -28,7 +28,8 @@ Result<bool> create_if_missing(const Caller& caller, const std::string& name, Po
   return Failure(created.error());
 }
 
-/// The first, but for the two directories, which have several spellings and are settled apart.
+/// The first option that differs. The two directories have several spellings, so they are compared
+/// elsewhere.
 const Option* option_that_differs(const Policy& left, const Policy& right) {
   for (const Option& option : options()) {
     if (option.key == "workspace.dir" || option.key == "workspace.chdir") continue;

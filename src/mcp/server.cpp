@@ -107,7 +107,7 @@ class Server {
       return is_same_id(each.call.id, call.id);
     };
     if (std::ranges::any_of(calls_, has_its_id)) {
-      // With the id, it would pass for the answer to that other call.
+      // The error has no id, or the client would take it for the other call's answer.
       send(error_line({{}, RpcCode::invalid_request, "a call with this id is in flight"}));
     } else if (calls_.size() >= kMostInFlight) {
       refuse(call, {ErrorCode::usage, formatted("{} calls are in flight already", kMostInFlight),

@@ -233,7 +233,7 @@ Result<> check_program_argument(std::string_view name, const Value& arguments) {
   return {};
 }
 
-/// None is required, since a failure has only the last two.
+/// No field is required, since a failure has only `notes` and `error`.
 Value output_schema(std::vector<Tool::Field> fields) {
   fields.insert(fields.end(), {{"notes", "array"}, {"error", "object"}});
   Value::Table properties;

@@ -15,7 +15,7 @@ class ConnectionTable {
   /// Further clients wait in the listeners' queues.
   static constexpr std::size_t kMostConnections = 1024;
 
-  /// Decides by the address that a client connected to. Nothing turns it away.
+  /// Decides by the address that a client connected to. Without a route, the client is reset.
   using Router = std::function<std::optional<Route>(const Endpoint& dialled)>;
 
   ConnectionTable(Direction direction, std::vector<Fd> listeners, Router router, OnRefusal refuse);

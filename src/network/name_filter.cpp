@@ -1,27 +1,29 @@
 #include "network/name_filter.hpp"
 
 #include "base/encoding.hpp"
-#include "network/opening.hpp"
+#include "network/first_message.hpp"
 
 namespace sandtrap {
 namespace {
 
 constexpr std::size_t kLongestShown = 64;
 
-Opening read_opening(std::string_view bytes) {
-  Opening opening = read_tls_opening(bytes);
-  if (opening.kind == Opening::Kind::foreign) return read_http_opening(bytes);
-  return opening;
+FirstMessage read_first_message(std::string_view bytes) {
+  FirstMessage message = read_client_hello(bytes);
+  if (message.kind == FirstMessage::Kind::foreign) return read_request_head(bytes);
+  return message;
 }
 
 }  // namespace
 
 std::optional<NetworkRefusal> NameFilter::examine(std::string_view next) {
   if (satisfied_) return std::nullopt;
-  const std::string seen = passed_ + std::string(next.substr(0, kLongestOpening - passed_.size()));
-  const auto [kind, hosts] = read_opening(seen);
-  if (kind == Opening::Kind::unfinished && seen.size() < kLongestOpening) return std::nullopt;
-  if (kind == Opening::Kind::unfinished || kind == Opening::Kind::malformed) {
+  const std::string seen =
+      passed_ + std::string(next.substr(0, kLongestFirstMessage - passed_.size()));
+  const auto [kind, hosts] = read_first_message(seen);
+  if (kind == FirstMessage::Kind::unfinished && seen.size() < kLongestFirstMessage)
+    return std::nullopt;
+  if (kind == FirstMessage::Kind::unfinished || kind == FirstMessage::Kind::malformed) {
     return NetworkRefusal{to_text(destination_),
                           "the first TLS or HTTP message is malformed or too long"};
   }

@@ -11,11 +11,11 @@ namespace sandtrap {
 /// Keeps a client from asking an allowed address, which a CDN may share, for another host.
 ///
 /// No server acts on half a ClientHello or half a request head. So bytes pass as they come, and
-/// only the piece that would finish a forbidden opening is stopped. Nothing is held back and there
-/// is no timer, so no other protocol can stall and no client can outwait the check.
+/// only the piece that would finish a forbidden first message is stopped. Nothing is held back and
+/// there is no timer, so no other protocol can stall and no client can outwait the check.
 class NameFilter {
  public:
-  static constexpr std::size_t kLongestOpening = 32768;
+  static constexpr std::size_t kLongestFirstMessage = 32768;
 
   NameFilter(const NetworkRules& rules, Destination destination)
       : rules_(&rules), destination_(std::move(destination)) {}

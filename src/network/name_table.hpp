@@ -12,8 +12,8 @@ namespace sandtrap {
 /// client connects to says which name it meant.
 class NameTable {
  public:
-  /// Beyond that the oldest is forgotten. Its address rests for millions of names before it is
-  /// reused, so a client that kept it reaches nothing instead of another host.
+  /// Beyond this many names, the oldest is forgotten. Its address rests for millions of names
+  /// before it is reused, so a client that kept it reaches nothing instead of another host.
   static constexpr std::uint32_t kMostNames = 16384;
 
   IpAddress address_for(const HostName& name);

@@ -5,22 +5,22 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Duration kPatience = 30s;
+constexpr Duration kConnectTimeout = 30s;
 // Behind a proxy, DNS often has no answer for outside names and may never say so.
-constexpr Duration kPatienceWithDnsBehindProxy = 1s;
+constexpr Duration kDnsTimeoutBehindProxy = 1s;
 // Some resolvers drop the queries for one family.
-constexpr Duration kPatienceWithOtherFamily = 250ms;
+constexpr Duration kWaitForOtherFamily = 250ms;
 
 }  // namespace
 
 OutgoingConnection::OutgoingConnection(Port port)
-    : deadline_(Clock::now() + kPatience), stage_(Dialer({kLoopbackV4, kLoopbackV6}, port)) {}
+    : deadline_(Clock::now() + kConnectTimeout), stage_(Dialer({kLoopbackV4, kLoopbackV6}, port)) {}
 
 OutgoingConnection::OutgoingConnection(Uplink& uplink, const Destination& destination, Scope reach)
     : uplink_(&uplink),
       destination_(destination),
       reach_(reach),
-      deadline_(Clock::now() + kPatience),
+      deadline_(Clock::now() + kConnectTimeout),
       stage_(first_stage()) {}
 
 OutgoingConnection::Stage OutgoingConnection::first_stage() {
@@ -35,7 +35,7 @@ OutgoingConnection::Stage OutgoingConnection::first_stage() {
   proxy_ = &*plan.proxy;
   if (reach_ != Scope::internet) return find_proxy();
   // The proxy chooses the address, but a wildcard must not lead to what is known to be private.
-  return Resolving{uplink_->resolver->look_up(name), Clock::now() + kPatienceWithDnsBehindProxy};
+  return Resolving{uplink_->resolver->look_up(name), Clock::now() + kDnsTimeoutBehindProxy};
 }
 
 OutgoingConnection::Stage OutgoingConnection::after_resolving(const Lookup& lookup,
@@ -69,7 +69,7 @@ Fd OutgoingConnection::leave_tunnel(Tunnel& tunnel, int status, const OnRefusal&
 void OutgoingConnection::advance_lookups(Instant now, const OnRefusal& refuse) {
   if (auto* resolving = std::get_if<Resolving>(&stage_)) {
     if (!resolving->lookup->addresses.empty())
-      resolving->give_up = std::min(resolving->give_up, now + kPatienceWithOtherFamily);
+      resolving->give_up = std::min(resolving->give_up, now + kWaitForOtherFamily);
     if (resolving->lookup->is_done() || now >= resolving->give_up) {
       stage_ = after_resolving(*resolving->lookup, refuse);
     }

@@ -21,8 +21,8 @@ constexpr std::size_t kMostLookups = 2048;
 constexpr int kMostAddressesPerFamily = 4;
 constexpr int kFirstTimeoutMs = 2000;
 constexpr int kTries = 2;
-constexpr Duration kShortestMemory = 1s;
-constexpr Duration kLongestMemory = 30s;
+constexpr Duration kShortestCaching = 1s;
+constexpr Duration kLongestCaching = 30s;
 
 IpAddress address_in(const ares_addrttl& record) {
   return IpAddress::v4(ntohl(record.ipaddr.s_addr));
@@ -37,8 +37,8 @@ IpAddress address_in(const ares_addr6ttl& record) {
 void conclude(Lookup& lookup) {
   const Instant now = Clock::now();
   lookup.expires = lookup.addresses.empty()
-                       ? now + kShortestMemory
-                       : std::clamp(lookup.expires, now + kShortestMemory, now + kLongestMemory);
+                       ? now + kShortestCaching
+                       : std::clamp(lookup.expires, now + kShortestCaching, now + kLongestCaching);
 }
 
 template <typename Record, auto kParse>

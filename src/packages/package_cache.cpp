@@ -32,16 +32,16 @@ void remove_draft(const HostPath& draft) {
 }
 
 /// A process that removes the draft if this one is killed. It shares the draft's lock.
-Result<std::pair<sys::Child, Fd>> start_janitor(const HostPath& draft, int lock) {
+Result<std::pair<sys::Child, Fd>> start_cleaner(const HostPath& draft, int lock) {
   sys::Pipe lifeline = TRY(sys::make_pipe());
-  sys::Child janitor = TRY(sys::Child::start(0, [&] {
+  sys::Child cleaner = TRY(sys::Child::start(0, [&] {
     ::setsid();
     std::ignore = sys::close_all_but({lifeline.read_end.get(), lock});
     std::ignore = sys::read_up_to(lifeline.read_end.get(), 1);
     if (sys::is_still_at(lock, draft).value_or(false)) remove_draft(draft);
     return 0;
   }));
-  return std::pair(std::move(janitor), std::move(lifeline.write_end));
+  return std::pair(std::move(cleaner), std::move(lifeline.write_end));
 }
 
 Result<> build_entry(const HostPath& draft, int lock, const PackageRecipe& recipe,
@@ -116,7 +116,7 @@ Result<Packages> PackageCache::obtain(const std::string& name, const PackageReci
     }
     const auto built = [&]() -> Result<> {
       if (sys::exists(path_ / name)) return sys::remove_tree(AT_FDCWD, draft.str());
-      const auto janitor = TRY(start_janitor(draft, lock.get()));
+      const auto cleaner = TRY(start_cleaner(draft, lock.get()));
       TRY(build_entry(draft, lock.get(), recipe, build));
       TRY(checked(::syncfs(lock.get()), "write the packages"));
       return ensure(::rename(draft.c_str(), (path_ / name).c_str()), "name the environment");

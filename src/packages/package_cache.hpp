@@ -54,7 +54,7 @@ class PackageCache {
   [[nodiscard]] Result<std::vector<Entry>> list() const;
   /// False if it is in use.
   [[nodiscard]] Result<bool> remove(const std::string& name) const;
-  /// Removes what builds left that died with the machine.
+  /// Removes the drafts of builds that died with the machine.
   void sweep() const;
 
  private:

@@ -15,7 +15,7 @@ namespace {
 
 constexpr mode_t kKeptBits = ACCESSPERMS | S_ISVTX;
 
-// The mode of a file until it is whole, by which the leftover of a killed copy is known.
+// A file has this mode until it is whole, so that a later copy can spot what a killed one left.
 constexpr mode_t kUnfinished = S_IFREG | S_ISVTX;
 
 bool is_kernel_interface(int directory) {

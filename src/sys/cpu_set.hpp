@@ -17,7 +17,7 @@ class CpuSet {
 
   [[nodiscard]] std::size_t size() const;
 
-  /// Empty if the caller is running on the only one.
+  /// Empty if the caller is running on the only processor of the set.
   [[nodiscard]] CpuSet without_current() const;
 
   /// At most `count` of them, from the caller's own onwards, so that sandboxes spread out as their

@@ -42,7 +42,7 @@ Result<Fd> open_tcp(const Endpoint& endpoint) {
   Fd socket = TRY(open_socket(endpoint, SOCK_STREAM));
   // Whoever wrote the bytes has already decided whether to batch them.
   TRY(set_option(socket.get(), IPPROTO_TCP, TCP_NODELAY, 1));
-  // Or a peer that vanished would hold its connection for ever.
+  // Without keep-alives, a peer that vanished would hold its connection for ever.
   TRY(set_option(socket.get(), SOL_SOCKET, SO_KEEPALIVE, 1));
   TRY(set_option(socket.get(), IPPROTO_TCP, TCP_KEEPIDLE, kIdleSeconds));
   return socket;

@@ -13,11 +13,11 @@ LookupWatch*& innermost_watch() {
   return watch;
 }
 
-// EINVAL is readlink's word for no link. The rest are of a file system that is out of reach, and so
-// cannot be mounted either: a dead network mount on PATH must not stop every run.
-constexpr std::array kSettlingErrors{ENOENT,       ENOTDIR, EACCES,   ELOOP,
-                                     ENAMETOOLONG, EINVAL,  ENOTCONN, EHOSTDOWN,
-                                     ESTALE,       ENODEV,  ENOKEY,   EKEYEXPIRED};
+// readlink gives EINVAL for what is no link. The errors after it mean an unreachable file system,
+// which cannot be mounted either: a dead network mount on PATH must not stop every run.
+constexpr std::array kConclusiveErrors{ENOENT,       ENOTDIR, EACCES,   ELOOP,
+                                       ENAMETOOLONG, EINVAL,  ENOTCONN, EHOSTDOWN,
+                                       ESTALE,       ENODEV,  ENOKEY,   EKEYEXPIRED};
 
 }  // namespace
 
@@ -27,16 +27,17 @@ LookupWatch::~LookupWatch() { innermost_watch() = outer_; }
 
 void LookupWatch::note_failure(std::string_view path, int errno_value) {
   LookupWatch* watch = innermost_watch();
-  if (watch == nullptr || watch->doubt_ || std::ranges::count(kSettlingErrors, errno_value) > 0) {
+  if (watch == nullptr || watch->failure_ ||
+      std::ranges::count(kConclusiveErrors, errno_value) > 0) {
     return;
   }
-  watch->doubt_ = fail_with_errno(errno_value, formatted("examine {}", path)).value();
-  watch->doubt_->hint = "sandtrap must know what is there, in order to tell what to hide";
+  watch->failure_ = fail_with_errno(errno_value, formatted("examine {}", path)).value();
+  watch->failure_->hint = "sandtrap must know what is there, in order to tell what to hide";
   errno = errno_value;
 }
 
 Result<> LookupWatch::verdict() const {
-  if (doubt_) return Failure(*doubt_);
+  if (failure_) return Failure(*failure_);
   return {};
 }
 

@@ -9,7 +9,7 @@
 
 namespace sandtrap::sys {
 
-/// While one exists, it hears of every look-up that failed without settling what is at the path.
+/// While it lives, it records any look-up that failed without telling whether the path exists.
 class LookupWatch {
  public:
   LookupWatch();
@@ -24,7 +24,7 @@ class LookupWatch {
 
  private:
   LookupWatch* outer_;
-  std::optional<Error> doubt_;
+  std::optional<Error> failure_;
 };
 
 /// The Result of `survey`, unless it rests on such a look-up.

@@ -43,8 +43,8 @@ struct Manifest {
   /// How a layer says that something was deleted.
   enum class Form : std::uint8_t {
     overlay,  ///< With the whiteouts and opaque directories of overlayfs.
-    changes,  ///< By lacking what the manifest lists.
-    copy,     ///< Likewise, and it has all that is unchanged too.
+    changes,  ///< The manifest lists a path that the layer lacks.
+    copy,     ///< The same, and the layer also holds the unchanged files.
   };
 
   struct Entry {
@@ -56,7 +56,7 @@ struct Manifest {
   };
 
   Form form = Form::overlay;
-  /// A host file without an entry that has not changed since then is as the commands saw it.
+  /// A host file may have no entry. It counts as unchanged if its ctime is earlier than this.
   FileTime since = 0;
   std::map<std::string, Entry, std::less<>> entries = {};  ///< By relative path.
 

@@ -10,7 +10,7 @@ namespace sandtrap::sys {
 /// Positioned at its start.
 Result<Fd> make_memory_file(std::string_view content);
 
-/// An empty one for another process to write, which cannot make it hold more than `room`.
+/// An empty file for another process to write. It cannot grow beyond `room` bytes.
 Result<Fd> make_bounded_memory_file(std::size_t room);
 
 /// What has been written to such a file.

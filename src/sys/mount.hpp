@@ -28,7 +28,7 @@ Result<Fd> clone_tree(int directory, const char* name = "");
 /// Takes away, from a whole tree, whatever `rights` does not allow.
 Result<> restrict_tree(int tree, MountRights rights);
 
-/// Both of the above.
+/// clone_tree(), then restrict_tree().
 Result<Fd> restricted_clone(int place, MountRights rights);
 
 /// Leaves the mounts below `mount` as they are.
@@ -49,7 +49,7 @@ Result<> drop_cached_names(int mount);
 
 Result<std::uint64_t> mount_id_of(int fd);
 
-/// Of `name` under `directory`, or of `directory` itself.
+/// Whether `name` under `directory`, or `directory` itself, is a mount point.
 bool is_mount_top(int directory, const char* name = "");
 
 /// Stops mounts from spreading into or out of this namespace.

@@ -11,8 +11,8 @@ namespace sandtrap::sys {
 /// then, and so leaves nothing behind even if the process is killed.
 class PendingFile {
  public:
-  /// `directory` must be on the file system that the file is meant for. `temporary_name` is what it
-  /// is called in passing; by default, something random.
+  /// `directory` must be on the file system that the file is meant for. `temporary_name` is its
+  /// name before commit(); the default is random.
   static Result<PendingFile> create(int directory, mode_t mode, std::string temporary_name = {});
 
   PendingFile(PendingFile&&) noexcept = default;

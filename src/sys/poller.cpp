@@ -37,14 +37,14 @@ bool is_readable(int fd) {
   return ready > 0;
 }
 
-bool becomes_readable(int fd, std::chrono::milliseconds patience) {
+bool becomes_readable(int fd, std::chrono::milliseconds timeout) {
   pollfd state{fd, POLLIN, 0};
-  return ::poll(&state, 1, static_cast<int>(patience.count())) > 0;
+  return ::poll(&state, 1, static_cast<int>(timeout.count())) > 0;
 }
 
-bool becomes_writable(int fd, std::chrono::milliseconds patience) {
+bool becomes_writable(int fd, std::chrono::milliseconds timeout) {
   pollfd state{fd, POLLOUT, 0};
-  return ::poll(&state, 1, static_cast<int>(patience.count())) != 0;
+  return ::poll(&state, 1, static_cast<int>(timeout.count())) != 0;
 }
 
 }  // namespace sandtrap::sys

@@ -35,7 +35,7 @@ class Poller {
 };
 
 bool is_readable(int fd);
-bool becomes_readable(int fd, std::chrono::milliseconds patience);
-bool becomes_writable(int fd, std::chrono::milliseconds patience);
+bool becomes_readable(int fd, std::chrono::milliseconds timeout);
+bool becomes_writable(int fd, std::chrono::milliseconds timeout);
 
 }  // namespace sandtrap::sys

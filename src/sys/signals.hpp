@@ -38,7 +38,7 @@ class SignalQueue {
 
 bool is_ignored(int signal);
 
-/// Whether it is one of those that end a program, and not ignored.
+/// True for SIGTERM, SIGINT, SIGHUP and SIGQUIT, unless the signal is ignored.
 bool asks_to_end(int signal);
 
 enum class Recipients { self, process_group };

@@ -8,11 +8,11 @@
 namespace sandtrap {
 namespace {
 
-constexpr Duration kPatienceWithCaller = std::chrono::seconds(10);
-// An answer that is too large then fails by itself, and does not break the connection.
+constexpr Duration kDeclarationTimeout = std::chrono::seconds(10);
+// Far above the bound on an answer, so that a large answer fails its call and not the connection.
 constexpr std::size_t kLongestLine = 16 * kLargestToolMessage;
 
-Failure misused(std::string message) {
+Failure tools_fd_error(std::string message) {
   return fail(ErrorCode::usage, std::move(message), "see SERVING TOOLS in sandtrap-python(1)");
 }
 
@@ -29,20 +29,20 @@ ToolReply reply_in(std::string_view line) {
 
 }  // namespace
 
-class CallersTools::Question final : public PendingCall {
+class CallersTools::Call final : public PendingCall {
  public:
-  Question(CallersTools& tools, std::int64_t id) : tools_(tools), id_(id) {}
+  Call(CallersTools& tools, std::int64_t id) : tools_(tools), id_(id) {}
 
-  ~Question() override {
-    if (!tools_.open_questions_[id_] && tools_.is_usable())
+  ~Call() override {
+    if (!tools_.replies_[id_] && tools_.is_usable())
       tools_.socket_.send(to_json(Value::Table{{"id", id_}, {"cancel", true}}));
-    tools_.open_questions_.erase(id_);
+    tools_.replies_.erase(id_);
   }
 
   void watch(sys::Poller& /*poller*/) override {}
 
   std::optional<ToolReply> take_reply() override {
-    const auto& reply = tools_.open_questions_[id_];
+    const auto& reply = tools_.replies_[id_];
     if (reply || tools_.is_usable()) return reply;
     return ToolReply::failure(ToolFault::internal_error,
                               "the program that serves this tool has gone, or broke the protocol");
@@ -58,7 +58,8 @@ Result<std::unique_ptr<CallersTools>> CallersTools::open(int descriptor) {
   socklen_t size = sizeof type;
   if (descriptor <= STDERR_FILENO ||
       ::getsockopt(descriptor, SOL_SOCKET, SO_TYPE, &type, &size) != 0 || type != SOCK_STREAM) {
-    return misused(formatted("--tools-fd: {} is not a stream socket of its own", descriptor));
+    return tools_fd_error(
+        formatted("--tools-fd: {} is not a stream socket of its own", descriptor));
   }
   auto tools = std::make_unique<CallersTools>(LineSocket(Fd(descriptor), kLongestLine));
   if (auto read = tools->read_declarations(); !read) return within("--tools-fd", read.error());
@@ -66,20 +67,20 @@ Result<std::unique_ptr<CallersTools>> CallersTools::open(int descriptor) {
 }
 
 Result<> CallersTools::read_declarations() {
-  const Instant give_up = Clock::now() + kPatienceWithCaller;
+  const Instant give_up = Clock::now() + kDeclarationTimeout;
   std::optional<std::string> line;
   while (!(line = socket_.take_line())) {
     if (!is_usable() || Clock::now() >= give_up)
-      return misused("no line came that declares the tools");
+      return tools_fd_error("no line came that declares the tools");
     sys::Poller poller;
     socket_.watch(poller, [] {});
     poller.at(give_up, [] {});
     TRY(poller.wait());
   }
   const auto document = read_json(*line);
-  if (!document) return misused("the first line is " + document.error().message);
+  if (!document) return tools_fd_error("the first line is " + document.error().message);
   const auto* tools = document->at("tools").as<Value::List>();
-  if (tools == nullptr) return misused(R"(the first line must be {"tools": [...]})");
+  if (tools == nullptr) return tools_fd_error(R"(the first line must be {"tools": [...]})");
   for (const Value& declaration : *tools) declared_.push_back(TRY(read_tool(declaration, nullptr)));
   return {};
 }
@@ -97,19 +98,19 @@ void CallersTools::take_answers() {
   while (const auto line = socket_.take_line()) {
     const Value salvaged = salvage_id(*line);
     const auto* id = salvaged.as<std::int64_t>();
-    // Nobody can tell which call would wait for it in vain.
+    // An answer without an id could belong to any call, so all calls must fail.
     is_garbled_ = is_garbled_ || id == nullptr;
-    // One that was cancelled may still be answered.
-    const auto question = id != nullptr ? open_questions_.find(*id) : open_questions_.end();
-    if (question != open_questions_.end()) question->second = reply_in(*line);
+    // The caller may still answer a call that was cancelled.
+    const auto call = id != nullptr ? replies_.find(*id) : replies_.end();
+    if (call != replies_.end()) call->second = reply_in(*line);
   }
 }
 
 std::unique_ptr<PendingCall> CallersTools::start(const Tool& tool, const Value& input) {
-  open_questions_[++last_id_] = std::nullopt;
+  replies_[++last_id_] = std::nullopt;
   if (is_usable())
     socket_.send(to_json(Value::Table{{"id", last_id_}, {"name", tool.name}, {"input", input}}));
-  return std::make_unique<Question>(*this, last_id_);
+  return std::make_unique<Call>(*this, last_id_);
 }
 
 }  // namespace sandtrap

@@ -22,7 +22,7 @@ class CallersTools {
   std::unique_ptr<PendingCall> start(const Tool& tool, const Value& input);
 
  private:
-  class Question;
+  class Call;
 
   Result<> read_declarations();
   void take_answers();
@@ -31,7 +31,7 @@ class CallersTools {
   LineSocket socket_;
   std::vector<Tool> declared_;
   std::int64_t last_id_ = 0;
-  std::map<std::int64_t, std::optional<ToolReply>> open_questions_;
+  std::map<std::int64_t, std::optional<ToolReply>> replies_;
   bool is_garbled_ = false;
 };
 

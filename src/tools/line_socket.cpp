@@ -5,19 +5,19 @@
 
 namespace sandtrap {
 
-void LineSocket::watch(sys::Poller& poller, const sys::Poller::Handler& on_news) {
+void LineSocket::watch(sys::Poller& poller, const sys::Poller::Handler& on_event) {
   if (has_ended_) return;
   if (!unsent_.empty()) poller.when_writable(socket_.get(), [this] { write_some(); });
-  if (has_heard_all_ || has_overflowed()) {
+  if (has_received_all_ || has_overflowed()) {
     // A peer that has only finished writing still waits for its answer.
-    poller.when_hung_up(socket_.get(), [this, on_news] {
+    poller.when_hung_up(socket_.get(), [this, on_event] {
       has_ended_ = true;
-      on_news();
+      on_event();
     });
   } else {
-    poller.when_readable(socket_.get(), [this, on_news] {
+    poller.when_readable(socket_.get(), [this, on_event] {
       read_some();
-      on_news();
+      on_event();
     });
   }
 }
@@ -25,8 +25,8 @@ void LineSocket::watch(sys::Poller& poller, const sys::Poller::Handler& on_news)
 void LineSocket::read_some() {
   std::array<char, 65536> bytes;
   const ssize_t count = ::recv(socket_.get(), bytes.data(), bytes.size(), MSG_DONTWAIT);
-  if (count > 0) heard_.append(bytes.data(), static_cast<std::size_t>(count));
-  has_heard_all_ = count == 0;
+  if (count > 0) received_.append(bytes.data(), static_cast<std::size_t>(count));
+  has_received_all_ = count == 0;
   has_ended_ = has_ended_ || (count < 0 && errno != EAGAIN);
 }
 
@@ -39,10 +39,10 @@ void LineSocket::write_some() {
 
 std::optional<std::string> LineSocket::take_line() {
   const std::size_t end =
-      has_heard_all_ ? std::min(heard_.find('\n'), heard_.size()) : heard_.find('\n');
-  if (heard_.empty() || end > longest_line_) return std::nullopt;
-  std::string line = heard_.substr(0, end);
-  heard_.erase(0, end + 1);
+      has_received_all_ ? std::min(received_.find('\n'), received_.size()) : received_.find('\n');
+  if (received_.empty() || end > longest_line_) return std::nullopt;
+  std::string line = received_.substr(0, end);
+  received_.erase(0, end + 1);
   return line;
 }
 

@@ -14,13 +14,13 @@ class LineSocket {
   LineSocket(Fd socket, std::size_t longest_line)
       : socket_(std::move(socket)), longest_line_(longest_line) {}
 
-  /// `on_news` is called after anything was read, or the peer has gone.
-  void watch(sys::Poller& poller, const sys::Poller::Handler& on_news);
+  /// `on_event` is called after anything was read, or the peer has gone.
+  void watch(sys::Poller& poller, const sys::Poller::Handler& on_event);
   std::optional<std::string> take_line();
   void send(std::string_view line);
 
-  /// Nothing more is read then.
-  [[nodiscard]] bool has_overflowed() const { return heard_.size() > longest_line_; }
+  /// After an overflow, nothing more is read.
+  [[nodiscard]] bool has_overflowed() const { return received_.size() > longest_line_; }
   [[nodiscard]] bool has_ended() const { return has_ended_; }
   [[nodiscard]] std::size_t unsent() const { return unsent_.size(); }
 
@@ -30,9 +30,9 @@ class LineSocket {
 
   Fd socket_;
   std::size_t longest_line_;
-  std::string heard_;
+  std::string received_;
   std::string unsent_;
-  bool has_heard_all_ = false;
+  bool has_received_all_ = false;
   bool has_ended_ = false;
 };
 

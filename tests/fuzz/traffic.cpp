@@ -1,7 +1,7 @@
 // What the broker reads off the network: DNS queries, TLS and HTTP openings, a proxy's replies.
 #include "harness.hpp"
 #include "network/dns_message.hpp"
-#include "network/opening.hpp"
+#include "network/first_message.hpp"
 #include "network/tunnel.hpp"
 #include "targets.hpp"
 
@@ -9,13 +9,13 @@ namespace sandtrap::fuzz {
 namespace {
 
 /// A verdict on a part stands for the whole, so how a client cuts its bytes cannot change it.
-void insist_final_once_given(Opening (*read)(std::string_view), std::string_view bytes) {
-  const Opening whole = read(bytes);
+void insist_final_once_given(FirstMessage (*read)(std::string_view), std::string_view bytes) {
+  const FirstMessage whole = read(bytes);
   for (std::size_t size = 0; size < bytes.size(); size += 1 + size / 16) {
-    const Opening part = read(bytes.substr(0, size));
-    insist(part.kind == Opening::Kind::unfinished || part == whole);
+    const FirstMessage part = read(bytes.substr(0, size));
+    insist(part.kind == FirstMessage::Kind::unfinished || part == whole);
   }
-  insist(whole.kind == Opening::Kind::understood || whole.hosts.empty());
+  insist(whole.kind == FirstMessage::Kind::understood || whole.hosts.empty());
 }
 
 bool is_reply_to(std::string_view query, std::string_view question, std::string_view reply) {
@@ -34,12 +34,12 @@ void try_dns(std::string_view bytes) {
   insist(is_reply_to(bytes, query->question, dns_answer(*query, kLoopbackV4)));
 }
 
-void try_tls(std::string_view bytes) { insist_final_once_given(read_tls_opening, bytes); }
+void try_tls(std::string_view bytes) { insist_final_once_given(read_client_hello, bytes); }
 
 void try_http(std::string_view bytes) {
   if (const auto reply = parse_proxy_reply(bytes))
     insist(reply->size <= bytes.size() && !parse_proxy_reply(bytes.substr(0, reply->size - 1)));
-  insist_final_once_given(read_http_opening, bytes);
+  insist_final_once_given(read_request_head, bytes);
 }
 
 }  // namespace sandtrap::fuzz

@@ -1,8 +1,8 @@
 #include <random>
 
 #include "network/dns_message.hpp"
+#include "network/first_message.hpp"
 #include "network/name_filter.hpp"
-#include "network/opening.hpp"
 #include "network/tunnel.hpp"
 #include "support.hpp"
 #include "targets.hpp"
@@ -78,7 +78,7 @@ std::string http_for(const std::string& name) {
   return "GET / HTTP/1.1\r\nHost: " + name + "\r\n\r\n";
 }
 
-std::string described(const Opening& opening) {
+std::string described(const FirstMessage& opening) {
   constexpr std::array kNames{"unfinished", "for", "foreign", "malformed"};
   Strings words{kNames.at(static_cast<std::size_t>(opening.kind))};
   words.insert(words.end(), opening.hosts.begin(), opening.hosts.end());
@@ -135,7 +135,7 @@ TEST_CASE("TLS openings") {
       {"SSH-2.0", "foreign"},
   };
   for (const auto& [bytes, expected] : examples) {
-    CHECK(described(read_tls_opening(bytes)) == expected);
+    CHECK(described(read_client_hello(bytes)) == expected);
   }
 }
 
@@ -156,7 +156,7 @@ TEST_CASE("HTTP openings") {
       {R"({"a": "b:c)", "foreign"},
   };
   for (const auto& [bytes, expected] : examples) {
-    CHECK(described(read_http_opening(bytes)) == expected);
+    CHECK(described(read_request_head(bytes)) == expected);
   }
 }
 
@@ -167,8 +167,8 @@ TEST_CASE("any name is read back from any query and any cutting of a hello") {
     CAPTURE(name);
     CHECK(parse_dns_query(dns_query(name)).value().name.value().str() == name);
     const std::string hello = in_records(client_hello(server_name(name)), 1 + dice.below(100));
-    CHECK(read_tls_opening(hello).hosts == Strings{name});
-    CHECK(described(read_tls_opening(hello.substr(0, dice.below(hello.size())))) == "unfinished");
+    CHECK(read_client_hello(hello).hosts == Strings{name});
+    CHECK(described(read_client_hello(hello.substr(0, dice.below(hello.size())))) == "unfinished");
   }
 }
 
@@ -208,8 +208,8 @@ TEST_CASE("the screen's verdict does not depend on how the bytes arrive") {
       }
     }
   }
-  CHECK(passes_screen(std::string(2 * NameFilter::kLongestOpening, 'x'), dice));
-  CHECK_FALSE(passes_screen("GET /" + std::string(NameFilter::kLongestOpening, 'x'), dice));
+  CHECK(passes_screen(std::string(2 * NameFilter::kLongestFirstMessage, 'x'), dice));
+  CHECK_FALSE(passes_screen("GET /" + std::string(NameFilter::kLongestFirstMessage, 'x'), dice));
 }
 
 TEST_CASE("a proxy's reply ends at its blank line") {

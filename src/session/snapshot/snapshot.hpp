@@ -6,7 +6,7 @@
 namespace sandtrap {
 
 namespace snapshot {
-/// Only a snapshot with hard links has the second, so that older releases can read the others.
+/// Only a snapshot with hard links has format 2, so that older releases can read all the others.
 constexpr std::int64_t kPlainFormat = 1;
 constexpr std::int64_t kFormatWithHardLinks = 2;
 constexpr const char* kHeader = "snapshot.json";

@@ -38,9 +38,9 @@ Failure failure_of(sqlite3* handle) {
 }
 
 /// When two switch to the write-ahead log at once, SQLite fails one of them without waiting.
-Result<Database> while_database_is_busy(Duration patience,
+Result<Database> while_database_is_busy(Duration timeout,
                                         const std::function<Result<Database>()>& open) {
-  const Instant give_up = Clock::now() + patience;
+  const Instant give_up = Clock::now() + timeout;
   while (true) {
     auto database = open();
     if (database || database.error().errno_value != EBUSY || Clock::now() >= give_up)
@@ -124,15 +124,15 @@ Result<bool> Database::exists(const Session& session) {
 }
 
 Result<Database> Database::open(const Session& session, sys::Durability durability,
-                                std::chrono::milliseconds patience) {
-  Database database = TRY(while_database_is_busy(patience, [&]() -> Result<Database> {
+                                std::chrono::milliseconds timeout) {
+  Database database = TRY(while_database_is_busy(timeout, [&]() -> Result<Database> {
     Database opened = TRY(connect((session.path() / kDatabaseFile).str(),
                                   SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE));
-    ::sqlite3_busy_timeout(opened.handle_.get(), static_cast<int>(patience.count()));
+    ::sqlite3_busy_timeout(opened.handle_.get(), static_cast<int>(timeout.count()));
     if (TRY(opened.read_format(session)) == 0) TRY(opened.execute(kSchema));
     return opened;
   }));
-  ::sqlite3_busy_timeout(database.handle_.get(), kPatienceWithWriters.count());
+  ::sqlite3_busy_timeout(database.handle_.get(), kBusyTimeout.count());
   TRY(database.execute(durability == sys::Durability::synced ? "PRAGMA synchronous = FULL"
                                                              : "PRAGMA synchronous = NORMAL"));
   // By default the cache would follow the history up to 2 MB, in a keeper that only appends to it.
@@ -141,7 +141,7 @@ Result<Database> Database::open(const Session& session, sys::Durability durabili
 }
 
 Result<Database> Database::open_to_read(const Session& session) {
-  return while_database_is_busy(kPatienceWithWriters, [&]() -> Result<Database> {
+  return while_database_is_busy(kBusyTimeout, [&]() -> Result<Database> {
     auto shared = open(session, sys::Durability::lazy);
     // SQLite has several codes for lack of room, and gives some of them for other faults too.
     if (shared || shared.error().code != ErrorCode::io_error) return shared;

@@ -27,12 +27,12 @@ class Database {
   static constexpr std::int64_t kFormat = 1;
   static constexpr std::size_t kLongestKey = 1024;
   static constexpr std::size_t kLargestValue = 16U << 20U;
-  static constexpr std::chrono::milliseconds kPatienceWithWriters{30'000};
+  static constexpr std::chrono::milliseconds kBusyTimeout{30'000};
 
   /// Either way, a killed process loses nothing. `synced` also outlasts a loss of power.
-  /// `patience` is how long the opening waits for others.
+  /// `timeout` is how long the opening waits for others.
   static Result<Database> open(const Session& session, sys::Durability durability,
-                               std::chrono::milliseconds patience = kPatienceWithWriters);
+                               std::chrono::milliseconds timeout = kBusyTimeout);
 
   /// This works on a full disk too. Others must then wait until it is closed.
   static Result<Database> open_to_read(const Session& session);

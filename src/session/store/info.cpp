@@ -10,7 +10,7 @@ namespace {
 
 std::vector<HostPath> paths_of(const Strings& texts) { return {texts.begin(), texts.end()}; }
 
-/// No secret is among them.
+/// The variables that decide what a sandbox shows. None of them holds a secret.
 std::map<std::string, std::string> deciding_variables(const Environment& environment) {
   const std::string patterns =
       join(toolchain_variables(), " ") +

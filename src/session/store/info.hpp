@@ -28,7 +28,7 @@ struct SessionInfo {
 
   Timestamp created = 0;
   bool is_automatic = false;  ///< The kept changes of one run.
-  Strings command;            ///< That run's.
+  Strings command;            ///< That run's command.
   Bytes size;                 ///< Of those changes.
 
   std::optional<sys::FileTime> started;  ///< When that run began.
@@ -50,7 +50,7 @@ struct SessionInfo {
   [[nodiscard]] std::string serialised() const;
   static Result<SessionInfo> parse(std::string_view text, std::string_view name);
 
-  /// No command of it saw the host before this.
+  /// No command of the session saw the host before this time.
   [[nodiscard]] sys::FileTime began() const;
   [[nodiscard]] Exclusions exclusions_in(const Tree& tree) const;
 

@@ -13,8 +13,9 @@ std::string line_in(const std::string& path) {
   return std::string(trim(sys::read_if_regular(AT_FDCWD, path).value_or("")));
 }
 
-/// This process's point of view, with no pid yet. What cannot be learnt is empty.
-SessionOwner vantage_point() {
+/// An owner with this process's machine and namespaces, and no pid yet. What cannot be learnt is
+/// empty.
+SessionOwner own_machine_and_namespaces() {
   SessionOwner here;
   here.machine = formatted("{} {}", line_in("/proc/sys/kernel/hostname"),
                            line_in("/etc/machine-id").substr(0, 12));
@@ -47,14 +48,14 @@ Result<SessionOwner> SessionOwner::of(pid_t pid) {
                 formatted("no process {} is running that could own the session", pid),
                 "give the pid of the program that will use it, as this /proc shows it");
   }
-  SessionOwner owner = vantage_point();
+  SessionOwner owner = own_machine_and_namespaces();
   owner.pid = pid;
   owner.started = *started;
   return owner;
 }
 
 bool SessionOwner::has_gone() const {
-  const SessionOwner here = vantage_point();
+  const SessionOwner here = own_machine_and_namespaces();
   if (boot_id.empty() || here.boot_id.empty()) return false;
   // Several machines may share one home directory.
   if (boot_id != here.boot_id) return machine == here.machine;

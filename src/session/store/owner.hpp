@@ -12,7 +12,7 @@
 
 namespace sandtrap {
 
-/// A pid alone may have been given out again, and means something else from elsewhere.
+/// A pid is not enough: pids are reused, and differ between namespaces and machines.
 struct SessionOwner {
   pid_t pid = 0;
   std::int64_t started = 0;  ///< In clock ticks since the machine booted.
@@ -23,7 +23,7 @@ struct SessionOwner {
   /// Fails unless the process is running.
   static Result<SessionOwner> of(pid_t pid);
 
-  /// False also where that cannot be told from here.
+  /// False if this process cannot tell, as from another pid namespace.
   [[nodiscard]] bool has_gone() const;
 
   [[nodiscard]] Value document() const;

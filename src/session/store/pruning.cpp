@@ -118,7 +118,8 @@ class Pruner {
     const SessionInfo& info = session.info();
     const PrunedRun run{session.name(), info.workspace.value_or(HostPath()), info.directory,
                         timestamp_now(), reason};
-    // First, in case this process is killed. On a full disk, only the removal makes room for it.
+    // The record is written first, in case this process is killed. On a full disk it is written
+    // after the removal, which makes room.
     const auto recorded = log_.append(run);
     TRY(registry_.remove(session));
     report_.names.push_back(run.name);

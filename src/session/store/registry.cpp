@@ -195,7 +195,7 @@ Result<Session> Registry::create(const std::string& name, SessionInfo info, cons
 }
 
 Result<> Registry::remove(const std::string& name) const {
-  // Its creation may have been killed, before the draft had this name.
+  // A creation that was killed may have left a draft that never got this name.
   remove_abandoned();
   return remove(Session(name, path_ / name, TRY(open_directory(name)), {}));
 }

@@ -16,7 +16,7 @@ HostPath reserve_part(const HostPath& registry, unsigned number) {
   return reserve_of(registry) / std::to_string(number);
 }
 
-bool is_all_but_full(const HostPath& path) {
+bool is_nearly_full(const HostPath& path) {
   constexpr unsigned kPlenty = 4 * kReserveParts;
   struct statvfs space {};
   if (::statvfs(path.c_str(), &space) != 0) return false;
@@ -36,7 +36,7 @@ void fill_reserve(const HostPath& registry) {
 }
 
 void release_reserve_if_needed(const HostPath& registry) {
-  if (!is_all_but_full(registry)) return;
+  if (!is_nearly_full(registry)) return;
   for (unsigned number = kReserveParts; number > 0; --number)
     ::rmdir(reserve_part(registry, number).c_str());
 }

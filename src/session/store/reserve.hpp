@@ -10,7 +10,7 @@ namespace sandtrap {
 /// Sets aside as much as fits. `registry` is the directory of sessions.
 void fill_reserve(const HostPath& registry);
 
-/// Frees that room if the disk is all but full.
+/// Frees that room if the disk is nearly full.
 void release_reserve_if_needed(const HostPath& registry);
 
 }  // namespace sandtrap

@@ -9,7 +9,8 @@
 namespace sandtrap {
 namespace {
 
-/// The first release did not store it, and the workspace may have been linked since.
+/// The first release did not store the repository's path, and the workspace may have been linked
+/// since.
 std::optional<HostPath> repository_outside(const HostPath& workspace) {
   const auto work_tree = sys::resolve(workspace);
   const auto is_untrusted = [&](const HostPath& path) { return workspace.contains(path); };
@@ -37,7 +38,7 @@ Result<Fd> Session::lock_as_keeper(bool wait) const { return take_lock("keeper.l
 Result<bool> Session::is_held(const char* file) const {
   const auto lock = sys::open_at(fd(), file, O_RDONLY);
   if (!lock) return sys::means_absent(lock.error()) ? Result<bool>(false) : Failure(lock.error());
-  // Shared, or two who ask at once would take each other for the holder.
+  // A shared lock, so that two processes that ask at once do not take each other for the holder.
   return !TRY(sys::try_lock(lock->get(), LOCK_SH));
 }
 

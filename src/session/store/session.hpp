@@ -36,7 +36,7 @@ class Session {
   [[nodiscard]] Result<Fd> lock_layer(bool wait) const;
   [[nodiscard]] Result<Layer> open_layer(const Tree& tree) const;
 
-  /// Those that it has a layer over. The workspace comes first.
+  /// The trees that the session has a layer over. The workspace comes first.
   [[nodiscard]] Result<std::vector<Tree>> trees() const;
 
   /// Makes an empty layer over the tree, unless there is one.

@@ -19,7 +19,7 @@ constexpr const char* kUndoDirectory = "undo";
 constexpr const char* kEntryFile = "apply.json";
 constexpr const char* kUnfinishedFile = "unfinished";
 /// An entry that is being made or removed.
-constexpr const char* kEntryInPassing = "passing";
+constexpr const char* kTemporaryEntry = "passing";
 
 std::string log_name(const HostPath& workspace) {
   return formatted("{}/{}", kUndoDirectory, sha256(workspace.str()).substr(0, 32));
@@ -73,9 +73,9 @@ Result<UndoLog> UndoLog::lock(const Caller& caller, const HostPath& workspace,
   Fd state = TRY(open_state(caller));
   TRY(lock_or_wait(state.get(), LOCK_SH, on_wait));
   auto directory = open_or_create_log(state.get(), log_name(workspace));
-  // Without a directory of its own to lock, it must keep out those of every workspace.
+  // If the log has no directory, lock the state directory, which stops applies in every workspace.
   TRY(lock_or_wait(directory ? directory->get() : state.get(), LOCK_EX, on_wait));
-  if (directory) std::ignore = sys::remove_tree(directory->get(), kEntryInPassing);
+  if (directory) std::ignore = sys::remove_tree(directory->get(), kTemporaryEntry);
   return UndoLog(workspace, std::move(state), std::move(directory));
 }
 
@@ -139,7 +139,7 @@ Result<std::vector<UndoEntry>> UndoLog::entries() const {
 
 Result<UndoEntry> UndoLog::make_draft(const std::string& session,
                                       const ScannedLayers& layers) const {
-  const Fd draft = TRY(sys::create_directory(directory_->get(), kEntryInPassing, S_IRWXU));
+  const Fd draft = TRY(sys::create_directory(directory_->get(), kTemporaryEntry, S_IRWXU));
   const Fd files = TRY(sys::create_directory(draft.get(), kLayersDirectory, S_IRWXU));
   Strings repositories;
   for (const auto& [layer, scan] : layers) {
@@ -157,7 +157,7 @@ Result<UndoEntry> UndoLog::make_draft(const std::string& session,
                                                    {"session", session},
                                                    {"applied", timestamp_now()}}),
                         sys::Durability::synced));
-  return open(kEntryInPassing);
+  return open(kTemporaryEntry);
 }
 
 Result<UndoEntry> UndoLog::record(const std::string& session, const ScannedLayers& layers) const {
@@ -174,7 +174,7 @@ Result<UndoEntry> UndoLog::record(const std::string& session, const ScannedLayer
   const auto last = earlier.empty() ? 0 : parse_number<std::uint64_t>(earlier.front().name);
   entry.name = formatted("{:010}", last.value_or(0) + 1);
   const int log = directory_->get();
-  TRY(checked(::renameat(log, kEntryInPassing, log, entry.name.c_str()), "name the entry"));
+  TRY(checked(::renameat(log, kTemporaryEntry, log, entry.name.c_str()), "name the entry"));
   TRY(checked(::fsync(log), "write the entry"));
   return entry;
 }
@@ -182,8 +182,8 @@ Result<UndoEntry> UndoLog::record(const std::string& session, const ScannedLayer
 Result<UndoEntry> UndoLog::begin(const std::string& session, const ScannedLayers& layers) const {
   auto entry = record(session, layers);
   if (entry || !directory_) return entry;
-  std::ignore = sys::remove_tree(directory_->get(), kEntryInPassing);
-  // A mode, since that takes no room.
+  std::ignore = sys::remove_tree(directory_->get(), kTemporaryEntry);
+  // The sticky bit marks the newest entry as outdated, since a mode takes no room on the disk.
   if (const auto earlier = names(); earlier && !earlier->empty())
     std::ignore = ::fchmodat(directory_->get(), earlier->front().c_str(), S_IRWXU | S_ISVTX, 0);
   return entry;
@@ -203,8 +203,8 @@ Result<> UndoLog::finish(const UndoEntry& entry, const ScannedLayers& layers) co
 Result<> UndoLog::remove(const std::string& name) const {
   const int log = directory_->get();
   // Half an entry would delete files in place of restoring them.
-  if (::renameat(log, name.c_str(), log, kEntryInPassing) == 0)
-    return sys::remove_tree(log, kEntryInPassing);
+  if (::renameat(log, name.c_str(), log, kTemporaryEntry) == 0)
+    return sys::remove_tree(log, kTemporaryEntry);
   // On a full disk even a new name may not fit. An entry without this file has expired.
   ::unlinkat(log, formatted("{}/{}", name, kEntryFile).c_str(), 0);
   return sys::remove_tree(log, name);

@@ -27,7 +27,7 @@ struct UndoEntry {
   [[nodiscard]] Result<Layer> open_layer(const Tree& tree) const;
 };
 
-/// Whoever has it is alone in applying or undoing in that workspace.
+/// While this object lives, no other process applies or undoes in the workspace.
 class UndoLog {
  public:
   /// Calls `on_wait` if another process has it. It works on a full disk too.

@@ -8,7 +8,7 @@
 
 namespace sandtrap {
 
-struct Opening {
+struct FirstMessage {
   enum class Kind : std::uint8_t {
     unfinished,  ///< Too short to tell, and too short for a TLS or HTTP server to act on.
     understood,
@@ -19,13 +19,13 @@ struct Opening {
   Kind kind;
   Strings hosts = {};  ///< Every host that it names, as spelt but without a port.
 
-  bool operator==(const Opening&) const = default;
+  bool operator==(const FirstMessage&) const = default;
 };
 
 /// The server names of a ClientHello, however it is cut into records.
-Opening read_tls_opening(std::string_view bytes);
+FirstMessage read_client_hello(std::string_view bytes);
 
 /// The hosts in the target and the Host fields of an HTTP/1 request.
-Opening read_http_opening(std::string_view bytes);
+FirstMessage read_request_head(std::string_view bytes);
 
 }  // namespace sandtrap

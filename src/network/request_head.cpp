@@ -4,12 +4,12 @@
 #include <optional>
 
 #include "base/ip_address.hpp"
-#include "network/opening.hpp"
+#include "network/first_message.hpp"
 
 namespace sandtrap {
 namespace {
 
-using Kind = Opening::Kind;
+using Kind = FirstMessage::Kind;
 
 constexpr std::size_t kLongestMethod = 32;
 constexpr std::size_t kLongestSchemeOrHost = 256;
@@ -70,7 +70,7 @@ bool is_ambiguous(std::string_view line) {
   return line.starts_with(' ') || line.starts_with('\t') || line.find('\r') != kNowhere;
 }
 
-Opening read_fields(std::string_view bytes, Strings hosts) {
+FirstMessage read_fields(std::string_view bytes, Strings hosts) {
   while (const auto line = take_line(bytes)) {
     if (line->empty()) return {Kind::understood, std::move(hosts)};
     const std::size_t colon = line->find(':');
@@ -84,7 +84,7 @@ Opening read_fields(std::string_view bytes, Strings hosts) {
 
 }  // namespace
 
-Opening read_http_opening(std::string_view bytes) {
+FirstMessage read_request_head(std::string_view bytes) {
   bytes.remove_prefix(std::min(bytes.size(), bytes.find_first_not_of("\r\n")));
   const auto line = take_line(bytes);
   if (!line) return {may_become_request(bytes) ? Kind::unfinished : Kind::foreign};

@@ -1,11 +1,11 @@
 // RFC 8446, sections 4.1.2 and 5.1, and RFC 6066, section 3.
 #include "base/byte_reader.hpp"
-#include "network/opening.hpp"
+#include "network/first_message.hpp"
 
 namespace sandtrap {
 namespace {
 
-using Kind = Opening::Kind;
+using Kind = FirstMessage::Kind;
 
 constexpr std::uint32_t kChangeCipherSpec = 20;
 constexpr std::uint32_t kHandshake = 22;
@@ -40,7 +40,7 @@ bool read_server_names(std::string_view extension, Strings& hosts) {
   return outer.at_end() && !outer.ran_out() && !list.ran_out();
 }
 
-Opening read_hello(std::string_view body) {
+FirstMessage read_hello(std::string_view body) {
   ByteReader hello(body);
   hello.bytes(2 + 32);  // version and random
   hello.counted(1);     // session
@@ -59,7 +59,7 @@ Opening read_hello(std::string_view body) {
 
 }  // namespace
 
-Opening read_tls_opening(std::string_view bytes) {
+FirstMessage read_client_hello(std::string_view bytes) {
   if (const Kind kind = recognise(bytes); kind != Kind::understood) return {kind};
   std::string handshake;
   for (ByteReader records(bytes); !records.at_end();) {
