@@ -29,9 +29,9 @@ Result<Fd> lock_directory(const HostPath& path) {
 }
 
 void sweep_directories(const HostPath& parent, std::string_view prefix) {
+  const auto store = open_without_links(AT_FDCWD, parent.str(), O_RDONLY | O_DIRECTORY);
   // The first release holds this lock from making a directory until it has locked that directory.
-  const auto store = lock_directory(parent);
-  if (!store) return;
+  if (!store || !lock(store->get(), true)) return;
   for (const std::string& name : list_directory(store->get()).value_or(Strings())) {
     if (!name.starts_with(prefix)) continue;
     const auto abandoned = try_lock_directory(parent / name, LOCK_EX);

@@ -23,6 +23,7 @@ Result<Fd> try_lock_directory(const HostPath& path, int how);
 Result<Fd> lock_directory(const HostPath& path);
 
 /// Removes each directory in `parent` that is not locked and whose name begins with `prefix`.
+/// It does nothing if `parent` has a link in it, since a link could lead it to any directory.
 void sweep_directories(const HostPath& parent, std::string_view prefix);
 
 /// Gives a directory a name that begins with a dot, so that nobody finds it half removed.

@@ -5,6 +5,7 @@
 #include "supervise/denials.hpp"
 #include "supervise/limits/cpu_meter.hpp"
 #include "support.hpp"
+#include "sys/mount.hpp"
 
 namespace sandtrap {
 namespace {
@@ -43,6 +44,9 @@ TEST_CASE("a container's refusals are told apart, even on an Ubuntu host") {
   docker.proc_is_masked = true;
   docker.security_label = "docker-default (enforce)";
   check_diagnosis(failure_of(facility::kNamespaces, EPERM), docker, "seccomp", "seccomp=");
+  check_diagnosis(failure_of(sys::kPivotRoot, EPERM), docker, "seccomp", "seccomp=");
+  check_diagnosis(failure_of(facility::kPrivilege, EPERM, "bind /pivot_root"), docker, "AppArmor",
+                  "apparmor=");
   check_diagnosis(failure_of(facility::kPrivilege, EACCES), docker, "docker-default", "apparmor=");
   check_diagnosis(failure_of(facility::kProc, EPERM), docker, "masks", "--no-proc");
 

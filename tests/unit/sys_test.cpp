@@ -4,6 +4,7 @@
 #include "support.hpp"
 #include "sys/copy.hpp"
 #include "sys/file.hpp"
+#include "sys/locked_directory.hpp"
 #include "sys/resolve.hpp"
 #include "sys/tree.hpp"
 
@@ -69,6 +70,34 @@ class SampleTree {
  private:
   HostPath root_;
 };
+
+TEST_CASE("a sweep removes only abandoned directories with its prefix, and follows no link") {
+  const auto store = sys::TemporaryDirectory::create(HostPath("/tmp"), "sandtrap-test-").value();
+  const HostPath parent = sys::resolve(store.path()).value().path;
+  const auto in_use = sys::TemporaryDirectory::create(parent, ".new-").value();
+  REQUIRE(sys::create_directories(parent / ".abandoned/inner"));
+  REQUIRE(sys::create_directories(parent / "named"));
+  REQUIRE(::symlink(".", (parent / "link").c_str()) == 0);
+
+  sys::sweep_directories(parent / "link", ".");
+  CHECK(sys::exists(parent / ".abandoned"));
+  sys::sweep_directories(parent, ".");
+  CHECK_FALSE(sys::exists(parent / ".abandoned"));
+  CHECK(sys::exists(in_use.path()));
+  CHECK(sys::exists(parent / "named"));
+}
+
+TEST_CASE("a temporary directory is removed with its object, unless it was renamed") {
+  const auto store = sys::TemporaryDirectory::create(HostPath("/tmp"), "sandtrap-test-").value();
+  {
+    const auto dropped = sys::TemporaryDirectory::create(store.path(), "").value();
+    const auto kept = sys::TemporaryDirectory::create(store.path(), "").value();
+    REQUIRE(::rename(kept.path().c_str(), (store.path() / "kept").c_str()) == 0);
+    CHECK(sys::try_lock_directory(store.path() / "kept", LOCK_SH).value().get() < 0);
+  }
+  CHECK(sys::list_directory(store.fd()).value() == Strings{"kept"});
+  CHECK(sys::try_lock_directory(store.path() / "kept", LOCK_SH).value().get() >= 0);
+}
 
 TEST_CASE_FIXTURE(SampleTree, "resolving records every link on the way") {
   add_file("real/file");

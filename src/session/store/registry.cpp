@@ -210,7 +210,9 @@ Result<> Registry::remove(const Session& session) const {
   return sys::remove_tree(AT_FDCWD, path.str());
 }
 
-// No session's name begins with a dot.
-void Registry::remove_abandoned() const { sys::sweep_directories(path_, "."); }
+void Registry::remove_abandoned() const {
+  // No session's name begins with a dot.
+  if (const auto real = sys::resolve(path_)) sys::sweep_directories(real->path, ".");
+}
 
 }  // namespace sandtrap
