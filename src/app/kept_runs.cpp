@@ -2,7 +2,6 @@
 
 #include "app/documents.hpp"
 #include "app/sessions.hpp"
-#include "base/json.hpp"
 #include "session/store/pruning.hpp"
 #include "survey/workspace.hpp"
 #include "sys/file.hpp"
@@ -34,7 +33,7 @@ class CurrentProject {
     return run.directory == directory_ || has_workspace(run.workspace);
   }
 
-  /// Leaves its own runs, and of workspaces within each other only those of the nearest.
+  /// Keeps only this project's runs. Where workspaces are nested, only the innermost counts.
   template <typename Run>
   void select(std::vector<Run>& runs) const {
     std::erase_if(runs, [&](const Run& run) { return !has_run(run); });
@@ -66,8 +65,7 @@ Result<> salvage_run(const Registry& registry, const std::string& name, const Er
                      std::vector<ListedRun>& runs, Strings& warnings) {
   if (!name.starts_with(kKeptRunPrefix) || error.code == ErrorCode::unsafe_path) return {};
   const HostPath file = registry.path() / name / Session::kInfoFile;
-  const Value info = parse_exact_json(TRY(sys::read_if_present(AT_FDCWD, file.str())).value_or(""))
-                         .value_or(Value());
+  const Value info = TRY(sys::read_record(AT_FDCWD, file.str()));
   const auto workspace = info.get<std::string>("workspace");
   if (workspace.empty()) {
     warnings.push_back(
@@ -142,7 +140,7 @@ Result<std::optional<Session>> session_to_review(const Caller& caller,
   if (name) return std::optional(TRY(open_session(caller, *name)));
   const KeptRuns kept = TRY(kept_for_directory(caller));
   std::ranges::for_each(kept.warnings, warn);
-  // If it has just gone, an older one must not take its place unasked.
+  // If the newest run has just been removed, fail: an older run must not take its place.
   if (!kept.names.empty()) return std::optional(TRY(open_session(caller, kept.names.front())));
   return std::optional<Session>();
 }

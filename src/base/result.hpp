@@ -50,7 +50,7 @@ constexpr bool is_refusal(ErrorCode code) { return code >= ErrorCode::session_no
 std::string_view name_of(ErrorCode code);
 
 struct Error {
-  // Out of line, or every TRY would carry its own copy of them.
+  // These are out of line, so that each TRY does not carry its own copy.
   Error();
   Error(ErrorCode code, std::string message, std::string hint, int errno_value = 0,
         std::string subject = {});
@@ -99,6 +99,15 @@ Result<Number> checked(Number returned,
   if (returned >= 0) return returned;
   const int errno_value = errno;
   return fail_with_errno(errno_value, formatted(action, arguments...));
+}
+
+/// checked(), for a call whose return value says only that it worked.
+template <typename... Arguments>
+Result<> ensure(long returned, fmt::format_string<detail::Formattable<Arguments>...> action,
+                const Arguments&... arguments) {
+  if (const auto result = checked(returned, action, arguments...); !result)
+    return Failure(result.error());
+  return {};
 }
 
 namespace detail {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <charconv>
 #include <cstdint>
 #include <functional>
@@ -25,12 +26,12 @@ std::vector<std::string_view> words_of(std::string_view text);
 std::string_view trim(std::string_view text);
 std::string lowercase(std::string_view text);
 
-template <typename Range>
-std::string join(const Range& pieces, std::string_view separator) {
+template <typename Range, typename Spell = std::identity>
+std::string join(const Range& pieces, std::string_view separator, Spell spell = {}) {
   std::string joined;
   std::string_view before;
   for (const auto& piece : pieces) {
-    joined.append(before).append(piece);
+    joined.append(before).append(std::invoke(spell, piece));
     before = separator;
   }
   return joined;
@@ -46,11 +47,22 @@ std::optional<Number> parse_number(std::string_view text) {
   return number;
 }
 
+/// The value of an enumeration that has this name in its names_of().
+template <typename Choice>
+std::optional<Choice> choice_named(std::string_view name) {
+  constexpr auto kNames = names_of(Choice{});
+  const auto* found = std::ranges::find(kNames, name);
+  if (found == kNames.end()) return std::nullopt;
+  return static_cast<Choice>(found - kNames.begin());
+}
+
 /// The number on the line that begins with the word `label`, as in the kernel's tables.
 std::optional<std::uint64_t> number_after(std::string_view text, std::string_view label);
 
 /// `*` matches any run of characters. Nothing else is special, so any name can be spelt.
 bool matches_wildcard(std::string_view pattern, std::string_view text);
+/// `patterns` are separated by spaces.
+bool matches_any_of(std::string_view text, std::string_view patterns);
 
 /// The candidate that is the fewest edits away. There must be at least one.
 std::string_view nearest(std::string_view word, std::span<const std::string_view> candidates);

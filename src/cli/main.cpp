@@ -8,6 +8,7 @@
 #include "cli/host_tool.hpp"
 #include "cli/verbs.hpp"
 #include "network/worker.hpp"
+#include "mcp/job.hpp"
 #include "plan/support_files.hpp"
 #include "session/client/keeper_link.hpp"
 #include "supervise/outcome.hpp"
@@ -25,11 +26,9 @@ std::string usage() {
 }
 
 Error unknown_verb(const std::string& word) {
-  std::vector<std::string_view> names;
-  for (const Verb& verb : all_verbs()) names.push_back(verb.name);
   return {ErrorCode::usage, formatted("unknown command '{}'", word),
           formatted("choose one of {}; options and programs go after `sandtrap run`",
-                    join(names, ", "))};
+                    join(all_verbs(), ", ", &Verb::name))};
 }
 
 /// An exception would end in an abort, whose status reads as the command's.
@@ -56,6 +55,10 @@ int dispatch(Strings arguments) {
   if (arguments.size() == 2 && arguments[0] == "help") arguments = {arguments[1], "--help"};
   const std::string first = arguments.front();
   arguments.erase(arguments.begin());
+  if (first == mcp::kJsonMessages) {
+    print_messages_as_json();
+    return dispatch(std::move(arguments));
+  }
   if (const auto verb = find_verb(first)) return perform(*verb, arguments);
   if (first == "--help" || first == "-h" || first == "help") return print_and_finish(usage());
   if (first == "--version") return print_and_finish("sandtrap " SANDTRAP_VERSION "\n");

@@ -44,12 +44,12 @@ std::string instructions_for(const SessionSettings& settings) {
       memory ? to_rounded_text(*memory) : "no limit", settings.network);
 }
 
-/// The next server of the same name may have other terms.
+/// The next server of the same name may have another policy.
 void forbid_caching(Value::Table& result) {
   result.insert(result.end(), {{"ttlMs", 0}, {"cacheScope", "private"}});
 }
 
-Reaction heed(const Notification& notification) {
+Reaction react_to_notification(const Notification& notification) {
   const Value* id = notification.params.find("requestId");
   if (notification.method != "notifications/cancelled" || id == nullptr) return {};
   return Cancellation{*id};
@@ -62,13 +62,13 @@ Reaction Protocol::react_to(const Incoming& message) {
       Overloaded{
           [](std::monostate) { return Reaction(); },
           [](const Rejection& rejection) { return Reaction(Answer{error_line(rejection)}); },
-          [](const Notification& notification) { return heed(notification); },
+          [](const Notification& notification) { return react_to_notification(notification); },
           [this](const Request& request) { return serve(request); },
       },
       message);
 }
 
-std::string Protocol::conclude(const OutgoingConnection& call, Value::Table result) const {
+std::string Protocol::conclude(const ToolCall& call, Value::Table result) const {
   std::string line = answer(call.id, call.generation, std::move(result)).line;
   if (line.size() <= kLargestAnswer) return line;
   const Error error{
@@ -80,8 +80,7 @@ std::string Protocol::conclude(const OutgoingConnection& call, Value::Table resu
 
 Reaction Protocol::serve(const Request& request) {
   if (request.method == "initialize") return initialize(request);
-  const Value* meta = request.params.find("_meta");
-  const bool names_version = meta != nullptr && meta->find(kVersionKey) != nullptr;
+  const bool names_version = request.params.at("_meta").find(kVersionKey) != nullptr;
   if (!names_version && request.method == "ping")
     return answer(request.id, Generation::handshake, {});
   if (!names_version && is_initialized_) return serve_tools(request, Generation::handshake);
@@ -101,7 +100,7 @@ Reaction Protocol::initialize(const Request& request) {
 }
 
 Reaction Protocol::serve_stateless(const Request& request) const {
-  const Value meta = request.params.get<Value::Table>("_meta");
+  const Value& meta = request.params.at("_meta");
   const auto version = meta.get<std::string>(kVersionKey);
   const Strings supported{std::string(kStatelessVersion)};
   if (version.empty()) {
@@ -112,10 +111,8 @@ Reaction Protocol::serve_stateless(const Request& request) const {
     return reject(request, RpcCode::unsupported_version, "unsupported protocol version",
                   Value::Table{{"supported", supported}, {"requested", version}});
   }
-  if (const Value* theirs = meta.find(kCapabilitiesKey);
-      theirs == nullptr || theirs->as<Value::Table>() == nullptr) {
+  if (!meta.maybe<Value::Table>(kCapabilitiesKey))
     return reject(request, RpcCode::invalid_params, formatted("_meta needs {}", kCapabilitiesKey));
-  }
   if (request.method != "server/discover") return serve_tools(request, Generation::stateless);
   Value::Table result{{"supportedVersions", supported},
                       {"capabilities", own_capabilities()},
@@ -144,15 +141,13 @@ Reaction Protocol::call_tool(const Request& request, Generation generation) cons
   const auto tool = std::ranges::find(all_tools(), name, &Tool::name);
   if (tool == all_tools().end())
     return reject(request, RpcCode::invalid_params, formatted("unknown tool '{}'", name));
-  const Value* given = request.params.find("arguments");
-  if (given != nullptr && given->as<Value::Table>() == nullptr &&
-      given->as<std::monostate>() == nullptr) {
+  const Value& given = request.params.at("arguments");
+  if (!given.is_null() && given.as<Value::Table>() == nullptr)
     return reject(request, RpcCode::invalid_params, "arguments must be an object");
-  }
   auto job = tool->job_for(settings_, request.params.get<Value::Table>("arguments"));
-  // As a result, it reaches the model, which can mend its call.
+  // An error in a tool's result reaches the model, which can then mend its call.
   if (!job) return answer(request.id, generation, report_error(job.error()));
-  return OutgoingConnection{request.id, generation, &*tool, std::move(*job)};
+  return ToolCall{request.id, generation, &*tool, std::move(*job)};
 }
 
 Answer Protocol::answer(const Value& id, Generation generation, Value::Table result) const {

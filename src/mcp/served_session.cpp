@@ -6,7 +6,7 @@
 #include "app/sessions.hpp"
 #include "base/json.hpp"
 #include "session/store/pruning.hpp"
-#include "sys/file.hpp"
+#include "sys/locked_directory.hpp"
 #include "sys/random.hpp"
 
 namespace sandtrap::mcp {
@@ -28,7 +28,8 @@ Result<bool> create_if_missing(const Caller& caller, const std::string& name, Po
   return Failure(created.error());
 }
 
-/// The first, but for the two directories, which have several spellings and are settled apart.
+/// The first option that differs. The two directories have several spellings, so they are compared
+/// elsewhere.
 const Option* option_that_differs(const Policy& left, const Policy& right) {
   for (const Option& option : options()) {
     if (option.key == "workspace.dir" || option.key == "workspace.chdir") continue;
@@ -88,7 +89,7 @@ Result<ServedSession> ServedSession::open(const Caller& caller,
                              run.command.limits,
                              network_in_words(run.policy)};
     settings.limits.ticks = run.policy.tick_limit;  // The plan of a shell has none.
-    return ServedSession(registry, std::move(run.session), std::move(settings), !name);
+    return ServedSession{registry, std::move(run.session), std::move(settings), !name};
   }();
   if (!served && is_new) std::ignore = registry.remove(chosen);
   // Clients often kill their servers, so each clears up after those before it.
@@ -97,16 +98,15 @@ Result<ServedSession> ServedSession::open(const Caller& caller,
 }
 
 Result<> ServedSession::check_still_there() const {
-  const auto named = sys::status_at(AT_FDCWD, session_.path().str());
-  if (named && sys::same_file(*named, TRY(sys::status_of(session_.fd())))) return {};
+  if (sys::is_still_at(session.fd(), session.path()).value_or(false)) return {};
   return fail(ErrorCode::session_not_found,
-              formatted("the session {} has been removed", session_.name()),
+              formatted("the session {} has been removed", session.name()),
               "the operator must start the server again");
 }
 
 Result<> ServedSession::close() const {
-  if (!is_temporary_ || !check_still_there()) return {};
-  return registry_.remove(session_.name());
+  if (!is_temporary || !check_still_there()) return {};
+  return registry.remove(session.name());
 }
 
 }  // namespace sandtrap::mcp

@@ -1,68 +1,54 @@
 #include "mcp/server.hpp"
 
+#include <array>
 #include <climits>
 #include <deque>
 #include <list>
 
 #include "base/overloaded.hpp"
-#include "mcp/job_process.hpp"
 #include "mcp/protocol.hpp"
 #include "mcp/results.hpp"
+#include "sys/piped_program.hpp"
 
 namespace sandtrap::mcp {
 namespace {
 
 constexpr std::size_t kMostRunning = 16;
 constexpr std::size_t kMostInFlight = 64;
+constexpr std::size_t kMostMessageBytes = 1U << 20U;
 
-/// Answers that the client has yet to read. One that is slow to must not hold up a cancellation or
-/// a signal, nor make this grow without end.
-class Outbox {
- public:
-  void add(std::string line) {
-    size_ += line.size();
-    lines_.push_back(std::move(line));
-  }
+/// Replaces this process with the sandtrap that does `job`.
+Result<> become_job(const Job& job, const sigset_t& signal_mask) {
+  ::sigprocmask(SIG_SETMASK, &signal_mask, nullptr);
+  Strings arguments{"sandtrap", kJsonMessages};
+  arguments.insert(arguments.end(), job.words.begin(), job.words.end());
+  ::execv("/proc/self/exe", sys::as_c_array(arguments).data());
+  return fail_with_errno(errno, "start the call");
+}
 
-  [[nodiscard]] bool is_empty() const { return lines_.empty(); }
-  [[nodiscard]] bool is_full() const { return size_ > Protocol::kLargestAnswer; }
-
-  /// The descriptor is shared with others, so it stays blocking. Once writable, it takes PIPE_BUF.
-  Result<> write_some(int fd) {
-    const std::string_view piece = std::string_view(lines_.front()).substr(sent_, PIPE_BUF);
-    TRY(sys::write_all(fd, piece));
-    size_ -= piece.size();
-    sent_ += piece.size();
-    if (sent_ == lines_.front().size()) {
-      lines_.pop_front();
-      sent_ = 0;
-    }
-    return {};
-  }
-
- private:
-  std::deque<std::string> lines_;
-  std::size_t sent_ = 0;  ///< Of the first line.
-  std::size_t size_ = 0;
-};
+JobResult finish_job(const Job& job, sys::PipedProgram& program) {
+  const bool is_cut = program.has_overflowed();
+  if (is_cut) program.process().kill();
+  const auto end = program.process().reap();
+  return {end && end->wait_status == 0 && !is_cut, program.output().substr(0, job.keep), is_cut,
+          program.errors()};
+}
 
 class Server {
  public:
   Server(const ServedSession& session, sys::SignalQueue& signals, std::string own_version)
-      : session_(session),
-        signals_(signals),
-        protocol_(session.settings(), std::move(own_version)) {}
+      : session_(session), signals_(signals), protocol_(session.settings, std::move(own_version)) {}
 
   Result<int> run() {
-    while (!end_ && !(input_has_ended_ && outbox_.is_empty())) {
+    while (!end_ && !(input_has_ended_ && outbox_.empty())) {
       sys::Poller poller;
-      for (Flight& flight : flights_) {
-        if (flight.process) flight.process->watch(poller);
+      for (ActiveCall& active : calls_) {
+        if (active.process) active.process->watch(poller);
       }
-      if (!outbox_.is_empty()) poller.when_writable(STDOUT_FILENO, [this] { write_answers(); });
+      if (!outbox_.empty()) poller.when_writable(STDOUT_FILENO, [this] { write_answers(); });
       poller.when_readable(signals_.fd(), [this] { take_signal(); });
       // Last, since a cancellation destroys what the handlers above belong to.
-      if (!input_has_ended_ && !outbox_.is_full())
+      if (!input_has_ended_ && !is_backed_up())
         poller.when_readable(STDIN_FILENO, [this] { read_messages(); });
       TRY(poller.wait());
       conclude_finished();
@@ -72,9 +58,10 @@ class Server {
   }
 
  private:
-  struct Flight {
-    OutgoingConnection call;
-    std::optional<JobProcess> process;
+  struct ActiveCall {
+    ToolCall call;
+    /// A session ends a command whose client has died.
+    std::optional<sys::PipedProgram> process;
   };
 
   void take_signal() {
@@ -82,8 +69,14 @@ class Server {
     if (arrival && arrival->signal != SIGPIPE) end_ = arrival->signal;
   }
 
+  void send(std::string_view line) { outbox_.insert(outbox_.end(), line.begin(), line.end()); }
+  [[nodiscard]] bool is_backed_up() const { return outbox_.size() > Protocol::kLargestAnswer; }
+
+  /// The descriptor is shared with others, so it stays blocking. Once writable, it takes PIPE_BUF.
   void write_answers() {
-    const auto written = outbox_.write_some(STDOUT_FILENO);
+    const auto end = outbox_.begin() + std::min<std::ptrdiff_t>(std::ssize(outbox_), PIPE_BUF);
+    const auto written = sys::write_all(STDOUT_FILENO, std::string(outbox_.begin(), end));
+    outbox_.erase(outbox_.begin(), end);
     if (written) return;
     const int reason = written.error().errno_value;
     const bool client_has_gone = reason == EPIPE || reason == ECONNRESET;
@@ -91,48 +84,53 @@ class Server {
   }
 
   void read_messages() {
-    const auto piece = read_piece(STDIN_FILENO);
-    input_has_ended_ = !piece;
+    std::array<char, 65536> piece;
+    const ssize_t size = ::read(STDIN_FILENO, piece.data(), piece.size());
+    if (size < 0 && (errno == EAGAIN || errno == EINTR)) return;
+    input_has_ended_ = size <= 0;
     // The last line may lack its newline.
-    for (const Incoming& message : reader_.feed(piece.value_or("\n"))) {
+    const auto bytes = size > 0 ? std::string_view(piece.data(), piece.data() + size) : "\n";
+    for (const Incoming& message : reader_.feed(bytes)) {
       std::visit(Overloaded{
                      [](std::monostate) {},
-                     [this](Answer answer) { outbox_.add(std::move(answer.line)); },
-                     [this](OutgoingConnection call) { admit(std::move(call)); },
+                     [this](const Answer& answer) { send(answer.line); },
+                     [this](ToolCall call) { admit(std::move(call)); },
                      [this](const Cancellation& cancellation) { cancel(cancellation.id); },
                  },
                  protocol_.react_to(message));
     }
-    if (input_has_ended_) flights_.clear();
+    if (input_has_ended_) calls_.clear();
   }
 
-  void admit(OutgoingConnection call) {
-    const auto has_its_id = [&](const Flight& each) { return is_same_id(each.call.id, call.id); };
-    if (std::ranges::any_of(flights_, has_its_id)) {
-      // With the id, it would pass for the answer to that other call.
-      outbox_.add(error_line({{}, RpcCode::invalid_request, "a call with this id is in flight"}));
-    } else if (flights_.size() >= kMostInFlight) {
+  void admit(ToolCall call) {
+    const auto has_its_id = [&](const ActiveCall& each) {
+      return is_same_id(each.call.id, call.id);
+    };
+    if (std::ranges::any_of(calls_, has_its_id)) {
+      // The error has no id, or the client would take it for the other call's answer.
+      send(error_line({{}, RpcCode::invalid_request, "a call with this id is in flight"}));
+    } else if (calls_.size() >= kMostInFlight) {
       refuse(call, {ErrorCode::usage, formatted("{} calls are in flight already", kMostInFlight),
                     "wait for some, or cancel them"});
     } else {
-      flights_.push_back({std::move(call), std::nullopt});
+      calls_.push_back({std::move(call), std::nullopt});
     }
   }
 
   void cancel(const Value& id) {
-    flights_.remove_if([&](const Flight& flight) { return is_same_id(flight.call.id, id); });
+    calls_.remove_if([&](const ActiveCall& active) { return is_same_id(active.call.id, id); });
   }
 
-  void refuse(const OutgoingConnection& call, const Error& error) {
-    outbox_.add(protocol_.conclude(call, report_error(error)));
+  void refuse(const ToolCall& call, const Error& error) {
+    send(protocol_.conclude(call, report_error(error)));
   }
 
   void conclude_finished() {
-    flights_.remove_if([this](Flight& flight) {
-      if (!flight.process || !flight.process->is_over()) return false;
-      const OutgoingConnection& call = flight.call;
-      outbox_.add(protocol_.conclude(
-          call, call.tool->report(session_.settings(), call.job, flight.process->finish())));
+    calls_.remove_if([this](ActiveCall& active) {
+      if (!active.process || !active.process->is_over()) return false;
+      const ToolCall& call = active.call;
+      send(protocol_.conclude(call, call.tool->report(session_.settings, call.job,
+                                                      finish_job(call.job, *active.process))));
       return true;
     });
   }
@@ -140,26 +138,29 @@ class Server {
   /// In the order of their arrival.
   void start_waiting() {
     auto running = static_cast<std::size_t>(std::ranges::count_if(
-        flights_, [](const Flight& each) { return each.process.has_value(); }));
+        calls_, [](const ActiveCall& each) { return each.process.has_value(); }));
     bool turn_is_taken = false;
-    for (auto flight = flights_.begin(); flight != flights_.end();) {
-      const bool takes_turns = flight->call.tool->effect == Tool::Effect::writes_in_turn;
-      const bool may_start = !flight->process && running < kMostRunning && !end_ &&
-                             !outbox_.is_full() && !(takes_turns && turn_is_taken);
-      if (const auto started = may_start ? start(*flight) : Result<>(); !started) {
-        refuse(flight->call, started.error());
-        flight = flights_.erase(flight);
+    for (auto active = calls_.begin(); active != calls_.end();) {
+      const bool takes_turns = active->call.tool->effect == Tool::Effect::writes_in_turn;
+      const bool may_start = !active->process && running < kMostRunning && !end_ &&
+                             !is_backed_up() && !(takes_turns && turn_is_taken);
+      if (const auto started = may_start ? start(*active) : Result<>(); !started) {
+        refuse(active->call, started.error());
+        active = calls_.erase(active);
         continue;
       }
       running += may_start ? 1 : 0;
       turn_is_taken = turn_is_taken || takes_turns;
-      ++flight;
+      ++active;
     }
   }
 
-  Result<> start(Flight& flight) {
+  Result<> start(ActiveCall& active) {
     TRY(session_.check_still_there());
-    flight.process.emplace(TRY(JobProcess::start(flight.call.job, signals_.previous_mask())));
+    const Job& job = active.call.job;
+    const auto execute = [&] { return become_job(job, signals_.previous_mask()); };
+    active.process.emplace(
+        TRY(sys::PipedProgram::start(job.input, {job.keep, kMostMessageBytes}, execute)));
     return {};
   }
 
@@ -167,8 +168,10 @@ class Server {
   sys::SignalQueue& signals_;
   Protocol protocol_;
   MessageReader reader_;
-  Outbox outbox_;
-  std::list<Flight> flights_;
+  /// Answers that the client has yet to read. A slow client must not hold up a cancellation or a
+  /// signal.
+  std::deque<char> outbox_;
+  std::list<ActiveCall> calls_;
   bool input_has_ended_ = false;
   std::optional<Result<int>> end_;
 };

@@ -16,7 +16,7 @@ namespace sandtrap {
 /// Accepts clients and connects each to its server.
 class ConnectionTable {
  public:
-  /// Decides by the address that a client connected to. A client without a route is reset.
+  /// Decides by the address that a client connected to. Without a route, the client is reset.
   using Router = std::function<std::optional<Route>(const Endpoint& dialled)>;
 
   ConnectionTable(Direction direction, std::vector<Fd> listeners, Router router, OnRefusal refuse)

@@ -10,6 +10,7 @@
 #include <climits>
 #include <cstdint>
 
+#include "base/json.hpp"
 #include "sys/lookup.hpp"
 
 namespace sandtrap::sys {
@@ -111,10 +112,13 @@ Result<std::optional<std::string>> read_if_present(int directory, const std::str
   return Failure(file.error());
 }
 
+Result<Value> read_record(int directory, const std::string& path) {
+  return parse_exact_json(TRY(read_if_present(directory, path)).value_or("")).value_or(Value());
+}
+
 Result<> write_to(int directory, const std::string& path, std::string_view content) {
   const Fd file = TRY(open_at(directory, path, O_WRONLY));
-  TRY(checked(::write(file.get(), content.data(), content.size()), "write {}", path));
-  return {};
+  return ensure(::write(file.get(), content.data(), content.size()), "write {}", path);
 }
 
 Result<> create_file(int directory, const std::string& name, std::string_view content,
@@ -163,10 +167,14 @@ Result<std::optional<FileStatus>> status_if_present(int directory, const std::st
   return fail_with_errno(errno, "examine " + name);
 }
 
+Result<bool> try_lock(int fd, int how) {
+  if (::flock(fd, how | LOCK_NB) == 0) return true;
+  return errno == EWOULDBLOCK ? Result<bool>(false) : fail_with_errno(errno, "take a lock");
+}
+
 Result<bool> lock(int fd, bool wait) {
-  if (::flock(fd, LOCK_EX | (wait ? 0 : LOCK_NB)) == 0) return true;
-  if (errno == EWOULDBLOCK) return false;
-  return fail_with_errno(errno, "take a lock");
+  if (!wait) return try_lock(fd, LOCK_EX);
+  return TRY(checked(::flock(fd, LOCK_EX), "take a lock")) == 0;
 }
 
 bool exists(const HostPath& path) { return look_up(path.str(), ::access(path.c_str(), F_OK)); }

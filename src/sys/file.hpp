@@ -10,6 +10,7 @@
 
 #include "base/path.hpp"
 #include "base/text.hpp"
+#include "base/value.hpp"
 #include "sys/fd.hpp"
 
 namespace sandtrap::sys {
@@ -55,6 +56,9 @@ inline bool is_for_lack_of_room(const Error& error) {
 /// The whole of a regular file. Nothing where there is none; any other failure is an error.
 Result<std::optional<std::string>> read_if_present(int directory, const std::string& path);
 
+/// A file that to_exact_json() wrote. Null if it is missing or damaged.
+Result<Value> read_record(int directory, const std::string& path);
+
 /// Writes to a file that exists, such as a kernel control.
 Result<> write_to(int directory, const std::string& path, std::string_view content);
 
@@ -74,6 +78,8 @@ Result<FileStatus> status_at(int directory, const std::string& path);
 /// Nothing where there is no such entry, or `directory` is -1.
 Result<std::optional<FileStatus>> status_if_present(int directory, const std::string& name);
 
+/// Takes a flock of the kind LOCK_SH or LOCK_EX. False if another process holds one that conflicts.
+Result<bool> try_lock(int fd, int how);
 /// Takes an exclusive flock. False if another process has one, and `wait` is not set.
 Result<bool> lock(int fd, bool wait);
 

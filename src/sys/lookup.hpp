@@ -9,14 +9,11 @@
 
 namespace sandtrap::sys {
 
-/// While one exists, it hears of every look-up that failed without settling what is at the path.
+/// While it lives, it records any look-up that failed without telling whether the path exists.
 class LookupWatch {
  public:
   LookupWatch();
-  LookupWatch(const LookupWatch&) = delete;
-  LookupWatch& operator=(const LookupWatch&) = delete;
   LookupWatch(LookupWatch&&) = delete;
-  LookupWatch& operator=(LookupWatch&&) = delete;
   ~LookupWatch();
 
   /// For the functions that examine, read or list a path. It leaves errno alone.
@@ -27,7 +24,7 @@ class LookupWatch {
 
  private:
   LookupWatch* outer_;
-  std::optional<Error> doubt_;
+  std::optional<Error> failure_;
 };
 
 /// The Result of `survey`, unless it rests on such a look-up.

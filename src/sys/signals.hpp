@@ -20,9 +20,6 @@ class SignalQueue {
   static Result<SignalQueue> open(std::initializer_list<int> signals);
 
   SignalQueue(SignalQueue&&) noexcept = default;
-  SignalQueue& operator=(SignalQueue&&) = delete;
-  SignalQueue(const SignalQueue&) = delete;
-  SignalQueue& operator=(const SignalQueue&) = delete;
   ~SignalQueue();
 
   [[nodiscard]] int fd() const { return fd_.get(); }
@@ -41,7 +38,7 @@ class SignalQueue {
 
 bool is_ignored(int signal);
 
-/// Whether it is one of those that end a program, and not ignored.
+/// True for SIGTERM, SIGINT, SIGHUP and SIGQUIT, unless the signal is ignored.
 bool asks_to_end(int signal);
 
 enum class Recipients { self, process_group };

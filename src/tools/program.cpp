@@ -1,6 +1,5 @@
 #include "tools/program.hpp"
 
-#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <climits>
 #include <csignal>
@@ -8,15 +7,18 @@
 #include "base/json.hpp"
 #include "policy/tool.hpp"
 #include "sys/file.hpp"
-#include "sys/memory_file.hpp"
-#include "sys/process.hpp"
+#include "sys/piped_program.hpp"
 
 namespace sandtrap {
 namespace {
 
+struct ToolHost {
+  const Caller& caller;
+  const UntrustedPlaces& untrusted;
+};
+
 /// A tool starts in /, so that is where a relative path begins.
-bool is_out_of_reach(std::string_view path, const Caller& caller,
-                     const UntrustedPlaces& untrusted) {
+bool is_trusted_path(std::string_view path, const ToolHost& host) {
   // HostPath would fold a .. that follows a link.
   const auto root = sys::resolve(HostPath());
   const auto resolved = root ? sys::resolve_beneath(*root, path) : root;
@@ -25,31 +27,28 @@ bool is_out_of_reach(std::string_view path, const Caller& caller,
     const auto is_no_name = [](std::string_view name) { return name.size() > NAME_MAX; };
     return path.size() >= PATH_MAX || std::ranges::any_of(split(path, '/'), is_no_name);
   }
-  const auto sessions = caller.own_directory(OwnDirectory::state);
-  return !untrusted.could_have_made(*resolved) && !(sessions && sessions->contains(resolved->path));
+  const auto sessions = host.caller.own_directory(OwnDirectory::state);
+  return !host.untrusted.could_have_made(*resolved) &&
+         !(sessions && sessions->contains(resolved->path));
 }
 
-std::optional<std::string> mention_in_reach(std::string_view text, const Caller& caller,
-                                            const UntrustedPlaces& untrusted) {
-  for (std::string& path : paths_mentioned(text, caller.home.value_or(HostPath()).str())) {
-    if (!is_out_of_reach(path, caller, untrusted)) return std::move(path);
+std::optional<std::string> untrusted_path_in(std::string_view text, const ToolHost& host) {
+  for (std::string& path : paths_mentioned(text, host.caller.home.value_or(HostPath()).str())) {
+    if (!is_trusted_path(path, host)) return std::move(path);
   }
   return std::nullopt;
 }
 
-std::string trusted_entries(std::string_view list, const Caller& caller,
-                            const UntrustedPlaces& untrusted) {
+std::string trusted_entries(std::string_view list, const ToolHost& host) {
   auto entries = split(list, ':');
   std::erase_if(entries, [&](std::string_view entry) {
-    return !entry.starts_with('/') || !is_out_of_reach(entry, caller, untrusted);
+    return !entry.starts_with('/') || !is_trusted_path(entry, host);
   });
   return join(entries, ":");
 }
 
-Result<HostPath> find_tool_program(const std::string& name, const Caller& caller,
-                                   const UntrustedPlaces& untrusted) {
-  const std::string search_path =
-      trusted_entries(caller.environment.search_path(), caller, untrusted);
+Result<HostPath> find_tool_program(const std::string& name, const ToolHost& host) {
+  const std::string search_path = trusted_entries(host.caller.environment.search_path(), host);
   for (const std::string_view directory : split(search_path, ':')) {
     HostPath program = HostPath(directory) / name;
     const auto file = sys::resolve(program);
@@ -70,17 +69,14 @@ std::string interpreter_line(const HostPath& program) {
   return head.starts_with("#!") ? head.substr(2, head.find('\n') - 2) : "";
 }
 
-Result<> pin_tool_program(Strings& command, const Caller& caller,
-                          const UntrustedPlaces& untrusted) {
-  const HostPath program = TRY(find_tool_program(command.front(), caller, untrusted));
+Result<> pin_tool_program(Strings& command, const ToolHost& host) {
+  const HostPath program = TRY(find_tool_program(command.front(), host));
   command.front() = program.str();
   Strings words = command;
   words.push_back(interpreter_line(program));
   for (const std::string& word : words) {
     const std::string whole = word.starts_with('-') ? word.substr(word.find('=') + 1) : word;
-    const auto path = is_out_of_reach(whole, caller, untrusted)
-                          ? mention_in_reach(word, caller, untrusted)
-                          : whole;
+    const auto path = is_trusted_path(whole, host) ? untrusted_path_in(word, host) : whole;
     if (!path) continue;
     return fail(ErrorCode::unsafe_path,
                 formatted("{} lies where a sandboxed command could have written it", *path),
@@ -90,8 +86,7 @@ Result<> pin_tool_program(Strings& command, const Caller& caller,
 }
 
 /// Such as PATH, PYTHONPATH, LD_LIBRARY_PATH and XDG_DATA_DIRS.
-bool is_list_of_paths(std::string_view name, std::string_view value, const Caller& caller,
-                      const UntrustedPlaces& untrusted) {
+bool is_list_of_paths(std::string_view name, std::string_view value, const ToolHost& host) {
   const auto entries = split(value, ':');
   if (!name.ends_with("PATH")) {
     return entries.size() > 1 &&
@@ -99,34 +94,28 @@ bool is_list_of_paths(std::string_view name, std::string_view value, const Calle
   }
   // Without a slash it may be no path at all, unless it names something in the sandbox's reach.
   return value.find('/') != std::string_view::npos ||
-         !std::ranges::all_of(
-             entries, [&](auto entry) { return is_out_of_reach(entry, caller, untrusted); });
+         !std::ranges::all_of(entries, [&](auto entry) { return is_trusted_path(entry, host); });
 }
 
 /// Nothing if the tool is better off without the variable.
 std::optional<std::string> trusted_value(std::string_view name, std::string_view value,
-                                         const Caller& caller, const UntrustedPlaces& untrusted) {
+                                         const ToolHost& host) {
   if (name == "PWD") return std::nullopt;
   if (name == "HOME") {
     // Programs read its dot entries, which a sandbox does not get even if home is its workspace.
-    if (!is_out_of_reach(formatted("{}/.config", value), caller, untrusted)) return std::nullopt;
+    if (!is_trusted_path(formatted("{}/.config", value), host)) return std::nullopt;
     return std::string(value);
   }
-  const bool is_list = is_list_of_paths(name, value, caller, untrusted);
-  const std::string kept = is_list ? trusted_entries(value, caller, untrusted) : std::string(value);
-  if ((is_list && kept.empty()) || mention_in_reach(kept, caller, untrusted)) return std::nullopt;
+  const bool is_list = is_list_of_paths(name, value, host);
+  const std::string kept = is_list ? trusted_entries(value, host) : std::string(value);
+  if ((is_list && kept.empty()) || untrusted_path_in(kept, host)) return std::nullopt;
   return kept;
 }
 
 /// In the tool's process.
-Result<> become_tool(const Tool& tool, const Strings& environment, std::array<int, 3> streams,
-                     pid_t parent) {
-  TRY(checked(::prctl(PR_SET_PDEATHSIG, SIGKILL), "tie the tool's life to sandtrap's"));
-  if (::getppid() != parent) return fail_with_errno(ESRCH, "reach sandtrap");
+Result<> become_tool(const Tool& tool, const Strings& environment) {
   TRY(checked(::setsid(), "start a session"));
   TRY(checked(::chdir("/"), "leave the current directory"));
-  int number = STDIN_FILENO;
-  for (const int stream : streams) TRY(checked(::dup2(stream, number++), "set up a stream"));
   TRY(sys::close_all_but({}));
   sigset_t none;
   sigemptyset(&none);
@@ -136,72 +125,39 @@ Result<> become_tool(const Tool& tool, const Strings& environment, std::array<in
   return fail_with_errno(errno, "run " + tool.command.front());
 }
 
-/// False once there is nothing more for now.
-bool collect_from(Fd& pipe, std::string& bytes) {
-  std::array<char, 65536> piece;
-  const ssize_t count = ::read(pipe.get(), piece.data(), piece.size());
-  if (count > 0) bytes.append(piece.data(), static_cast<std::size_t>(count));
-  if (count == 0) pipe.close();
-  return count > 0;
-}
-
 class RunningProgram final : public PendingCall {
  public:
-  RunningProgram(sys::Child process, Fd output, Fd errors)
-      : process_(std::move(process)), output_(std::move(output)), errors_(std::move(errors)) {}
-  RunningProgram(const RunningProgram&) = delete;
-  RunningProgram& operator=(const RunningProgram&) = delete;
-  RunningProgram(RunningProgram&&) = delete;
-  RunningProgram& operator=(RunningProgram&&) = delete;
+  explicit RunningProgram(sys::PipedProgram program) : program_(std::move(program)) {}
   ~RunningProgram() override { end_group(); }
 
-  void watch(sys::Poller& poller) override {
-    poller.when_readable(output_.get(), [this] { collect_from(output_, said_); });
-    poller.when_readable(errors_.get(), [this] { collect_complaint(); });
-    poller.when_readable(process_.pidfd(), [this] { has_exited_ = true; });
-  }
+  void watch(sys::Poller& poller) override { program_.watch(poller); }
 
   std::optional<ToolReply> take_reply() override {
-    while (has_exited_ && said_.size() <= kLargestToolMessage && collect_from(output_, said_)) {
-    }
-    if (said_.size() > kLargestToolMessage) return failure("wrote more than 1M");
-    if (!has_exited_) return std::nullopt;
+    if (program_.has_overflowed()) return failure("wrote more than 1M");
+    if (!program_.is_over()) return std::nullopt;
     end_group();
-    collect_complaint();
-    const auto end = process_.reap();
+    const auto end = program_.process().reap();
     if (!end || WIFSIGNALED(end->wait_status)) return failure("was killed");
     if (end->wait_status != 0)
       return failure(formatted("exited with status {}", WEXITSTATUS(end->wait_status)));
-    auto output = read_json(trim(said_).empty() ? "null" : std::string_view(said_));
+    const std::string_view text = program_.output();
+    auto output = read_json(trim(text).empty() ? "null" : text);
     return output ? ToolReply{std::move(*output)}
                   : failure("wrote something that is " + output.error().message);
   }
 
  private:
-  void collect_complaint() {
-    constexpr std::size_t kKept = 500;
-    collect_from(errors_, complaint_);
-    complaint_.erase(0, complaint_.size() - std::min(complaint_.size(), kKept));
-  }
-
   /// Until its leader is reaped, the group's number cannot pass to another.
-  void end_group() const {
-    if (process_.pidfd() >= 0) ::killpg(process_.pid(), SIGKILL);
+  void end_group() {
+    if (program_.process().pidfd() >= 0) ::killpg(program_.process().pid(), SIGKILL);
   }
 
   [[nodiscard]] ToolReply failure(std::string_view what) const {
-    return {{},
-            ToolFault::internal_error,
-            formatted("the tool {}", what),
-            std::string(split(trim(complaint_), '\n').back())};
+    const std::string last_line(split(trim(program_.errors()), '\n').back());
+    return {{}, ToolFault::internal_error, formatted("the tool {}", what), last_line};
   }
 
-  sys::Child process_;
-  Fd output_;
-  Fd errors_;
-  std::string said_;
-  std::string complaint_;
-  bool has_exited_ = false;
+  sys::PipedProgram program_;
 };
 
 }  // namespace
@@ -209,7 +165,7 @@ class RunningProgram final : public PendingCall {
 Result<> pin_tool_programs(std::vector<Tool>& tools, const Caller& caller,
                            const UntrustedPlaces& untrusted) {
   for (Tool& tool : tools) {
-    auto pinned = pin_tool_program(tool.command, caller, untrusted);
+    auto pinned = pin_tool_program(tool.command, {caller, untrusted});
     if (!pinned) return within("the tool " + tool.name, pinned.error());
   }
   return {};
@@ -218,7 +174,7 @@ Result<> pin_tool_programs(std::vector<Tool>& tools, const Caller& caller,
 Strings environment_for_tools(const Caller& caller, const UntrustedPlaces& untrusted) {
   Strings environment;
   for (const auto& [name, value] : caller.environment.variables()) {
-    if (const auto kept = trusted_value(name, value, caller, untrusted))
+    if (const auto kept = trusted_value(name, value, {caller, untrusted}))
       environment.push_back(formatted("{}={}", name, *kept));
   }
   return environment;
@@ -226,21 +182,10 @@ Strings environment_for_tools(const Caller& caller, const UntrustedPlaces& untru
 
 Result<std::unique_ptr<PendingCall>> start_tool_program(const Tool& tool, const Value& input,
                                                         const Strings& environment) {
-  const Fd question = TRY(sys::make_memory_file(to_json(input)));
-  sys::Pipe output = TRY(sys::make_pipe());
-  sys::Pipe errors = TRY(sys::make_pipe());
-  TRY(sys::set_nonblocking(output.read_end.get()));
-  TRY(sys::set_nonblocking(errors.read_end.get()));
-  const pid_t parent = ::getpid();
-  sys::Child process = TRY(sys::Child::start(0, [&] {
-    const auto failed =
-        become_tool(tool, environment,
-                    {question.get(), output.write_end.get(), errors.write_end.get()}, parent);
-    std::ignore = sys::write_all(STDERR_FILENO, failed.error().message);
-    return 126;
-  }));
-  return std::unique_ptr<PendingCall>(std::make_unique<RunningProgram>(
-      std::move(process), std::move(output.read_end), std::move(errors.read_end)));
+  auto program =
+      TRY(sys::PipedProgram::start(to_json(input), {.output = kLargestToolMessage, .errors = 500},
+                                   [&] { return become_tool(tool, environment); }));
+  return std::unique_ptr<PendingCall>(std::make_unique<RunningProgram>(std::move(program)));
 }
 
 }  // namespace sandtrap

@@ -18,20 +18,10 @@ constexpr std::uint64_t kCostOfAnEntry = 512;
 constexpr std::size_t kLargestRecord = 7 * Database::kLargestValue;
 
 bool stays_inside(const std::string& path) {
-  const auto names = split(path, '/');
-  return names.size() <= sys::kDeepestWalk &&
-         std::ranges::none_of(names, [](std::string_view name) {
-           return name.empty() || name == "." || name == "..";
-         });
+  return is_plain_relative_path(path) && std::ranges::count(path, '/') < sys::kDeepestWalk;
 }
 
 std::string area_of(const std::string& path) { return path.substr(0, path.find('/')); }
-
-std::optional<std::int64_t> optional_number(const Value& record, std::string_view key) {
-  const Value* value = record.find(key);
-  const auto* number = value == nullptr ? nullptr : value->as<std::int64_t>();
-  return number == nullptr ? std::nullopt : std::optional(*number);
-}
 
 class Unpacker {
  public:
@@ -100,10 +90,9 @@ class Unpacker {
     const std::string original = name_part(entry.link_target);
     const auto status = TRY(sys::status_if_present(directory.get(), original));
     if (!status || !S_ISREG(status->st_mode)) return invalid_hard_link(entry);
-    TRY(checked(
+    return ensure(
         ::linkat(directory.get(), original.c_str(), parent, name_part(entry.path).c_str(), 0),
-        "make the hard link"));
-    return {};
+        "make the hard link");
   }
 
   Result<> unpack(ArchiveEntry entry) {
@@ -149,9 +138,9 @@ class Unpacker {
       TRY(set_attributes(file.get(), entry));
     }
     if (owner_.uid == ::geteuid() && owner_.gid == ::getegid()) return {};
-    TRY(checked(::fchownat(parent.get(), name.c_str(), owner_.uid, owner_.gid, AT_SYMLINK_NOFOLLOW),
-                "set the owner"));
-    return {};
+    return ensure(
+        ::fchownat(parent.get(), name.c_str(), owner_.uid, owner_.gid, AT_SYMLINK_NOFOLLOW),
+        "set the owner");
   }
 
   Result<> fill(int file, const ArchiveEntry& entry) {
@@ -171,15 +160,13 @@ class Unpacker {
       TRY(charge(static_cast<std::uint64_t>(end - begin)));
       return sys::write_all(file, bytes);
     }));
-    TRY(checked(::ftruncate(file, entry.size), "set the size"));
-    return {};
+    return ensure(::ftruncate(file, entry.size), "set the size");
   }
 
   static Result<> set_attributes(int file, const ArchiveEntry& entry) {
     const std::array times{entry.modified, entry.modified};
     TRY(checked(::fchmod(file, entry.mode & (ACCESSPERMS | S_ISVTX)), "set the mode"));
-    TRY(checked(::futimens(file, times.data()), "set the times"));
-    return {};
+    return ensure(::futimens(file, times.data()), "set the times");
   }
 
   Result<Value> read_record(const ArchiveEntry& entry) {
@@ -205,7 +192,7 @@ class Unpacker {
     TRY(database_.put(
         std::nullopt,
         {record.get<std::string>("kind"), record.texts("words"), record.get<Timestamp>("started"),
-         optional_number(record, "ended"), optional_number(record, "exit_code")}));
+         record.maybe<std::int64_t>("ended"), record.maybe<std::int64_t>("exit_code")}));
     return {};
   }
 
@@ -225,12 +212,12 @@ class Unpacker {
 
 Result<Strings> read_snapshot(const Session& draft, const Actor& owner, int source,
                               Limit<Bytes> limit, const Progress& progress) {
-  ArchiveReader archive = TRY(ArchiveReader::open(source));
+  const auto archive = TRY(ArchiveReader::open(source));
   const Database database = TRY(Database::open(draft, sys::Durability::synced));
   const Fd files = TRY(draft.open_files("."));
   Strings left_out;
   TRY(database.in_transaction([&]() -> Result<> {
-    left_out = TRY(Unpacker(archive, database, files.get(), owner, limit, progress).run());
+    left_out = TRY(Unpacker(*archive, database, files.get(), owner, limit, progress).run());
     return {};
   }));
   return left_out;

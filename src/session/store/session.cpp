@@ -9,7 +9,8 @@
 namespace sandtrap {
 namespace {
 
-/// The first release did not store it, and the workspace may have been linked since.
+/// The first release did not store the repository's path, and the workspace may have been linked
+/// since.
 std::optional<HostPath> repository_outside(const HostPath& workspace) {
   const auto work_tree = sys::resolve(workspace);
   const auto is_untrusted = [&](const HostPath& path) { return workspace.contains(path); };
@@ -37,9 +38,8 @@ Result<Fd> Session::lock_as_keeper(bool wait) const { return take_lock("keeper.l
 Result<bool> Session::is_held(const char* file) const {
   const auto lock = sys::open_at(fd(), file, O_RDONLY);
   if (!lock) return sys::means_absent(lock.error()) ? Result<bool>(false) : Failure(lock.error());
-  // Shared, or two who ask at once would take each other for the holder.
-  if (::flock(lock->get(), LOCK_SH | LOCK_NB) == 0) return false;
-  return errno == EWOULDBLOCK ? Result<bool>(true) : fail_with_errno(errno, "try a lock");
+  // A shared lock, so that two processes that ask at once do not take each other for the holder.
+  return !TRY(sys::try_lock(lock->get(), LOCK_SH));
 }
 
 Result<bool> Session::is_running() const { return is_held("keeper.lock"); }
@@ -70,8 +70,7 @@ Result<> Session::ensure_layer(const Tree& tree) const {
       TRY(sys::create_directory(files.get(), tree.name, (model.st_mode & ACCESSPERMS) | S_IRWXU));
   // Root keeps the files of the user that it acts as.
   const sys::FileStatus owner = TRY(sys::status_of(files.get()));
-  TRY(checked(::fchown(made.get(), owner.st_uid, owner.st_gid), "give {} to its user", tree.name));
-  return {};
+  return ensure(::fchown(made.get(), owner.st_uid, owner.st_gid), "give {} to its user", tree.name);
 }
 
 Result<Layer> Session::open_layer(const Tree& tree) const {
