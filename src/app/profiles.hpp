@@ -1,7 +1,6 @@
 // Profiles as this machine's files.
 #pragma once
 
-#include <functional>
 #include <optional>
 #include <string>
 #include <vector>

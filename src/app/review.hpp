@@ -1,7 +1,6 @@
 // Looking at a session's changes.
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 

@@ -4,7 +4,6 @@
 #include <fmt/core.h>
 
 #include <string>
-#include <utility>
 
 namespace sandtrap {
 namespace detail {

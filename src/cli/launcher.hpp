@@ -1,8 +1,6 @@
 // What the verbs that run a command have in common.
 #pragma once
 
-#include <functional>
-
 #include "app/command.hpp"
 #include "cli/arguments.hpp"
 

@@ -4,8 +4,6 @@
 #include <sys/resource.h>
 #include <sys/utsname.h>
 
-#include <tuple>
-
 #include "survey/kernel_text.hpp"
 #include "sys/file.hpp"
 

@@ -87,8 +87,8 @@ std::string limit_in_words(const SessionSettings& settings, const Job& job,
   if (kind == LimitKind::timeout && job.timeout)
 
     return formatted("this call's own timeout of {} ended the command", to_text(*job.timeout));
-  const std::string reached =
-      kind ? explain_limit(settings.sandbox_limits, settings.limits, *kind) : "the command reached the limit " + name;
+  const std::string reached = kind ? explain_limit(settings.sandbox_limits, settings.limits, *kind)
+                                   : "the command reached the limit " + name;
   return reached + " (only the operator can)";
 }
 

@@ -3,7 +3,6 @@
 #include <sys/mman.h>
 #include <sys/xattr.h>
 
-
 #include "sys/file.hpp"
 #include "sys/resolve.hpp"
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <optional>
-#include <string>
 
 #include "survey/caller.hpp"
 #include "sys/locked_directory.hpp"

@@ -1,7 +1,6 @@
 // Why a machine refuses to build a sandbox, and the smallest step that mends it.
 #pragma once
 
-#include <optional>
 #include <string>
 #include <string_view>
 

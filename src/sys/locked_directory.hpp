@@ -4,7 +4,6 @@
 
 #include <sys/file.h>
 
-#include <string>
 #include <string_view>
 
 #include "base/path.hpp"

@@ -7,7 +7,6 @@
 #include <array>
 #include <optional>
 #include <string>
-#include <variant>
 
 #include "base/value.hpp"
 

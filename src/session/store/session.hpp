@@ -1,7 +1,6 @@
 // One session's directory. docs/formats.md lists what is in it.
 #pragma once
 
-#include <optional>
 #include <string>
 
 #include "changes/layer.hpp"
