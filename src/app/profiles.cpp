@@ -58,7 +58,7 @@ void warn_of_unmatched_hide(const Caller& caller, const PolicyRequest& request,
   if (!request.show_progress) return;
   for (const auto& [option, operands] : request.flags) {
     Policy alone;
-    if (option->field == &fields::kHide &&
+    if (option->key == "filesystem.hide" &&
         apply_flag(alone, *option, operands, {caller.directory, caller.home}) &&
         std::ranges::count(unmatched, alone.hide.front()) > 0) {
       request.show_progress(formatted(
