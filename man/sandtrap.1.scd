@@ -506,7 +506,8 @@ fields.
 	Null if the sandbox was not built. Otherwise the *mode* in effect; *changes*,
 	which is *kept*, *applied*, *discarded*, *written* straight to the host, or
 	*none*; how many paths have *changed*, or null where they are not counted:
-	in a session, or if they were not to be kept; and the paths that are *unsaved*.
+	in a session, or if they were not to be kept; and, if there are any, the paths
+	that are *unsaved*.
 
 *denied*
 	What the command was refused, each once and at most 32 of a kind: objects of

@@ -26,10 +26,11 @@ std::string_view status_of(const Outcome& outcome) {
 
 Value workspace_of(const Outcome& outcome) {
   if (!outcome.workspace_mode) return {};
-  return Table{{"mode", name_of(*outcome.workspace_mode)},
-               {"changes", name_of(outcome.changes)},
-               {"changed", outcome.changed},
-               {"unsaved", outcome.unsaved}};
+  Table workspace{{"mode", name_of(*outcome.workspace_mode)},
+                  {"changes", name_of(outcome.changes)},
+                  {"changed", outcome.changed}};
+  if (!outcome.unsaved.empty()) workspace.push_back({"unsaved", outcome.unsaved});
+  return workspace;
 }
 
 Value enforcement_of(const SandboxOutline& sandbox, const CommandLimits& own) {

@@ -73,7 +73,8 @@ class SampleTree {
 
 TEST_CASE("a sweep removes only abandoned directories with its prefix, and follows no link") {
   const auto store = sys::TemporaryDirectory::create(HostPath("/tmp"), "sandtrap-test-").value();
-  const HostPath parent = sys::resolve(store.path()).value().path;
+  const HostPath parent = sys::resolve(store.path()).value().path / "parent";
+  REQUIRE(sys::create_directories(parent));
   const auto in_use = sys::TemporaryDirectory::create(parent, ".new-").value();
   REQUIRE(sys::create_directories(parent / ".abandoned/inner"));
   REQUIRE(sys::create_directories(parent / "named"));
