@@ -71,10 +71,11 @@ def pip_command(python: str) -> list[str]:
 
 def without_tokens(line: str, settings: str) -> str:
     """A token may be in a URL's user, path or query, and pip also prints paths without a host."""
+    rest = r"\S*?(?=[`),]*(?!\S))"  # Of the word, without the punctuation that closes it.
     for path in re.findall(r"https?://[^/\s]*(/[^/?\s\"',]+)", settings):
         if path != "/simple":
-            line = re.sub(re.escape(path) + r"(?![\w.-])\S*", "/...", line)
-    line = re.sub(r"(https?://)(?:[^/\s]*@)?([^/?\s]*)(?:[/?]\S*?(?=[`),]*(?!\S)))?", r"\1\2", line)
+            line = re.sub(re.escape(path) + r"(?![\w.-])" + rest, "/...", line)
+    line = re.sub(rf"(https?://)(?:[^/\s]*@)?([^/?\s]*)(?:[/?]{rest})?", r"\1\2", line)
     return re.sub(r"\?\S+", "?...", line)
 
 
