@@ -140,11 +140,9 @@ layers = {
   'changes': files(
     'changes/apply.cpp',
     'changes/base_record.cpp',
-    'changes/binary_patch.cpp',
     'changes/checkouts.cpp',
     'changes/compare.cpp',
     'changes/exclusions.cpp',
-    'changes/first_release.cpp',
     'changes/following.cpp',
     'changes/forms.cpp',
     'changes/git_directory.cpp',

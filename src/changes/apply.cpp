@@ -9,21 +9,9 @@
 namespace sandtrap {
 namespace {
 
-struct Obstacles {
-  Strings locks;
-  Strings blocked;
-  Strings conflicts;
-  Strings objections;
-
-  void add(const std::string& path, const Change& change) {
-    const std::string& detail = change.conflict_detail;
-    const std::string conflict = detail.empty() ? path : formatted("{} ({})", path, detail);
-    if (change.conflicts && (conflicts.empty() || conflicts.back() != conflict))
-      conflicts.push_back(conflict);
-    if (!change.objection.empty())
-      objections.push_back(formatted("{} ({})", path, change.objection));
-  }
-};
+std::string with_detail(const std::string& path, std::string_view detail) {
+  return detail.empty() ? path : formatted("{} ({})", path, detail);
+}
 
 /// Git will rename its lock over the file, and one of the two writes would be lost.
 Result<bool> is_locked_by_git(const Layer& layer, const Change& change) {
@@ -44,7 +32,7 @@ Result<> recover(const Layer& layer, int journals) {
   const auto journal = TRY(Journal::load(journals, layer.tree));
   if (!journal) return {};
   std::set<std::string> directories;
-  for (const auto& [path, entry] : journal->entries) {
+  for (const auto& [path, entry] : journal->allowed.entries) {
     for (std::string above = path; above != ".";) directories.insert(above = directory_part(above));
   }
   for (const std::string& path : directories) {
@@ -58,33 +46,37 @@ Result<> recover(const Layer& layer, int journals) {
 }
 
 Result<> check_allowed(const ScannedLayers& layers, int journals, ApplyOptions options) {
-  Obstacles found;
+  Strings locks;
+  Strings blocked;
+  Strings conflicts;
+  Strings objections;
   for (const ScannedLayer& each : layers) {
     const auto interrupted = TRY(Journal::load(journals, each.layer.tree));
     for (const Change& change : each.scan.changes) {
-      if (TRY(is_locked_by_git(each.layer, change)))
-        found.locks.push_back(each.shown_path(change.path) + ".lock");
-      if (change.is_blocked) found.blocked.push_back(each.shown_path(change.path));
-      if (!interrupted || !interrupted->covers(change))
-        found.add(each.shown_path(change.path), change);
+      const std::string path = each.shown_path(change.path);
+      if (TRY(is_locked_by_git(each.layer, change))) locks.push_back(path + ".lock");
+      if (change.is_blocked) blocked.push_back(path);
+      if (interrupted && interrupted->covers(change)) continue;
+      if (change.conflicts) conflicts.push_back(with_detail(path, change.conflict_detail));
+      if (!change.objection.empty()) objections.push_back(with_detail(path, change.objection));
     }
   }
-  if (!found.locks.empty()) {
+  conflicts.erase(std::unique(conflicts.begin(), conflicts.end()), conflicts.end());
+  if (!locks.empty()) {
     return fail(ErrorCode::conflict,
-                formatted("git is at work on the host: it holds {}", enumerate(found.locks)),
+                formatted("git is at work on the host: it holds {}", enumerate(locks)),
                 "try again once git has finished; if no git is running, remove the lock");
   }
-  if (!found.blocked.empty()) {
+  if (!blocked.empty()) {
     return fail(ErrorCode::conflict,
                 formatted("a file would replace a directory in which the host has other files: {}",
-                          enumerate(found.blocked)),
+                          enumerate(blocked)),
                 "move that directory away; not even --force removes what the sandbox never saw");
   }
-  if (!found.conflicts.empty() && !options.force)
-    return changed_on_host(enumerate(found.conflicts));
-  if (found.objections.empty() || options.trust) return {};
+  if (!conflicts.empty() && !options.force) return changed_on_host(enumerate(conflicts));
+  if (objections.empty() || options.trust) return {};
   return fail(
-      ErrorCode::needs_trust, formatted("held for review: {}", enumerate(found.objections)),
+      ErrorCode::needs_trust, formatted("held for review: {}", enumerate(objections)),
       "read them in `sandtrap diff`; --trust applies them, and naming paths applies only those");
 }
 

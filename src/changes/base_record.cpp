@@ -92,14 +92,6 @@ bool BaseRecorder::holds_base(int directory, const MaybeStatus& status, const It
   return checksum_in(directory, item) == base.checksum;
 }
 
-bool BaseRecorder::host_holds_base(const Item& item, const Base& base) const {
-  return holds_base(item.level.host, item.before, item, base);
-}
-
-bool BaseRecorder::layer_holds_base(const Item& item, const Base& base) const {
-  return holds_base(item.level.layer, item.after, item, base);
-}
-
 Result<std::optional<Base>> BaseRecorder::record_if_alike(const Item& item) const {
   if (!item.before || !item.after) return std::optional<Base>();
   const Level& level = item.level;
@@ -107,7 +99,7 @@ Result<std::optional<Base>> BaseRecorder::record_if_alike(const Item& item) cons
   if (item.git_role == git::Role::index) base.checksum = checksum_in(level.host, item);
   const bool are_alike =
       base.checksum != 0
-          ? layer_holds_base(item, base)
+          ? holds_base(level.layer, item.after, item, base)
           : TRY(same_entry(level.host, *item.before, level.layer, *item.after, item.name));
   return are_alike ? std::optional(base) : std::nullopt;
 }

@@ -59,9 +59,9 @@ class BaseRecorder {
   /// For a file that the sandbox has just changed, while what it saw can still be read.
   void add_checksum(const Item& item, Base& base);
 
-  /// Whether that side holds what the sandbox saw, though its times say otherwise.
-  [[nodiscard]] bool host_holds_base(const Item& item, const Base& base) const;
-  [[nodiscard]] bool layer_holds_base(const Item& item, const Base& base) const;
+  /// Whether the side at `directory` holds what the sandbox saw, though its times say otherwise.
+  [[nodiscard]] bool holds_base(int directory, const MaybeStatus& status, const Item& item,
+                                const Base& base) const;
 
   /// The record for two files that are alike; nothing if they are not.
   [[nodiscard]] Result<std::optional<Base>> record_if_alike(const Item& item) const;
@@ -71,8 +71,6 @@ class BaseRecorder {
   [[nodiscard]] bool has_changed_meanwhile(const Item& item) const;
   [[nodiscard]] std::uint64_t checksum_in(int directory, const Item& item) const;
   [[nodiscard]] std::uint64_t checksum_as_index(const Item& item, std::string_view bytes) const;
-  [[nodiscard]] bool holds_base(int directory, const MaybeStatus& status, const Item& item,
-                                const Base& base) const;
 
   const Layer& layer_;
   ChecksumAllowance allowance_;

@@ -30,8 +30,8 @@ struct Change {
   bool is_listed = true;
   /// The host has a directory here, with files that the sandbox never saw. Nothing removes those.
   bool is_blocked = false;
-  bool is_merged =
-      false;  ///< It is among the objects or refs of a repository that both sides have.
+  /// It is among the objects or refs of a repository that both sides have.
+  bool is_merged = false;
   /// Where the part of `path` within a git directory begins.
   std::optional<std::size_t> git_offset = {};
   /// A link's target, or the bytes of a file that was merged or vetted. It stands in for the

@@ -15,7 +15,8 @@ namespace {
 
 class Follower {
  public:
-  Follower(Layer& layer, const Following& how) : layer_(layer), how_(how) {}
+  Follower(Layer& layer, const Following& how)
+      : layer_(layer), how_(how), parents_(layer.files.get()) {}
 
   Result<Strings> run() {
     found_ = TRY(record_bases(layer_, how_.on_directory));
@@ -80,14 +81,9 @@ class Follower {
   }
 
   void drop(const std::string& path, bool is_directory) {
-    const std::string parent = directory_part(path);
-    if (parent != parent_path_) {
-      parent_ = open_parent(layer_.files.get(), path).value_or(Fd());
-      parent_path_ = parent;
-    }
+    const auto parent = parents_.parent_of(path);
     const int flags = is_directory ? AT_REMOVEDIR : 0;
-    if (!parent_ || ::unlinkat(parent_.get(), name_part(path).c_str(), flags) == 0 ||
-        errno == ENOENT)
+    if (!parent || ::unlinkat(*parent, name_part(path).c_str(), flags) == 0 || errno == ENOENT)
       layer_.manifest.erase_tree(path);
   }
 
@@ -230,7 +226,7 @@ class Follower {
         if (content.has_value() == writes) TRY(write_ref_file(prefix + path, content));
       }
     }
-    parent_path_.clear();
+    parents_.forget();
     return {};
   }
 
@@ -249,8 +245,7 @@ class Follower {
   Findings found_;
   std::map<std::string, git::FileUpdates> rewrites_;
   std::set<std::string> closed_;
-  std::string parent_path_;
-  Fd parent_;
+  ParentCache parents_;
 };
 
 }  // namespace

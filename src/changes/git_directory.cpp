@@ -4,8 +4,7 @@ namespace sandtrap {
 namespace {
 
 mode_t type_at(int root, const std::string& path) {
-  const auto status = status_beneath(root, path);
-  return status && *status ? (*status)->st_mode & S_IFMT : 0;
+  return status_or_nothing(root, path).value_or(sys::FileStatus{}).st_mode & S_IFMT;
 }
 
 /// `type_of` takes a name in the directory.
@@ -15,8 +14,8 @@ bool has_parts_of_a_repository(const std::function<mode_t(const std::string&)>& 
           (type_of("objects") == S_IFDIR && type_of("refs") == S_IFDIR));
 }
 
-std::string path_of_config(const std::string& prefix) {
-  return common_directory_of(prefix) + "config";
+std::optional<std::string> config_beneath(int root, const std::string& prefix) {
+  return files_beneath(root, common_directory_of(prefix)).read("config");
 }
 
 }  // namespace
@@ -34,8 +33,7 @@ bool is_git_directory(int root, const std::string& prefix) {
 }
 
 git::Format format_on_host(const Layer& layer, const std::string& prefix) {
-  return git::Format::of(
-      files_beneath(layer.host.get(), "").read(path_of_config(prefix)).value_or(""));
+  return git::Format::of(config_beneath(layer.host.get(), prefix).value_or(""));
 }
 
 std::optional<GitDirectory> GitDirectory::at(const Layer& layer, const std::string& prefix,
@@ -53,7 +51,7 @@ std::optional<GitDirectory> GitDirectory::at(const Layer& layer, const std::stri
     return is_deleted ? 0 : type_at(layer.host.get(), prefix + name);
   };
   const git::Format on_host = format_on_host(layer, prefix);
-  const auto config = files_beneath(layer.files.get(), "").read(path_of_config(prefix));
+  const auto config = config_beneath(layer.files.get(), prefix);
   const git::Format format = config ? git::Format::of(*config) : on_host;
   return GitDirectory{
       prefix, format,

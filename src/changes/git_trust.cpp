@@ -10,11 +10,6 @@ constexpr std::string_view kRunsAProgram = "it can make git run a program";
 constexpr std::string_view kMovesTheRepository =
     "it changes which directory git takes for the repository";
 
-bool is_on_host(const Layer& layer, const std::string& path) {
-  const auto status = status_beneath(layer.host.get(), path);
-  return !status || *status;
-}
-
 /// Nothing if it is no small, regular file.
 const std::optional<std::string>& pinned_content(const Layer& layer, Change& change) {
   constexpr off_t kLargest = off_t{4} << 20U;
@@ -48,9 +43,10 @@ bool makes_a_git_directory(const Layer& layer, Change& change) {
   if (change.git_offset) {
     if (change.git_role() != git::Role::head) return false;
     const std::string prefix = change.git_directory();
-    return !is_git_directory(layer.host.get(), prefix) && !change.before &&
-           (directory == "." || is_on_host(layer, prefix + "config") ||
-            is_on_host(layer, prefix + "hooks") || is_on_host(layer, prefix + "commondir"));
+    const int host = layer.host.get();
+    return !is_git_directory(host, prefix) && !change.before &&
+           (directory == "." || may_exist(host, prefix + "config") ||
+            may_exist(host, prefix + "hooks") || may_exist(host, prefix + "commondir"));
   }
   const auto& content = pinned_content(layer, change);
   return change.writes_a_link() || !content || git::is_valid_head(*content);

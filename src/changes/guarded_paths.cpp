@@ -47,8 +47,7 @@ Strings shell_words(std::string_view command) {
 bool is_interpreter(std::string_view word) {
   constexpr std::string_view kNames =
       ". source sh bash dash ksh zsh fish python pypy perl ruby node deno bun php lua tclsh awk "
-      "gawk "
-      "sed jq";
+      "gawk sed jq";
   const std::string_view name = word.substr(word.rfind('/') + 1);
   const std::string_view unversioned = name.substr(0, name.find_first_of("0123456789"));
   return std::ranges::count(words_of(kNames), unversioned) > 0;

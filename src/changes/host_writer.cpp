@@ -26,28 +26,6 @@ std::size_t batch_size() {
   return std::clamp<std::size_t>(descriptors.rlim_cur / 4, 1, 4096);
 }
 
-/// Changes come directory by directory, so the last one is usually the next.
-class ParentCache {
- public:
-  explicit ParentCache(int root) : root_(root) {}
-
-  /// The descriptor lasts until the next call.
-  Result<int> parent_of(const std::string& path) {
-    if (std::string directory = directory_part(path); directory != path_) {
-      opened_ = TRY(open_parent(root_, path));
-      path_ = std::move(directory);
-    }
-    return opened_.get();
-  }
-
-  void forget() { path_.clear(); }
-
- private:
-  int root_;
-  std::string path_;
-  Fd opened_;
-};
-
 class HostWriter {
  public:
   HostWriter(Layer& layer, const std::string& token, const Progress& progress)
@@ -87,10 +65,6 @@ class HostWriter {
 
   static Identity identity_of(const Change& change) {
     return {change.after->st_dev, change.after->st_ino};
-  }
-
-  static bool has_other_names(const Change& change) {
-    return !change.content && change.after->st_nlink > 1;
   }
 
   [[nodiscard]] Result<> at(const Change& change, Result<> done) const {
@@ -163,7 +137,7 @@ class HostWriter {
     std::vector<Staged> staged;
     for (const Change* change : batch) {
       staged.push_back({change, std::nullopt});
-      const bool is_further_name = has_other_names(*change) &&
+      const bool is_further_name = !change->content && change->after->st_nlink > 1 &&
                                    !first_names_.try_emplace(identity_of(*change), change).second;
       if (!change->writes_a_link() && !is_further_name) TRY(at(*change, write(staged.back())));
     }
@@ -173,10 +147,7 @@ class HostWriter {
 
   /// The layer may go once this returns, so a loss of power must not take the new names.
   Result<> sync_names(const Changes& changes) {
-    if (!syncs_singly_) {
-      TRY(checked(::syncfs(layer_.host.get()), "write the changes"));
-      return {};
-    }
+    if (!syncs_singly_) return ensure(::syncfs(layer_.host.get()), "write the changes");
     std::set<std::string> synced;
     for (const Change& change : changes) {
       if (!synced.insert(directory_part(change.path)).second) continue;
@@ -249,10 +220,9 @@ class HostWriter {
   Result<> make_link(const Change& change, int parent, const std::string& temporary) const {
     if (!change.writes_a_link()) {
       const std::string& first = first_names_.at(identity_of(change))->path;
-      TRY(checked(::linkat(TRY(open_parent(layer_.host.get(), first)).get(),
-                           name_part(first).c_str(), parent, temporary.c_str(), 0),
-                  "make the link"));
-      return {};
+      const Fd from = TRY(open_parent(layer_.host.get(), first));
+      return ensure(::linkat(from.get(), name_part(first).c_str(), parent, temporary.c_str(), 0),
+                    "make the link");
     }
     TRY(checked(::symlinkat(change.content.value_or("").c_str(), parent, temporary.c_str()),
                 "make the link"));

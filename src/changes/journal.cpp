@@ -16,9 +16,9 @@ constexpr std::size_t kTokenDigits = 12;
 Result<Journal> Journal::of(const Changes& changes) {
   Journal journal{formatted("{}{}", kTokenPrefix, TRY(sys::random_hex(kTokenDigits))), {}};
   for (const Change& change : changes) {
-    Entry& entry = journal.entries[change.path];
+    sys::Manifest::Entry& entry = journal.allowed.entries[change.path];
     if (change.before) entry.host = sys::Stamp::of(change.before);
-    if (change.after) entry.approved = sys::changed_at(*change.after);
+    if (change.after) entry.agreed = sys::changed_at(*change.after);
   }
   return journal;
 }
@@ -26,12 +26,8 @@ Result<Journal> Journal::of(const Changes& changes) {
 // On disk it is the token, a newline and a manifest.
 
 Result<> Journal::store(int directory, const Tree& tree) const {
-  sys::Manifest manifest;
-  for (const auto& [path, entry] : entries) {
-    manifest.entries[path] = {.host = entry.host, .agreed = entry.approved};
-  }
   return sys::replace_file(directory, tree.record(kJournalFile),
-                           token + '\n' + manifest.serialised(), sys::Durability::synced);
+                           token + '\n' + allowed.serialised(), sys::Durability::synced);
 }
 
 Result<std::optional<Journal>> Journal::load(int directory, const Tree& tree) {
@@ -44,11 +40,8 @@ Result<std::optional<Journal>> Journal::load(int directory, const Tree& tree) {
                 formatted("remove the file `{}` from the session's directory, and apply again",
                           tree.record(kJournalFile)));
   }
-  Journal journal{bytes->substr(0, newline), {}};
-  for (const auto& [path, entry] : TRY(sys::Manifest::parse(bytes->substr(newline + 1))).entries) {
-    journal.entries[path] = {entry.host, entry.agreed};
-  }
-  return std::optional(std::move(journal));
+  sys::Manifest allowed = TRY(sys::Manifest::parse(bytes->substr(newline + 1)));
+  return std::optional(Journal{bytes->substr(0, newline), std::move(allowed)});
 }
 
 void Journal::remove(int directory, const Tree& tree) {
@@ -56,10 +49,10 @@ void Journal::remove(int directory, const Tree& tree) {
 }
 
 bool Journal::covers(const Change& change) const {
-  const auto found = entries.find(change.path);
-  if (found == entries.end()) return false;
-  const auto& [host, approved] = found->second;
-  if (change.after && sys::changed_at(*change.after) != approved) return false;
+  const auto* entry = allowed.find(change.path);
+  if (entry == nullptr) return false;
+  if (change.after && sys::changed_at(*change.after) != entry->agreed) return false;
+  const sys::Stamp& host = entry->host;
   if (change.before) return host.matches(change.before) || (change.after && change.is_directory());
   // Only where a directory and a file change places is the old one removed first.
   return !host.exists() || host.is_directory() != change.is_directory();

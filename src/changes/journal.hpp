@@ -1,6 +1,5 @@
 #pragma once
 
-#include <map>
 #include <optional>
 #include <string>
 
@@ -10,13 +9,10 @@ namespace sandtrap {
 
 /// What an application was allowed to do, written down before it does any of it.
 struct Journal {
-  struct Entry {
-    sys::Stamp host;         ///< What may be replaced.
-    sys::FileTime approved;  ///< The ctime of the layer's file; zero for a deletion.
-  };
-
   std::string token;  ///< Begins the names of its temporary files.
-  std::map<std::string, Entry> entries;
+  /// `host` is what may be replaced. `agreed` is the ctime of the layer's file, or zero for a
+  /// deletion.
+  sys::Manifest allowed;
 
   static Result<Journal> of(const Changes& changes);
   static Result<std::optional<Journal>> load(int directory, const Tree& tree);

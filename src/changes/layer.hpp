@@ -73,6 +73,10 @@ struct Layer {
   [[nodiscard]] git::Files view(const std::string& prefix) const;
 };
 
+/// Corrects a manifest that the first release wrote. That took whatever the host put beneath an
+/// opaque directory for a file that the sandbox had deleted.
+void forget_files_never_seen(Layer& layer);
+
 constexpr const char* kLayersDirectory = "files";
 constexpr const char* kManifestRecord = "manifest";
 

@@ -14,8 +14,7 @@ class HostObjects {
       : layer_(layer), prefix_(prefix), hash_(format_on_host(layer, prefix).hash) {}
 
   [[nodiscard]] bool has_file(const std::string& path) const {
-    const auto status = status_beneath(layer_.host.get(), prefix_ + path);
-    return status && *status;
+    return status_or_nothing(layer_.host.get(), prefix_ + path).has_value();
   }
 
   bool has_packed(std::string_view name) {
@@ -79,16 +78,12 @@ SortedObjects sort_objects(const Layer& layer, const std::string& prefix,
   for (const TouchedRepository::File& file : touched.files) {
     if (git::role_of(file.path) == git::Role::refs) continue;
     const std::string path = prefix + file.path;
-    switch (worth_of(file, host, has_other_changes, packs)) {
-      case Worth::addition:
-        sorted.additions.push_back({.path = path,
-                                    .before = {},
-                                    .after = file.own,
-                                    .is_merged = true,
-                                    .git_offset = prefix.size()});
-        break;
-      case Worth::fallback: sorted.fallbacks.push_back(path); break;
-      case Worth::surplus: sorted.surplus.push_back(path); break;
+    const Worth worth = worth_of(file, host, has_other_changes, packs);
+    if (worth == Worth::addition) {
+      sorted.additions.push_back(
+          {.path = path, .after = file.own, .is_merged = true, .git_offset = prefix.size()});
+    } else {
+      (worth == Worth::fallback ? sorted.fallbacks : sorted.surplus).push_back(path);
     }
   }
   return sorted;

@@ -2,12 +2,14 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <string>
 
-#include "changes/binary_patch.hpp"
 #include "changes/layer.hpp"
 
 namespace sandtrap {
+
+using TextSink = std::function<Result<>(std::string_view)>;
 
 enum class BinaryFiles { in_full, named_only };
 

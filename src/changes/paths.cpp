@@ -64,6 +64,15 @@ Result<std::optional<sys::FileStatus>> status_beneath(int root, const std::strin
   return std::optional<sys::FileStatus>();
 }
 
+std::optional<sys::FileStatus> status_or_nothing(int root, const std::string& path) {
+  return status_beneath(root, path).value_or(std::nullopt);
+}
+
+bool may_exist(int root, const std::string& path) {
+  const auto status = status_beneath(root, path);
+  return !status || *status;
+}
+
 git::Files files_beneath(int root, const std::string& prefix) {
   return {[=](const std::string& path) {
             return or_nothing(prefix + path, read_beneath(root, prefix + path));

@@ -19,8 +19,36 @@ bool is_at_or_beneath(std::string_view path, std::string_view directory);
 /// Opens the directory that holds `path`.
 Result<Fd> open_parent(int root, const std::string& path);
 
+/// Changes come directory by directory, so the last one is usually the next.
+class ParentCache {
+ public:
+  explicit ParentCache(int root) : root_(root) {}
+
+  /// The descriptor lasts until the next call.
+  Result<int> parent_of(const std::string& path) {
+    if (std::string directory = directory_part(path); directory != path_) {
+      opened_ = TRY(open_parent(root_, path));
+      path_ = std::move(directory);
+    }
+    return opened_.get();
+  }
+
+  void forget() { path_.clear(); }
+
+ private:
+  int root_;
+  std::string path_;
+  Fd opened_;
+};
+
 /// Nothing where `root` is -1, or no chain of directories leads to such an entry.
 Result<std::optional<sys::FileStatus>> status_beneath(int root, const std::string& path);
+
+/// The same, where a failure counts as absence.
+std::optional<sys::FileStatus> status_or_nothing(int root, const std::string& path);
+
+/// False only if `path` is known to be absent.
+bool may_exist(int root, const std::string& path);
 
 /// The files under `prefix`, which is empty or ends in a slash. A failure that leaves open whether
 /// a file is there goes to the LookupWatch.

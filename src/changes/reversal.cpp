@@ -36,10 +36,6 @@ std::uint64_t checksum_on_host(const Layer& layer, const Change& change,
   return parent ? checksum_of_entry(parent->get(), name_part(change.path)) : 0;
 }
 
-std::optional<sys::FileStatus> status_or_nothing(int root, const std::string& path) {
-  return status_beneath(root, path).value_or(std::nullopt);
-}
-
 }  // namespace
 
 Result<> prepare_reversal(Layer& reversal, const ScannedLayer& applied) {

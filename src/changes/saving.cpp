@@ -54,25 +54,24 @@ class Saver {
   void save(const Change& change) {
     // Without all of their objects, refs and an index would damage the host's repository.
     if (change.is_git_data() && is_incomplete(change.git_directory())) return;
-    if (!change.is_ref_edit() && !copy(change)) return;
+    if (const auto copied = copy(change); !copied) return omit(change, copied.error().message);
     if (change.is_listed) ++saved_.count;
   }
 
-  bool copy(const Change& change) {
-    const auto copied =
-        change.after ? copy_.add(change.path, *change.after) : copy_.add_parents(change.path);
-    if (copied) {
-      record(change.path);
-      return true;
-    }
+  Result<> copy(const Change& change) {
+    if (change.is_ref_edit()) return {};
+    TRY(change.after ? copy_.add(change.path, *change.after) : copy_.add_parents(change.path));
+    record(change.path);
+    return {};
+  }
+
+  void omit(const Change& change, const std::string& reason) {
     // A record without a file would be a deletion.
     saved_.layer.manifest.erase_tree(change.path);
-    if (change.is_git_data()) incomplete_.insert(repository_around(source_, change));
-    if (!change.is_listed) return false;
-    saved_.omissions.push_back(
-        {change.is_git_data() ? repository_around(source_, change) : change.path,
-         copied.error().message});
-    return false;
+    const std::string path =
+        change.is_git_data() ? repository_around(source_, change) : change.path;
+    if (change.is_git_data()) incomplete_.insert(path);
+    if (change.is_listed) saved_.omissions.push_back({path, reason});
   }
 
   void record(std::string path) {

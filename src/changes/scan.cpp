@@ -43,11 +43,7 @@ class GitChanges {
  private:
   [[nodiscard]] Change change_at(const std::string& path,
                                  const std::optional<sys::FileStatus>& before) const {
-    return {.path = path,
-            .before = before,
-            .after = {},
-            .is_merged = true,
-            .git_offset = prefix_.size()};
+    return {.path = path, .before = before, .is_merged = true, .git_offset = prefix_.size()};
   }
 
   /// With the permissions of the git directory, which may be shared with a group.
@@ -108,9 +104,8 @@ class GitChanges {
     const auto added = std::span(changes_).subspan(first);
     const auto change = std::ranges::find_if(
         added, [&](const Change& each) { return each.path == path && each.is_listed; });
-    if (change == added.end()) return false;
-    change->add_conflict(detail);
-    return true;
+    if (change != added.end()) change->add_conflict(detail);
+    return change != added.end();
   }
 
   const Layer& layer_;
@@ -159,9 +154,8 @@ Result<Scan> scan(Layer& layer, Checksums checksums) {
     std::ranges::move(sorted.fallbacks, std::back_inserter(scanned.fallbacks));
   }
   std::ranges::move(scanned.changes, std::back_inserter(objects));
-  scanned.changes = std::move(found.changes);
-  scanned.changes.insert(scanned.changes.begin(), std::make_move_iterator(objects.begin()),
-                         std::make_move_iterator(objects.end()));
+  std::ranges::move(found.changes, std::back_inserter(objects));
+  scanned.changes = std::move(objects);
   return scanned;
 }
 

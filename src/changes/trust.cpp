@@ -12,8 +12,8 @@ namespace sandtrap {
 namespace {
 
 bool has_entry(int root, const std::string& path) {
-  const auto status = status_beneath(root, path);
-  return status && *status && !is_whiteout(**status);
+  const auto status = status_or_nothing(root, path);
+  return status && !is_whiteout(*status);
 }
 
 std::vector<HostPath> hosts_of(const ScannedLayers& layers) {

@@ -189,7 +189,8 @@ class Walker {
     if (is_new || options_.lists || may_be_fresh(*item.after)) {
       if (const auto alike = TRY(bases_.record_if_alike(item)))
         return note_agreed(item, base = *alike);
-      if (!base.host.matches(item.before) && bases_.layer_holds_base(item, base)) {
+      if (!base.host.matches(item.before) &&
+          bases_.holds_base(item.level.layer, item.after, item, base)) {
         base.agreed = sys::changed_at(*item.after);
         return note_agreed(item, base);
       }
@@ -206,7 +207,8 @@ class Walker {
 
   [[nodiscard]] bool conflicts(const Item& item, const Base& base) const {
     if (item.is_ignored || !options_.lists) return false;
-    return base.is_stale || !(base.host.matches(item.before) || bases_.host_holds_base(item, base));
+    return base.is_stale || !(base.host.matches(item.before) ||
+                              bases_.holds_base(item.level.host, item.before, item, base));
   }
 
   Result<Contents> descend(const Item& item, Base& base) {

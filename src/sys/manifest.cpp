@@ -9,11 +9,11 @@ namespace sandtrap::sys {
 namespace {
 
 constexpr std::string_view kMagic = "sandtrap-manifest-1";
+constexpr FileTime kNanosecondsPerSecond = 1'000'000'000;
 
 FileTime in_nanoseconds(const timespec& time) {
-  constexpr std::uint64_t kPerSecond = 1'000'000'000;
   // Unsigned, so that an absurd date wraps around and does no worse.
-  return static_cast<FileTime>(static_cast<std::uint64_t>(time.tv_sec) * kPerSecond +
+  return static_cast<FileTime>(static_cast<std::uint64_t>(time.tv_sec) * kNanosecondsPerSecond +
                                static_cast<std::uint64_t>(time.tv_nsec));
 }
 
@@ -44,8 +44,7 @@ FileTime changed_at(const FileStatus& status) { return in_nanoseconds(status.st_
 FileTime modified_at(const FileStatus& status) { return in_nanoseconds(status.st_mtim); }
 
 timespec as_timespec(FileTime time) {
-  constexpr FileTime kPerSecond = 1'000'000'000;
-  return {.tv_sec = time / kPerSecond, .tv_nsec = time % kPerSecond};
+  return {.tv_sec = time / kNanosecondsPerSecond, .tv_nsec = time % kNanosecondsPerSecond};
 }
 
 std::optional<FileTime> born_at(int fd) {

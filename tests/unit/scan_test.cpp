@@ -1,4 +1,3 @@
-#include "changes/first_release.hpp"
 #include "changes/line_diff.hpp"
 #include "layer_fixture.hpp"
 
