@@ -28,15 +28,12 @@ class CurrentProject {
            (workspace.contains(directory_) && !homes_.is_home(workspace) && workspace.depth() > 1);
   }
 
-  template <typename Run>
-  [[nodiscard]] bool has_run(const Run& run) const {
-    return run.directory == directory_ || has_workspace(run.workspace);
-  }
-
   /// Keeps only this project's runs. Where workspaces are nested, only the innermost counts.
   template <typename Run>
   void select(std::vector<Run>& runs) const {
-    std::erase_if(runs, [&](const Run& run) { return !has_run(run); });
+    std::erase_if(runs, [&](const Run& run) {
+      return run.directory != directory_ && !has_workspace(run.workspace);
+    });
     std::ptrdiff_t deepest = 0;
     for (const Run& run : runs) deepest = std::max(deepest, run.workspace.depth());
     std::erase_if(runs, [&](const Run& run) {

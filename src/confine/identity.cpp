@@ -28,15 +28,13 @@ Result<> write_id_maps(const std::string& process, const Identity& identity) {
 
 Result<> leave_supplementary_groups() {
   if (::getgroups(0, nullptr) == 0) return {};
-  TRY(checked(::setgroups(0, nullptr), "leave root's groups"));
-  return {};
+  return ensure(::setgroups(0, nullptr), "leave root's groups");
 }
 
 Result<> become(const Identity& identity) {
   const auto [uid, gid] = std::pair(identity.uid, identity.gid);
   TRY(checked(::setresgid(gid, gid, gid), "act as group {}", identity.host_gid));
-  TRY(checked(::setresuid(uid, uid, uid), "act as user {}", identity.host_uid));
-  return {};
+  return ensure(::setresuid(uid, uid, uid), "act as user {}", identity.host_uid);
 }
 
 Result<> empty_bounding_set() {
@@ -50,8 +48,7 @@ Result<> empty_bounding_set() {
 Result<> drop_privileges() {
   TRY(checked(::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "set no_new_privs"));
   const Capabilities none(::cap_init(), ::cap_free);
-  TRY(checked(::cap_set_proc(none.get()), "drop capabilities"));
-  return {};
+  return ensure(::cap_set_proc(none.get()), "drop capabilities");
 }
 
 Result<> forget_the_caller() {

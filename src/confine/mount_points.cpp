@@ -44,9 +44,8 @@ Result<> MountPoints::make_room(const Directory& parent, const std::string& name
   if (!found || ((found->st_mode & S_IFMT) == type && type != S_IFLNK)) return {};
   if (S_ISLNK(found->st_mode) && ::unlinkat(directory, name.c_str(), 0) == 0) return {};
   const std::string aside = formatted("{}.displaced-{}", name, found->st_ino);
-  TRY(checked(::renameat(directory, name.c_str(), directory, aside.c_str()), "move {} aside",
-              name));
-  return {};
+  return ensure(::renameat(directory, name.c_str(), directory, aside.c_str()), "move {} aside",
+                name);
 }
 
 Result<MountPoints::Directory> MountPoints::open_entry(const Directory& parent,

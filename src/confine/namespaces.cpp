@@ -27,8 +27,7 @@ std::uint64_t namespaces_of_init() {
 }
 
 Result<> set_host_name() {
-  TRY(checked(::sethostname(kHostName.data(), kHostName.size()), "set the host name"));
-  return {};
+  return ensure(::sethostname(kHostName.data(), kHostName.size()), "set the host name");
 }
 
 Result<> enter_cgroup_namespace() {
@@ -50,8 +49,7 @@ Result<Fd> make_network() {
 }
 
 Result<> enter_network(int network) {
-  TRY(checked(::setns(network, CLONE_NEWNET), "enter the network namespace"));
-  return {};
+  return ensure(::setns(network, CLONE_NEWNET), "enter the network namespace");
 }
 
 }  // namespace sandtrap

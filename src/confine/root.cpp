@@ -124,8 +124,7 @@ class RootBuilder {
 
   Result<> apply(const SandboxPath& dest, const step::Symlink& link) {
     const int parent = TRY(points_.parent_for(dest));
-    TRY(checked(::symlinkat(link.target.c_str(), parent, dest.name().c_str()), "create a link"));
-    return {};
+    return ensure(::symlinkat(link.target.c_str(), parent, dest.name().c_str()), "create a link");
   }
 
   static Result<> apply(const SandboxPath& /*dest*/, const step::Proc& /*proc*/) {

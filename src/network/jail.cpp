@@ -30,16 +30,14 @@ Result<> raise_descriptor_limit() {
   rlimit descriptors{};
   TRY(checked(::getrlimit(RLIMIT_NOFILE, &descriptors), "read the limit on descriptors"));
   descriptors.rlim_cur = descriptors.rlim_max;
-  TRY(checked(::setrlimit(RLIMIT_NOFILE, &descriptors), "raise the limit on descriptors"));
-  return {};
+  return ensure(::setrlimit(RLIMIT_NOFILE, &descriptors), "raise the limit on descriptors");
 }
 
 /// A mount that is attached nowhere has no way up.
 Result<> enter_empty_root() {
   const Fd root = TRY(sys::new_mount("tmpfs", {}, {}));
   TRY(checked(::fchdir(root.get()), "enter the broker's root"));
-  TRY(checked(::chroot("."), "switch to the broker's root"));
-  return {};
+  return ensure(::chroot("."), "switch to the broker's root");
 }
 
 }  // namespace
@@ -48,9 +46,8 @@ Result<> join_sandbox_network(int network) {
   const Fd user = TRY(checked_fd(::ioctl(network, NS_GET_USERNS), "open the user namespace"));
   TRY(checked(::setns(user.get(), CLONE_NEWUSER), "enter the user namespace"));
   TRY(enter_network(network));
-  TRY(checked(::unshare(CLONE_NEWNS | CLONE_NEWIPC | CLONE_NEWUTS),
-              "create the broker's namespaces"));
-  return {};
+  return ensure(::unshare(CLONE_NEWNS | CLONE_NEWIPC | CLONE_NEWUTS),
+                "create the broker's namespaces");
 }
 
 Result<> keep_capabilities_for_jail() {

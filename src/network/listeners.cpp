@@ -30,8 +30,7 @@ Result<> add_loopback_address(int socket, const IpAddress& address) {
   ifreq alias{};
   std::memcpy(alias.ifr_name, "lo:1", sizeof "lo:1");
   std::memcpy(&alias.ifr_addr, &wanted, sizeof wanted);
-  TRY(checked(::ioctl(socket, SIOCSIFADDR, &alias), "give the loopback a second address"));
-  return {};
+  return ensure(::ioctl(socket, SIOCSIFADDR, &alias), "give the loopback a second address");
 }
 
 }  // namespace

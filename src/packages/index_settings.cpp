@@ -79,11 +79,6 @@ constexpr std::string_view kProxyVariables =
 constexpr std::string_view kFileVariables =
     "SSL_CERT_FILE SSL_CERT_DIR SSL_CLIENT_CERT REQUESTS_CA_BUNDLE CURL_CA_BUNDLE NETRC";
 
-bool is_among(std::string_view names, std::string_view name) {
-  return std::ranges::any_of(words_of(names),
-                             [&](std::string_view each) { return matches_wildcard(each, name); });
-}
-
 /// The word by which both installers' settings are compared.
 std::string topic_of(std::string_view name) {
   if (name.starts_with(kPipTable)) name.remove_prefix(kPipTable.size());
@@ -142,10 +137,10 @@ class VettedSettings {
 
   Result<> add(const InstallerSetting& setting) {
     const std::string topic = topic_of(setting.name);
-    const bool restricts = is_among(names_.restricting, topic);
-    const bool is_unsupported = is_among(names_.unsupported, topic);
-    if (!restricts && !is_among(names_.connecting, topic)) {
-      if (is_unsupported ? setting.is_off() : is_among(names_.irrelevant, topic)) return {};
+    const bool restricts = matches_any_of(topic, names_.restricting);
+    const bool is_unsupported = matches_any_of(topic, names_.unsupported);
+    if (!restricts && !matches_any_of(topic, names_.connecting)) {
+      if (is_unsupported ? setting.is_off() : matches_any_of(topic, names_.irrelevant)) return {};
       return cannot_honour(setting.origin,
                            is_unsupported ? "only wheels are installed, and no helper is run"
                                           : "it is unknown, and might restrict what is installed",
@@ -160,7 +155,7 @@ class VettedSettings {
 
     const Value value = TRY(portable(setting, topic));
     if (restricts) key_ += formatted("{}={}", setting.name, without_credentials(to_json(value)));
-    if (restricts && !setting.is_off() && !is_among(kSources, topic))
+    if (restricts && !setting.is_off() && !matches_any_of(topic, kSources))
       restrictions_.push_back({topic, comparable(value), setting.origin});
     store(setting, value);
     return {};
@@ -207,7 +202,7 @@ class VettedSettings {
  private:
   static std::string comparable(const Value& value) {
     const std::string text(trim(to_json(value)));
-    return is_among(R"("1" "true" "yes" "on")", lowercase(text)) ? "true" : text;
+    return matches_any_of(lowercase(text), R"("1" "true" "yes" "on")") ? "true" : text;
   }
 
   static Result<> refuse_for_project(const InstallerSetting& setting) {
@@ -258,9 +253,10 @@ class VettedSettings {
   /// The value, with each path made absolute and shown to the build.
   Result<Value> portable(const InstallerSetting& setting, const std::string& topic) {
     const auto* text = setting.value.as<std::string>();
-    if (text != nullptr && is_among(kNamedFiles, topic))
+    if (text != nullptr && matches_any_of(topic, kNamedFiles))
       return Value(TRY(show(setting.base, *text)).str());
-    if (!is_among(kSources, topic) && !is_among(kRequirementFiles, topic)) return setting.value;
+    if (!matches_any_of(topic, kSources) && !matches_any_of(topic, kRequirementFiles))
+      return setting.value;
     if (const auto* items = setting.value.as<Value::List>()) {
       Value::List located;
       for (const Value& item : *items) located.push_back(TRY(locate_item(setting, topic, item)));
@@ -308,10 +304,10 @@ class VettedSettings {
       }
       const auto path = show(setting.base, url);
       if (!path) return within(setting.origin, path.error());
-      if (is_among(kRequirementFiles, topic)) TRY(vet_requirements(setting, *path, 0));
+      if (matches_any_of(topic, kRequirementFiles)) TRY(vet_requirements(setting, *path, 0));
       url = file_url(*path);
     }
-    if (!topic.empty() && !is_among(kRequirementFiles, topic))
+    if (!topic.empty() && !matches_any_of(topic, kRequirementFiles))
       restrictions_.push_back({topic, without_credentials(url), setting.origin});
     return url;
   }
@@ -334,12 +330,12 @@ class VettedSettings {
       const std::string_view option = line.substr(0, line.find_first_of("= \t"));
       const auto rest = words_of(line.substr(std::min(option.size() + 1, line.size())));
       const bool is_remote = !rest.empty() && matches_wildcard("http*://*", rest[0]);
-      if (!rest.empty() && !is_remote && is_among("-c -r --constraint --requirement", option)) {
+      if (!rest.empty() && !is_remote &&
+          matches_any_of(option, "-c -r --constraint --requirement")) {
         TRY(vet_requirements(setting, TRY(show(file.parent(), rest[0])), depth + 1));
-      } else if (!is_remote &&
-                 !is_among(
-                     "--hash --trusted-host --require-hashes --pre --only-binary --prefer-binary",
-                     option)) {
+      } else if (!is_remote && !matches_any_of(option,
+                                               "--hash --trusted-host --require-hashes --pre "
+                                               "--only-binary --prefer-binary")) {
         // A short option may run straight into a URL with a token.
         const std::string_view shown = option.starts_with("--") ? option : option.substr(0, 2);
         return refuse(formatted("has the option {}", shown));
@@ -402,7 +398,7 @@ std::string without_tokens(std::string_view urls) {
     const std::size_t host = url.find(kAfterScheme);
     if (host == std::string::npos || url.starts_with(kFileScheme)) continue;
     const std::size_t path = url.find_first_of("/?#", host + kAfterScheme.size());
-    if (path != std::string::npos && !is_among("/ /simple /simple/", url.substr(path)))
+    if (path != std::string::npos && !matches_any_of(url.substr(path), "/ /simple /simple/"))
       url.replace(path, std::string::npos, "/...");
   }
   return join(shown, " ");

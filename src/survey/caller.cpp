@@ -1,6 +1,5 @@
 #include "survey/caller.hpp"
 
-#include <array>
 #include <climits>
 
 #include "base/text.hpp"

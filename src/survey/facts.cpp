@@ -3,6 +3,7 @@
 #include <sys/sysinfo.h>
 
 #include "survey/kernel_text.hpp"
+#include "survey/path_search.hpp"
 #include "survey/system_view.hpp"
 #include "sys/file.hpp"
 #include "sys/lookup.hpp"
@@ -116,14 +117,6 @@ Result<Bytes> machine_memory() {
 
 Result<HostFacts> survey_host(const Caller& caller, const SurveyRequest& request) {
   return sys::conclusively([&] { return survey_everything(caller, request); });
-}
-
-Result<bool> resurvey_protected_paths(HostFacts& facts, const Policy& policy) {
-  ProtectedPaths now = TRY(sys::conclusively([&] { return find_protected_paths(facts, policy); }));
-  ProtectedPaths& known = facts;
-  if (now == known) return false;
-  known = std::move(now);
-  return true;
 }
 
 }  // namespace sandtrap

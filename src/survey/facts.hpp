@@ -9,7 +9,6 @@
 #include "git/repository.hpp"
 #include "policy/policy.hpp"
 #include "survey/caller.hpp"
-#include "survey/protected_paths.hpp"
 #include "survey/toolchains.hpp"
 #include "survey/untrusted.hpp"
 #include "survey/workspace.hpp"
@@ -45,6 +44,17 @@ struct CgroupFacts {
 struct GitIdentity {
   std::string name;
   std::string email;
+};
+
+/// The host paths that a sandbox must not read or change.
+struct ProtectedPaths {
+  std::vector<Resolved> hidden;
+  std::vector<Resolved> own_directories;    ///< Also those that do not exist yet.
+  std::vector<Resolved> git_control_files;  ///< Only where writes reach the repository.
+  std::vector<Resolved> toolchain_secrets;
+  Strings unmatched_hide_patterns;
+
+  bool operator==(const ProtectedPaths&) const = default;
 };
 
 struct HostFacts : ProtectedPaths {

@@ -120,4 +120,15 @@ Result<> add_unless_missing(std::vector<Resolved>& found, const HostPath& path) 
   return {};
 }
 
+Result<std::vector<Resolved>> find_dot_entries(const HostPath& home) {
+  std::vector<Resolved> entries;
+  for (const std::string& name : TRY(sys::list_directory(AT_FDCWD, home.str()))) {
+    if (name.starts_with('.')) TRY(add_unless_missing(entries, home / name));
+  }
+  std::erase_if(entries, [&](const Resolved& entry) {
+    return entry.path == home || !home.contains(entry.path);
+  });
+  return entries;
+}
+
 }  // namespace sandtrap

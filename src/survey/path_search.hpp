@@ -45,4 +45,7 @@ Result<PathMatches> find_matches(const PathPatterns& patterns, SearchStarts star
 /// Nothing is added for a loop of links. A blocked path counts as present.
 Result<> add_unless_missing(std::vector<Resolved>& found, const HostPath& path);
 
+/// Those that lead to a place within `home`.
+Result<std::vector<Resolved>> find_dot_entries(const HostPath& home);
+
 }  // namespace sandtrap

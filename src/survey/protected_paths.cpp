@@ -1,8 +1,8 @@
-#include "survey/protected_paths.hpp"
-
+// Finds the host paths that a sandbox must not read or change, at the start of a sandbox and again
+// before each command of a session.
 #include "survey/facts.hpp"
 #include "survey/path_search.hpp"
-#include "sys/file.hpp"
+#include "sys/lookup.hpp"
 
 namespace sandtrap {
 namespace {
@@ -85,19 +85,6 @@ Result<std::vector<Resolved>> find_toolchain_secrets(const Toolchains& toolchain
   return secrets;
 }
 
-}  // namespace
-
-Result<std::vector<Resolved>> find_dot_entries(const HostPath& home) {
-  std::vector<Resolved> entries;
-  for (const std::string& name : TRY(sys::list_directory(AT_FDCWD, home.str()))) {
-    if (name.starts_with('.')) TRY(add_unless_missing(entries, home / name));
-  }
-  std::erase_if(entries, [&](const Resolved& entry) {
-    return entry.path == home || !home.contains(entry.path);
-  });
-  return entries;
-}
-
 Result<ProtectedPaths> find_protected_paths(const HostFacts& facts, const Policy& policy) {
   ProtectedPaths found;
   TRY(find_hidden(found, facts, policy.hide));
@@ -109,6 +96,16 @@ Result<ProtectedPaths> find_protected_paths(const HostFacts& facts, const Policy
     TRY(find_in_workspace(found, facts, *facts.workspace, policy.workspace_mode));
   found.toolchain_secrets = TRY(find_toolchain_secrets(facts.toolchains));
   return found;
+}
+
+}  // namespace
+
+Result<bool> resurvey_protected_paths(HostFacts& facts, const Policy& policy) {
+  ProtectedPaths now = TRY(sys::conclusively([&] { return find_protected_paths(facts, policy); }));
+  ProtectedPaths& known = facts;
+  if (now == known) return false;
+  known = std::move(now);
+  return true;
 }
 
 }  // namespace sandtrap

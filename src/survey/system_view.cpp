@@ -59,9 +59,7 @@ void add_beneath(std::vector<Resolved>& found, std::string_view directory,
     }
     if (!names) names = sys::list_directory(AT_FDCWD, base->path.str()).value_or(Strings());
     for (const std::string& name : *names) {
-      if (name.starts_with(pattern.substr(0, pattern.size() - 1))) {
-        add_if_present(found, sys::resolve_beneath(*base, name));
-      }
+      if (matches_wildcard(pattern, name)) add_if_present(found, sys::resolve_beneath(*base, name));
     }
   }
 }

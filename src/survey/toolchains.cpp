@@ -180,10 +180,6 @@ class Finder {
     result_.links.insert(result_.links.end(), place.links.begin(), place.links.end());
   }
 
-  [[nodiscard]] Trust trust_in_content_of(const HostPath& directory, Trust trust) const {
-    return search_.untrusted.contain(directory) ? Trust::none : trust;
-  }
-
   /// Shows the toolchain that a directory of programs, or one program, belongs to.
   void follow(const HostPath& path, Trust trust) {
     if (!followed_.insert(path).second || followed_.size() > kMostLeads) return;
@@ -202,15 +198,17 @@ class Finder {
   void follow_venv(const HostPath& prefix, Trust trust) {
     const auto base = base_of_venv(prefix);
     if (!base) return;
-    follow(*base, trust_in_content_of(prefix, trust));
-    follow(prefix / "bin/python", trust_in_content_of(prefix, trust));
+    if (search_.untrusted.contain(prefix)) trust = Trust::none;
+    follow(*base, trust);
+    follow(prefix / "bin/python", trust);
   }
 
   void follow_links_in(const HostPath& directory, Trust trust) {
+    if (search_.untrusted.contain(directory)) trust = Trust::none;
     for (const std::string& name :
          sys::list_directory(AT_FDCWD, directory.str()).value_or(Strings())) {
       if (const auto target = sys::read_link(AT_FDCWD, (directory / name).str())) {
-        follow(directory / *target, trust_in_content_of(directory, trust));
+        follow(directory / *target, trust);
       }
     }
   }

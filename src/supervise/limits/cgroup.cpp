@@ -32,24 +32,10 @@ void remove_abandoned(int parent) {
   }
 }
 
-template <typename Amount>
-Limit<Amount> tighter(const Limit<Amount>& left, const Limit<Amount>& right) {
-  if (!left || !right) return left ? left : right;
-  return std::min(*left, *right);
-}
-
 }  // namespace
 
 Result<Cgroup> Cgroup::acquire(const Caller& caller, const CgroupLimits& limits) {
-  CgroupParent parent = TRY(CgroupParent::find(caller, limits.cpus || limits.cpu_weight));
-  const EnclosingLimits left = parent.limits_left_behind();
-  Cgroup cgroup = TRY(create_in(std::move(parent)));
-  TRY(cgroup.impose({tighter(limits.memory, left.memory), tighter(limits.tasks, left.tasks),
-                     tighter(limits.cpus, left.cpus), limits.cpu_weight}));
-  return cgroup;
-}
-
-Result<Cgroup> Cgroup::create_in(CgroupParent parent) {
+  CgroupParent parent = TRY(CgroupParent::find(caller, limits));
   const Fd above = TRY(sys::open_at(AT_FDCWD, parent.path().str(), O_PATH | O_DIRECTORY));
   remove_abandoned(above.get());
   // Another run's sweep may take the new cgroup before it is locked.
@@ -60,7 +46,9 @@ Result<Cgroup> Cgroup::create_in(CgroupParent parent) {
     auto directory = sys::open_at(above.get(), path.name(), O_RDONLY | O_DIRECTORY);
     if (directory && ::flock(directory->get(), LOCK_EX | LOCK_NB) == 0 && sys::exists(path)) {
       parent.unlock();
-      return Cgroup(std::move(parent), std::move(path), std::move(*directory));
+      Cgroup cgroup(std::move(parent), std::move(path), std::move(*directory));
+      TRY(cgroup.impose(cgroup.parent_.limits()));
+      return cgroup;
     }
     ::rmdir(path.c_str());
   }

@@ -6,19 +6,11 @@
 #include <string>
 #include <string_view>
 
-#include "policy/policy.hpp"
 #include "supervise/limits/cgroup_parent.hpp"
 #include "survey/caller.hpp"
 #include "sys/fd.hpp"
 
 namespace sandtrap {
-
-struct CgroupLimits {
-  Limit<Bytes> memory;
-  Limit<Count> tasks;
-  Limit<Cpus> cpus;
-  Limit<Count> cpu_weight;
-};
 
 /// Removed on destruction. It stays locked while in use, so that a later run can tell what a killed
 /// one left.
@@ -29,9 +21,6 @@ class Cgroup {
   static Result<Cgroup> acquire(const Caller& caller, const CgroupLimits& limits);
 
   Cgroup(Cgroup&&) noexcept = default;
-  Cgroup& operator=(Cgroup&&) = delete;
-  Cgroup(const Cgroup&) = delete;
-  Cgroup& operator=(const Cgroup&) = delete;
   ~Cgroup();
 
   [[nodiscard]] int fd() const { return directory_.get(); }
@@ -52,7 +41,6 @@ class Cgroup {
   Cgroup(CgroupParent parent, HostPath path, Fd directory)
       : parent_(std::move(parent)), path_(std::move(path)), directory_(std::move(directory)) {}
 
-  static Result<Cgroup> create_in(CgroupParent parent);
   [[nodiscard]] Result<> impose(const CgroupLimits& limits) const;
   [[nodiscard]] std::uint64_t counter(const std::string& file, std::string_view name) const;
 

@@ -90,8 +90,7 @@ void tighten(Limit<Amount>& limit, Amount amount) {
 }
 
 /// "max" is no number, and so no limit.
-EnclosingLimits limits_between(HostPath own, const HostPath& destination) {
-  EnclosingLimits limits;
+CgroupLimits limits_between(HostPath own, const HostPath& destination, CgroupLimits limits = {}) {
   for (; !own.contains(destination) && is_cgroup2(own); own = own.parent()) {
     for (const char* file : {"memory.max", "memory.high"}) {
       if (const auto size = parse_number<std::uint64_t>(read_control(own, file))) {
@@ -111,7 +110,7 @@ EnclosingLimits limits_between(HostPath own, const HostPath& destination) {
 /// A copy of a budget would double it. Only the bound on tasks is copied, which systemd puts on
 /// every unit.
 bool would_escape_a_budget(const HostPath& own, const HostPath& destination) {
-  const EnclosingLimits limits = limits_between(own, destination);
+  const CgroupLimits limits = limits_between(own, destination);
   bool escapes = limits.memory || limits.cpus;
   for (HostPath left = own; !left.contains(destination); left = left.parent()) {
     escapes = escapes || !read_control(left, "io.max").empty() ||
@@ -133,8 +132,9 @@ constexpr const char* kAskForDelegation =
 
 class CgroupParent::Search {
  public:
-  Search(const Caller& caller, std::optional<HostPath> own, bool with_cpu)
-      : caller_(caller), own_(std::move(own)), wanted_{"memory", "pids"}, with_cpu_(with_cpu) {
+  Search(const Caller& caller, std::optional<HostPath> own, const CgroupLimits& limits,
+         bool with_cpu)
+      : caller_(caller), own_(std::move(own)), limits_(limits), with_cpu_(with_cpu) {
     if (with_cpu) wanted_.emplace_back("cpu");
   }
 
@@ -179,7 +179,7 @@ class CgroupParent::Search {
     if (!is_ours(cgroup)) return fail_with_errno(EACCES, "write it", ErrorCode::invalid_path);
     CgroupParent parent(cgroup, origin, TRY(lock_cgroup(cgroup, LOCK_SH)));
     parent.controls_cpu_ = with_cpu_;
-    if (own_) parent.left_behind_ = limits_between(*own_, cgroup);
+    parent.limits_ = own_ ? limits_between(*own_, cgroup, limits_) : limits_;
     if (lists_all(cgroup, kHandedDown, wanted_)) return parent;
 
     if (read_control(cgroup, "cgroup.procs") == std::to_string(::getpid())) {
@@ -233,11 +233,12 @@ class CgroupParent::Search {
 
   const Caller& caller_;
   std::optional<HostPath> own_;
-  Controllers wanted_;
+  const CgroupLimits& limits_;
+  Controllers wanted_{"memory", "pids"};
   bool with_cpu_;
 };
 
-Result<CgroupParent> CgroupParent::find(const Caller& caller, bool wants_cpu) {
+Result<CgroupParent> CgroupParent::find(const Caller& caller, const CgroupLimits& limits) {
   const auto name = caller.environment.get(kCgroupVariable);
   if (!name && !is_cgroup2(HostPath(kMountPoint))) {
     return no_cgroup(formatted("{} is not cgroup v2, and sandtrap leaves v1 alone", kMountPoint),
@@ -248,10 +249,10 @@ Result<CgroupParent> CgroupParent::find(const Caller& caller, bool wants_cpu) {
     return no_cgroup(formatted("sandtrap's own is not beneath {}", kMountPoint), kAskForDelegation);
   }
   const auto search = [&](bool with_cpu) {
-    const Search ways(caller, own, with_cpu);
+    const Search ways(caller, own, limits, with_cpu);
     return name ? ways.named(*name) : ways.around(*own);
   };
-  if (wants_cpu) {
+  if (limits.cpus || limits.cpu_weight) {
     if (auto found = search(true)) return found;
   }
   auto found = search(false);
@@ -265,17 +266,9 @@ Result<> CgroupParent::step_aside() {
   if (::mkdir(leaf.c_str(), 0755) != 0 && errno != EEXIST) {
     return fail_with_errno(errno, "create " + leaf.str());
   }
-  leaf_ = leaf;
+  leaf_ = std::make_unique<HostPath>(leaf);
   return write_control(leaf, "cgroup.procs", "0");
 }
-
-CgroupParent::CgroupParent(CgroupParent&& other) noexcept
-    : path_(std::move(other.path_)),
-      origin_(other.origin_),
-      lock_(std::move(other.lock_)),
-      controls_cpu_(other.controls_cpu_),
-      left_behind_(other.left_behind_),
-      leaf_(std::exchange(other.leaf_, std::nullopt)) {}
 
 CgroupParent::~CgroupParent() {
   if (!leaf_) return;

@@ -1,7 +1,7 @@
 // Finding a place in the cgroup v2 hierarchy where the caller may make a cgroup.
 #pragma once
 
-#include <optional>
+#include <memory>
 #include <string_view>
 #include <utility>
 
@@ -14,22 +14,19 @@ namespace sandtrap {
 constexpr std::string_view kCgroupPrefix = "sandtrap-";
 constexpr std::string_view kCgroupVariable = "SANDTRAP_CGROUP";
 
-/// The tightest limits of the caller's cgroups that a sandbox made elsewhere would be outside of.
-struct EnclosingLimits {
+struct CgroupLimits {
   Limit<Bytes> memory;
   Limit<Count> tasks;
   Limit<Cpus> cpus;
+  Limit<Count> cpu_weight;
 };
 
 /// A cgroup whose children get the memory and pids controllers.
 class CgroupParent {
  public:
-  static Result<CgroupParent> find(const Caller& caller, bool wants_cpu);
+  static Result<CgroupParent> find(const Caller& caller, const CgroupLimits& limits);
 
-  CgroupParent(CgroupParent&& other) noexcept;
-  CgroupParent& operator=(CgroupParent&&) = delete;
-  CgroupParent(const CgroupParent&) = delete;
-  CgroupParent& operator=(const CgroupParent&) = delete;
+  CgroupParent(CgroupParent&&) noexcept = default;
   ~CgroupParent();
 
   /// Until this is called, no other run takes the controllers back. From then on, a child cgroup
@@ -38,7 +35,8 @@ class CgroupParent {
 
   [[nodiscard]] const HostPath& path() const { return path_; }
   [[nodiscard]] bool controls_cpu() const { return controls_cpu_; }
-  [[nodiscard]] const EnclosingLimits& limits_left_behind() const { return left_behind_; }
+  /// Those asked for, tightened by those of the caller's cgroups that a child here is outside of.
+  [[nodiscard]] const CgroupLimits& limits() const { return limits_; }
 
   /// How it was come by, for people.
   [[nodiscard]] std::string_view origin() const { return origin_; }
@@ -56,8 +54,8 @@ class CgroupParent {
   std::string_view origin_;
   Fd lock_;
   bool controls_cpu_ = false;
-  EnclosingLimits left_behind_;
-  std::optional<HostPath> leaf_;  ///< Where sandtrap waits, to step back on destruction.
+  CgroupLimits limits_;
+  std::unique_ptr<HostPath> leaf_;  ///< Where sandtrap waits, to step back on destruction.
 };
 
 }  // namespace sandtrap

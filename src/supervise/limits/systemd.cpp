@@ -110,8 +110,7 @@ std::string start_scope_call(const std::string& unit, const ScopePlace& place) {
 }
 
 Result<> send_all(int bus, std::string_view bytes) {
-  TRY(checked(::send(bus, bytes.data(), bytes.size(), MSG_NOSIGNAL), "write to systemd"));
-  return {};
+  return ensure(::send(bus, bytes.data(), bytes.size(), MSG_NOSIGNAL), "write to systemd");
 }
 
 Result<std::string> receive_exactly(int bus, std::size_t size) {
