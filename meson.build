@@ -91,7 +91,8 @@ python_runner = files(
   'src/interpreter/runner/sandtrap_runner/values.py',
   'src/interpreter/runner/sandtrap_runner/warm.py',
 )
-rules = files('profiles/rules/toolchains.toml', 'profiles/rules/trust.toml')
+rules = files('profiles/rules/toolchains.toml', 'profiles/rules/trust.toml',
+              'profiles/rules/installers.toml')
 embedded_files = custom_target('embedded_files',
   input: rules + builtin_profiles + python_runner,
   output: 'embedded_files.cpp',

@@ -260,7 +260,8 @@ and *--tmpfs* mounts. Its proxy, resolvers, cgroup and resource limits
 
 After an upgrade, the next command replaces a keeper of the earlier version. The
 session keeps its files and Python's variables. Its processes end, and the
-command says so.
+command says so. It also keeps the patterns that it hides. If those are an earlier
+*agent*'s, which hid .env files only at the top, *-p agent* gives a warning.
 
 ## Pruning
 

@@ -12,6 +12,7 @@ from pathlib import Path
 
 TEXT_KEYS = ("program", "marker", "follow_links")
 LIST_KEYS = ("roots", "writable", "readable", "secrets", "env")
+INSTALLER_KEYS = ("restricting", "connecting", "unsupported", "irrelevant")
 
 
 def literal(value: str | bool) -> str:
@@ -65,6 +66,12 @@ def trust_entry(name: str, rule: dict[str, object]) -> str:
     return struct({"name": name, "reason": reason, "paths": paths, "anywhere": anywhere})
 
 
+def installer_entry(name: str, rule: dict[str, object]) -> str:
+    check_keys(name, rule, {"prefix", *INSTALLER_KEYS})
+    lists = {key: words(name, rule, key) for key in INSTALLER_KEYS}
+    return struct({"prefix": str(rule["prefix"]), **lists})
+
+
 def table(element: str, function: str, entries: list[str]) -> str:
     rows = "".join(f"      {entry},\n" for entry in entries)
     return (
@@ -79,11 +86,14 @@ def main() -> None:
     parser.add_argument("output", type=Path)
     parser.add_argument("toolchains", type=Path)
     parser.add_argument("trust", type=Path)
+    parser.add_argument("installers", type=Path)
     parser.add_argument("files", type=Path, nargs="+")
     arguments = parser.parse_args()
 
     toolchain_rules = tomllib.loads(arguments.toolchains.read_text(encoding="utf-8"))
     trust_rules = tomllib.loads(arguments.trust.read_text(encoding="utf-8"))
+    installer_rules = tomllib.loads(arguments.installers.read_text(encoding="utf-8"))
+    installers = [installer_entry(name, installer_rules[name]) for name in ("pip", "uv")]
     dependencies = [literal(name) for name in trust_rules.pop("dependency_directories")]
     profiles = [file_entry(path.stem, path) for path in arguments.files if path.suffix == ".toml"]
     runner = [
@@ -95,12 +105,13 @@ def main() -> None:
     toolchains = [toolchain_entry(name, rule, sets) for name, rule in toolchain_rules.items()]
     trust = [trust_entry(name, rule) for name, rule in trust_rules.items()]
     arguments.output.write_text(
-        '#include "changes/trust_table.hpp"\n'
+        '#include "changes/trust_table.hpp"\n#include "packages/installer_config.hpp"\n'
         '#include "survey/toolchain_rules.hpp"\n#include "policy/embedded.hpp"\n'
         + table("sandtrap::EmbeddedFile", "builtin_profiles", profiles)
         + table("sandtrap::EmbeddedFile", "runner_files", runner)
         + table("sandtrap::ToolchainRule", "toolchain_rules", toolchains)
         + table("sandtrap::TrustRule", "trust_table", trust)
+        + table("sandtrap::InstallerRule", "installer_rules", installers)
         + table("std::string_view", "dependency_directories", dependencies),
         encoding="utf-8",
     )

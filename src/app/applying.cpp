@@ -75,7 +75,7 @@ Result<> conclude_session(const Caller& caller, const Session& session, const St
     return TRY(Registry::locate(caller)).remove(session, trash);
   };
   if (is_spent(session, paths, review)) return remove();
-  const auto stored = tidy_session(session, review.layers, trash);
+  auto stored = tidy_session(session, review.layers, trash);
   if (!stored && !sys::is_for_lack_of_room(stored.error())) return stored;
   if (!stored) {
     audience.warn(
@@ -114,7 +114,7 @@ Result<> hand_down_to(std::span<const UndoEntry> earlier, const ScannedLayers& u
       if (std::ranges::count(entry.trees, layer.tree.name, &Tree::name) == 0) continue;
       Layer reversal = TRY(entry.open_layer(layer.tree));
       hand_down(layer, reversal);
-      const auto stored = reversal.store(entry.directory.get(), sys::Durability::synced);
+      auto stored = reversal.store(entry.directory.get(), sys::Durability::synced);
       if (!stored && !sys::is_for_lack_of_room(stored.error())) return stored;
     }
   }

@@ -7,7 +7,7 @@
 #include "confine/identity.hpp"
 #include "confine/scratch.hpp"
 #include "sys/file.hpp"
-#include "sys/reservation.hpp"
+#include "sys/pending_file.hpp"
 #include "sys/tree.hpp"
 
 namespace sandtrap {

@@ -3,7 +3,7 @@
 #include "app/hints.hpp"
 #include "app/keeping.hpp"
 #include "network/broker.hpp"
-#include "supervise/launch.hpp"
+#include "supervise/supervisor.hpp"
 #include "survey/diagnosis.hpp"
 #include "tools/program.hpp"
 

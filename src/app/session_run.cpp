@@ -7,6 +7,7 @@
 #include "app/packages.hpp"
 #include "app/session_plan.hpp"
 #include "app/sessions.hpp"
+#include "base/encoding.hpp"
 #include "base/json.hpp"
 #include "session/client/session_sandbox.hpp"
 #include "sys/process.hpp"
@@ -49,7 +50,7 @@ Result<Policy> policy_for_command(const Caller& caller, const Session& session,
     if (own == other) continue;
     return fail(ErrorCode::policy_mismatch,
                 formatted("the session {} was created with {} = {}, which cannot become {}",
-                          session.name(), option.key, own, other),
+                          session.name(), option.key, percent_decoded(own), percent_decoded(other)),
                 "leave out the option or profile that changes it, or use a new session");
   }
   return asked;
@@ -153,8 +154,11 @@ Result<SessionRun> SessionRun::prepare(const Caller& caller, const std::string& 
   if (invocation.support.tools || !policy.tools.empty())
     invocation.tool_socket = TRY(sys::random_hex(16));
   CommandPlan command = plan_command(keeper.sandbox, policy, caller, invocation);
-  return SessionRun{caller, std::move(session), std::move(policy), std::move(keeper),
-                    std::move(command)};
+  const bool lacks_masks =
+      std::ranges::count(request.profiles, "agent") > 0 && has_first_agent_patterns(policy);
+  return SessionRun{
+      caller,     std::move(session), std::move(policy), std::move(keeper), std::move(command),
+      lacks_masks};
 }
 
 Outcome SessionRun::execute(const Attachments& attachments) const {
@@ -166,6 +170,11 @@ Outcome SessionRun::execute(const Attachments& attachments) const {
         "the session's proxy and DNS variables are those that it was started with; for yours: "
         "sandtrap session stop {}",
         session.name()));
+  }
+  if (lacks_nested_masks) {
+    outcome.warnings.emplace_back(
+        "this session hides .env files only at the top of the workspace; a new one with -p agent "
+        "hides them at any depth");
   }
   if (keeper.ended_processes) outcome.warnings.emplace_back(kEndedProcesses);
   const WorkspaceMode mode = keeper.sandbox.workspace.mode;

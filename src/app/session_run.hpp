@@ -14,6 +14,7 @@ struct SessionRun {
   Policy policy;  ///< The session's, with what may differ from command to command.
   KeeperLink keeper;
   CommandPlan command;
+  bool lacks_nested_masks;  ///< The caller asks for `agent`, and the session has an earlier one.
 
   /// Creates the session, or starts its keeper, where need be.
   static Result<SessionRun> prepare(const Caller& caller, const std::string& name,

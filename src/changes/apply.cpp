@@ -84,7 +84,7 @@ Result<> apply_changes(ScannedLayers& layers, int journals, const Progress& prog
   Strings tokens;
   for (const auto& [layer, scan] : layers) {
     const Journal journal = TRY(Journal::of(scan.changes));
-    const auto stored = journal.store(journals, layer.tree);
+    auto stored = journal.store(journals, layer.tree);
     // Applying may be the only way to free that disk. Without a journal, finishing an interrupted
     // application takes the same flags again, and that is all.
     if (!stored && !sys::is_for_lack_of_room(stored.error())) return stored;

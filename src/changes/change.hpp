@@ -22,8 +22,8 @@ constexpr auto names_of(ChangeKind /*any*/) {
 /// A directory that replaces a file, or the reverse, is a deletion and an addition.
 struct Change {
   std::string path;
-  std::optional<sys::FileStatus> before;  ///< On the host, now.
-  std::optional<sys::FileStatus> after;
+  std::optional<sys::FileStatus> before = {};  ///< On the host, now.
+  std::optional<sys::FileStatus> after = {};
   bool conflicts = false;  ///< The host's file has changed too.
   /// False for what others imply: a directory that comes or goes with its files, and what is
   /// ignored in one that goes.

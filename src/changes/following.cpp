@@ -217,7 +217,7 @@ class Follower {
     if (lies_in_closed_directory(prefix + "refs")) return {};
     const Fd directory = TRY(make_parent(prefix + "refs"));
     for (const char* name : {"refs", "logs", "reftable", "packed-refs"}) {
-      const auto removed = sys::remove_tree(directory.get(), name);
+      auto removed = sys::remove_tree(directory.get(), name);
       if (!removed && removed.error().errno_value != ENOENT) return removed;
       layer_.manifest.erase_tree(prefix + name);
     }

@@ -123,6 +123,10 @@ void GuardedPaths::guard_work_tree(const HostPath& work_tree) {
       guard(git::path_in_setting(setting.value, user_, work_tree), kRunAsHook);
     if (names_a_program(setting)) guard_programs(setting.value, work_tree);
   }
+  guard_submodules(work_tree);
+}
+
+void GuardedPaths::guard_submodules(const HostPath& work_tree) {
   const auto modules = sys::read_if_regular(AT_FDCWD, (work_tree / ".gitmodules").str());
   for (const git::Setting& setting : git::parse_config(modules.value_or(""))) {
     const auto module = sys::resolve(work_tree / setting.value);

@@ -33,6 +33,7 @@ class GuardedPaths {
     std::string_view reason;
   };
 
+  void guard_submodules(const HostPath& work_tree);
   void guard_hooks(const HostPath& directory, const HostPath& work_tree);
   void guard_program(std::string_view word, const HostPath& work_tree);
   void guard_programs(std::string_view command, const HostPath& work_tree);

@@ -41,10 +41,10 @@ struct Tree {
 };
 
 struct Layer {
-  Fd files;
-  Fd host;
+  Fd files = {};
+  Fd host = {};
   sys::Manifest manifest;
-  Exclusions exclusions;
+  Exclusions exclusions = {};
   Tree tree = {};
   RefEditsByDirectory ref_edits = {};
   const HeldFiles* held = nullptr;

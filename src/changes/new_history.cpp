@@ -31,6 +31,12 @@ std::set<std::string> objects_in_index(const git::Files& directory, git::Hash ha
   return names;
 }
 
+void add_known(NewHistory& history, const Layer& layer, const std::string& directory,
+               git::Format format) {
+  for (const auto& [name, value] : refs_in(files_beneath(layer.host.get(), directory), format))
+    add_object(history.known, value, history.hash);
+}
+
 void add_tips(NewHistory& history, const Layer& layer, const std::string& prefix,
               git::Format format) {
   const git::Hash hash = history.hash;
@@ -49,10 +55,8 @@ void add_tips(NewHistory& history, const Layer& layer, const std::string& prefix
     for (const auto& [name, value] : refs_in(own, format))
       add_object(name.starts_with("refs/remotes/") ? history.known : history.tips, value, hash);
   }
-  for (const std::string& directory : {prefix, history.git_directory}) {
-    for (const auto& [name, value] : refs_in(files_beneath(layer.host.get(), directory), format))
-      add_object(history.known, value, hash);
-  }
+  add_known(history, layer, prefix, format);
+  add_known(history, layer, history.git_directory, format);
 }
 
 }  // namespace

@@ -14,9 +14,9 @@ constexpr std::string_view kLogsPrefix = "logs/";
 constexpr const char* kTablesList = "reftable/tables.list";
 
 /// The first of `mine` after the last entry that `theirs` has too.
-git::Log::const_iterator after_last_shared(const git::Log& mine, const git::Log& theirs) {
-  const std::set<std::string_view> shared(theirs.begin(), theirs.end());
-  return std::find_if(mine.rbegin(), mine.rend(),
+git::Log::const_iterator after_last_shared(const git::Log& log, const git::Log& other) {
+  const std::set<std::string_view> shared(other.begin(), other.end());
+  return std::find_if(log.rbegin(), log.rend(),
                       [&](const std::string& entry) { return shared.contains(entry); })
       .base();
 }

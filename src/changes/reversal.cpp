@@ -45,7 +45,10 @@ Result<> prepare_reversal(Layer& reversal, const ScannedLayer& applied) {
     if (change.is_ref_edit()) continue;
     const auto* known = interrupted.find(change.path);
     if (change.before && (known == nullptr || !known->host.matches(change.before))) {
-      if (known != nullptr) ::unlinkat(reversal.files.get(), change.path.c_str(), 0);
+      // A saved link may stand where the path has a directory, and must not be followed.
+      if (const auto parent = open_parent(reversal.files.get(), change.path);
+          parent && known != nullptr)
+        ::unlinkat(parent->get(), name_part(change.path).c_str(), 0);
       if (auto saved = copy.add(change.path, *change.before); !saved)
         return within(change.path, saved.error());
     } else if (reversal.manifest.find(directory_part(change.path)) == nullptr) {

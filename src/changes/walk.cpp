@@ -85,16 +85,21 @@ class Walker {
     return {};
   }
 
-  Result<> visit_name(const Level& level, const std::string& name) {
-    Item item{level, name, level.prefix + name, {}, {}};
-    if (level.depth >= sys::kDeepestWalk || item.path.size() >= PATH_MAX) return omit(item);
+  void classify(Item& item) {
+    const Level& level = item.level;
     if (level.git != nullptr)
       item.git_role = git::role_of(std::string_view(item.path).substr(level.git->prefix.size()));
     // A branch may have any name.
     item.is_ignored = level.is_ignored || (item.git_role ? item.git_role == git::Role::scratch
                                                          : layer_.exclusions.is_ignored(item.path));
-    if (item.git_role && name.ends_with(".lock") && level.git->is_shared)
+    if (item.git_role && item.path.ends_with(".lock") && level.git->is_shared)
       found_.repositories[level.git->prefix].is_locked = true;
+  }
+
+  Result<> visit_name(const Level& level, const std::string& name) {
+    Item item{level, name, level.prefix + name, {}, {}};
+    if (level.depth >= sys::kDeepestWalk || item.path.size() >= PATH_MAX) return omit(item);
+    classify(item);
     if (item.is_ignored && level.layer >= 0) return {};
     item.before = TRY(sys::status_if_present(level.host, name));
     if (layer_.exclusions.is_hidden(item.path)) {

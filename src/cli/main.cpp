@@ -11,7 +11,6 @@
 #include "network/worker.hpp"
 #include "plan/support_files.hpp"
 #include "session/client/keeper_link.hpp"
-#include "supervise/outcome.hpp"
 #include "sys/fd.hpp"
 
 namespace sandtrap {

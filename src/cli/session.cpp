@@ -1,3 +1,4 @@
+#include "session/store/session.hpp"
 #include "app/documents.hpp"
 #include "app/output_file.hpp"
 #include "app/sessions.hpp"
@@ -10,7 +11,6 @@
 #include "confine/identity.hpp"
 #include "session/client/keeper_link.hpp"
 #include "session/store/pruning.hpp"
-#include "session/store/variables.hpp"
 #include "sys/tree.hpp"
 
 namespace sandtrap {

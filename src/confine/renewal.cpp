@@ -8,7 +8,7 @@
 #include "confine/scratch.hpp"
 #include "sys/file.hpp"
 #include "sys/mount.hpp"
-#include "sys/shared_child.hpp"
+#include "sys/process.hpp"
 
 namespace sandtrap {
 

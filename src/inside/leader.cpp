@@ -11,7 +11,6 @@
 #include "sys/file.hpp"
 #include "sys/poller.hpp"
 #include "sys/process.hpp"
-#include "sys/shared_child.hpp"
 
 namespace sandtrap {
 namespace {

@@ -22,113 +22,98 @@ struct Request {
   };
   friend constexpr Kind last_of(Kind /*any*/) { return Kind::unpark; }
 
-  static constexpr std::string_view kTag = "request";
   Kind kind{};
   int signal = 0;
-  SANDTRAP_FIELDS(kind, signal)
+  SANDTRAP_MESSAGE("request", kind, signal)
 };
 
 /// One command for a session's sandbox, with all that a single run's would inherit from its caller.
 struct Order {
-  static constexpr std::string_view kTag = "run";
   CommandPlan command;
   Stdio stdio;
   mode_t umask = 0;
   std::vector<int> ignored_signals;
   sys::PassedFd supervisor;  ///< A channel to the command's supervisor.
-  SANDTRAP_FIELDS(command, stdio, umask, ignored_signals, supervisor)
+  SANDTRAP_MESSAGE("run", command, stdio, umask, ignored_signals, supervisor)
 };
 
 // Outwards.
 namespace report {
 
 struct TerminalOpened {
-  static constexpr std::string_view kTag = "terminal";
   sys::PassedFd master;
-  SANDTRAP_FIELDS(master)
+  SANDTRAP_MESSAGE("terminal", master)
 };
 
 /// The top of a mount on which guards may have to be put later.
 struct Anchor {
-  static constexpr std::string_view kTag = "anchor";
   SandboxPath dest;
   sys::PassedFd top;
-  SANDTRAP_FIELDS(dest, top)
+  SANDTRAP_MESSAGE("anchor", dest, top)
 };
 
 /// Comes after the anchors, if there is anything to renew.
 struct Namespaces {
-  static constexpr std::string_view kTag = "namespaces";
   sys::PassedFd user;
   sys::PassedFd mounts;
   sys::PassedFd root;
-  SANDTRAP_FIELDS(user, mounts, root)
+  SANDTRAP_MESSAGE("namespaces", user, mounts, root)
 };
 
 /// The command is about to start. Init adds the descriptors through which the sandbox is measured.
 struct Ready {
-  static constexpr std::string_view kTag = "ready";
   WorkspaceMode workspace_mode{};  ///< Differs from the plan's where an overlay fell back.
   sys::PassedFd scratch = {};
   sys::PassedFd proc = {};      ///< Unless the sandbox has none.
   sys::PassedFd segments = {};  ///< /proc/sysvipc/shm, unless the kernel has none.
-  SANDTRAP_FIELDS(workspace_mode, scratch, proc, segments)
+  SANDTRAP_MESSAGE("ready", workspace_mode, scratch, proc, segments)
 };
 
 struct FilterLoaded {
-  static constexpr std::string_view kTag = "filter";
   sys::PassedFd listener;
-  SANDTRAP_FIELDS(listener)
+  SANDTRAP_MESSAGE("filter", listener)
 };
 
 struct ToolSocketMade {
-  static constexpr std::string_view kTag = "tools";
   sys::PassedFd listener;
-  SANDTRAP_FIELDS(listener)
+  SANDTRAP_MESSAGE("tools", listener)
 };
 
 /// From the command's process. It cancels an earlier Ready.
 struct NotStarted {
-  static constexpr std::string_view kTag = "not-started";
   Error error;
-  SANDTRAP_FIELDS(error)
+  SANDTRAP_MESSAGE("not-started", error)
 };
 
 struct Stopped {
-  static constexpr std::string_view kTag = "stopped";
   int signal = 0;
-  SANDTRAP_FIELDS(signal)
+  SANDTRAP_MESSAGE("stopped", signal)
 };
 
 struct Parked {
-  static constexpr std::string_view kTag = "parked";
-  SANDTRAP_FIELDS()
+  SANDTRAP_MESSAGE("parked")
 };
 
 struct Ended {
-  static constexpr std::string_view kTag = "ended";
   int wait_status = 0;
   Usage usage;  ///< Of all the processes that were reaped.
-  SANDTRAP_FIELDS(wait_status, usage)
+  SANDTRAP_MESSAGE("ended", wait_status, usage)
 };
 
 struct Leftovers {
-  static constexpr std::string_view kTag = "leftovers";
   std::uint64_t count = 0;  ///< How many processes the command left behind.
-  SANDTRAP_FIELDS(count)
+  SANDTRAP_MESSAGE("leftovers", count)
 };
 
 /// To a keeper, for each order.
 struct Spawned {
-  static constexpr std::string_view kTag = "spawned";
   pid_t leader = 0;  ///< Zero if it could not be forked.
-  SANDTRAP_FIELDS(leader)
+  SANDTRAP_MESSAGE("spawned", leader)
 };
 
 /// To a keeper: init is the only process.
 struct Quiet {
-  static constexpr std::string_view kTag = "quiet";
-  SANDTRAP_FIELDS()
+  SANDTRAP_MESSAGE("quiet")
 };
 
 using Any =

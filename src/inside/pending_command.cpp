@@ -14,21 +14,18 @@ namespace {
 // What init and the command's process say to each other.
 
 struct RootStaged {
-  static constexpr std::string_view kTag = "staged";
   sys::PassedFd proc;  ///< Unless the sandbox has none.
   sys::PassedFd scratch;
-  SANDTRAP_FIELDS(proc, scratch)
+  SANDTRAP_MESSAGE("staged", proc, scratch)
 };
 
 struct Prepared {
-  static constexpr std::string_view kTag = "prepared";
   sys::PassedFd network;  ///< Unless the sandbox has the host's.
-  SANDTRAP_FIELDS(network)
+  SANDTRAP_MESSAGE("prepared", network)
 };
 
 struct Go {
-  static constexpr std::string_view kTag = "go";
-  SANDTRAP_FIELDS()
+  SANDTRAP_MESSAGE("go")
 };
 
 Result<> prepare_sandbox(const InitSettings& settings, const sys::Channel& init) {
@@ -85,8 +82,7 @@ Result<PendingCommand> PendingCommand::start(const InitSettings& settings, int t
   if (terminal >= 0) {
     TRY(checked(::tcsetpgrp(terminal, pid), "give the command the terminal"));
   }
-  return PendingCommand(pid, std::move(ends.first), std::move(final_cpus),
-                        settings.command == nullptr);
+  return PendingCommand(pid, std::move(ends.first), final_cpus, settings.command == nullptr);
 }
 
 Result<> PendingCommand::have_proc_guarded(int proc, int scratch) const {

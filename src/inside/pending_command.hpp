@@ -34,10 +34,7 @@ class PendingCommand {
  private:
   PendingCommand(pid_t pid, sys::Channel channel, std::optional<sys::CpuSet> cpus,
                  bool cpus_are_inits)
-      : pid_(pid),
-        channel_(std::move(channel)),
-        cpus_(std::move(cpus)),
-        cpus_are_inits_(cpus_are_inits) {}
+      : pid_(pid), channel_(std::move(channel)), cpus_(cpus), cpus_are_inits_(cpus_are_inits) {}
 
   pid_t pid_;
   sys::Channel channel_;

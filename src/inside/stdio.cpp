@@ -6,6 +6,7 @@ namespace sandtrap {
 
 std::vector<int> Stdio::descriptors() const {
   std::vector<int> all;
+  all.reserve(sources.size() + attached.size());
   for (const StreamSource& source : sources) all.push_back(source.fd.get());
   for (const sys::PassedFd& each : attached) all.push_back(each.get());
   return all;

@@ -6,16 +6,26 @@
 #include <string>
 #include <vector>
 
-#include "network/address_rules.hpp"
+#include <cstdint>
+#include "base/ip_address.hpp"
 #include "policy/network_rules.hpp"
 
 namespace sandtrap {
 
+/// In rising order of what it takes to be let there.
+enum class Scope : std::uint8_t {
+  internet,         ///< Any rule.
+  private_network,  ///< A rule with the exact name.
+  restricted,       ///< --add-host: loopback, link-local, cloud metadata and whatever is no host.
+};
+
+/// Goes by the address alone. Whether it is one of this machine's is for sys::Routes to say.
+Scope scope_of(const IpAddress& address);
+
 struct NetworkRefusal {
-  static constexpr std::string_view kTag = "refusal";
   std::string target;  ///< A name, with the port where that is known.
   std::string hint;    ///< The flag that would allow it, or why none does.
-  SANDTRAP_FIELDS(target, hint)
+  SANDTRAP_MESSAGE("refusal", target, hint)
 
   bool operator==(const NetworkRefusal&) const = default;
 };

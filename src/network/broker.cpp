@@ -93,7 +93,7 @@ class Broker final : public NetworkService {
       const bool is_outbound = worker.direction == Direction::outbound;
       const WorkerOrder order = is_outbound ? WorkerOrder{plan_, sandbox.name_server, {}}
                                             : WorkerOrder{plan_, {}, sandbox.network_namespace};
-      const auto sent = send_listeners(worker.channel, is_outbound ? inside : published_, order);
+      auto sent = send_listeners(worker.channel, is_outbound ? inside : published_, order);
       // A worker that has failed says why by itself.
       if (!sent && !worker.channel.has_hung_up()) return sent;
     }

@@ -55,6 +55,7 @@ Result<> listen_in_sandbox(const BrokerPlan& plan, int network, const sys::Chann
   }
   std::vector<Fd> listeners;
   const std::vector<Port> allowed = plan.allowed_ports();
+  listeners.reserve(allowed.size());
   for (const Port port : allowed)
     listeners.push_back(TRY(sys::listen_tcp({IpAddress::v4(0), port})));
   for (const Port port : plan.rules.host_ports)

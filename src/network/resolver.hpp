@@ -9,6 +9,7 @@
 #include "sys/poller.hpp"
 
 struct ares_channeldata;
+#include <string_view>
 
 namespace sandtrap {
 
@@ -49,5 +50,8 @@ class Resolver {
   std::map<int, Interest> sockets_;
   std::map<HostName, std::shared_ptr<Lookup>> lookups_;  ///< c-ares points at those not yet done.
 };
+
+/// What a file in the format of hosts(5) has for `name`.
+std::vector<IpAddress> addresses_in_hosts_file(std::string_view file, const HostName& name);
 
 }  // namespace sandtrap

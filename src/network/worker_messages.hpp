@@ -10,35 +10,30 @@ namespace sandtrap {
 /// The sandbox sends the owner any number of listeners and then a SandboxNetwork. The owner sends a
 /// worker any number of listeners and then a WorkerOrder.
 struct Listener {
-  static constexpr std::string_view kTag = "listener";
   sys::PassedFd socket;
-  SANDTRAP_FIELDS(socket)
+  SANDTRAP_MESSAGE("listener", socket)
 };
 
 struct SandboxNetwork {
-  static constexpr std::string_view kTag = "network";
   sys::PassedFd network_namespace;
   sys::PassedFd name_server;  ///< Only if some name is allowed.
-  SANDTRAP_FIELDS(network_namespace, name_server)
+  SANDTRAP_MESSAGE("network", network_namespace, name_server)
 };
 
 struct WorkerOrder {
-  static constexpr std::string_view kTag = "serve";
   BrokerPlan plan;
   sys::PassedFd name_server;      ///< For the outbound worker.
   sys::PassedFd network_to_join;  ///< Makes it the inbound worker.
-  SANDTRAP_FIELDS(plan, name_server, network_to_join)
+  SANDTRAP_MESSAGE("serve", plan, name_server, network_to_join)
 };
 
 /// The worker is confined, and serves from now on. The owner tells the sandbox in the same terms.
 struct WorkerReady {
-  static constexpr std::string_view kTag = "ready";
-  SANDTRAP_FIELDS()
+  SANDTRAP_MESSAGE("ready")
 };
 
 struct WindDown {
-  static constexpr std::string_view kTag = "end";
-  SANDTRAP_FIELDS()
+  SANDTRAP_MESSAGE("end")
 };
 
 using WorkerReport = std::variant<WorkerReady, NetworkRefusal, sys::Failed>;

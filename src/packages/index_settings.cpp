@@ -14,61 +14,6 @@ constexpr std::string_view kFileScheme = "file://";
 constexpr std::string_view kAfterScheme = "://";
 constexpr std::string_view kPipTable = "pip.";
 
-/// The names of an installer's settings, by what becomes of them. `*` matches. Any other name is
-/// refused, since it might restrict the choice of packages.
-struct Vocabulary {
-  std::string_view prefix;
-  std::string_view restricting;  ///< Passed on, and part of the cache's key.
-  std::string_view connecting;   ///< Passed on.
-  std::string_view unsupported;  ///< Refused, unless switched off.
-  std::string_view irrelevant;   ///< About output, building, other commands, or where things go.
-};
-
-constexpr Vocabulary kPipNames{
-    .prefix = "PIP_",
-    .restricting =
-        "index-url pypi-url extra-index-url find-links no-index constraint require-hashes no-deps "
-        "no-dependencies pre all-releases only-final uploaded-prior-to ignore-requires-python",
-    .connecting = "cert client-cert trusted-host proxy timeout default-timeout",
-    .unsupported = "no-binary keyring-provider use-deprecated",
-    .irrelevant =
-        "config-file version help isolated *verbose quiet debug *log log-file no-color no-input "
-        "progress-bar no-warn-* *-version-check no-python-version-warning root-user-action "
-        "*retries *cache-dir no-cache *compile *user target prefix root src source* python "
-        "require-v*env respect-virtualenv virtualenv-base break-system-packages exists-action "
-        "upgrade* force-reinstall ignore-installed only-binary prefer-binary *build* *pep517 "
-        "config-settings *-option no-clean use-feature report format wheel-dir download-cache "
-        "tools-* audit-*",
-};
-
-constexpr Vocabulary kUvNames{
-    .prefix = "UV_",
-    .restricting =
-        "index default-index index-url extra-index-url find-links no-index index-strategy offline "
-        "constraint override exclude constraint-dependencies override-dependencies "
-        "exclude-dependencies dependency-metadata exclude-newer* require-hashes *verify-hashes "
-        "resolution prerelease* no-deps torch-backend minimum-libc-version malware-check*",
-    .connecting =
-        "index-*-username index-*-password *insecure-host native-tls system-certs *-proxy "
-        "*-timeout http-retries concurrent-* required-version preview* *-endpoint-url "
-        "credentials-dir skip-wheel-filename-check",
-    .unsupported = "no-binary* keyring-provider",
-    .irrelevant =
-        "config-file no-config no-system-config project* no-project version *cache* link-mode "
-        "compile-bytecode *build* only-binary config-settings* upgrade* reinstall* strict system "
-        "system-python break-system-packages target prefix python python-preference "
-        "python-downloads* python-*-dir python-install-* python-no-registry *managed* *-mirror* "
-        "tool-* venv-* init-* run-* install* no-install* only-install-* no-modify-path "
-        "disable-update publish-* trusted-publishing check-url add-bounds audit *env-file "
-        "isolated frozen locked no-sync dev no-dev dev-dependencies *group* extra *-extra "
-        "*-extras no-editable *sources* workspace package conflicts *environments fork-strategy "
-        "universal output-file generate-hashes *emit-* *annotat* no-strip-* no-header "
-        "custom-compile-command allow-empty-requirements no-progress no-wrap log-context "
-        "show-resolution stack-size git* no-github-* internal-* "
-        // These two are libuv's.
-        "threadpool-size use-io-uring",
-};
-
 constexpr std::string_view kSources = "index-url extra-index-url find-links";
 constexpr std::string_view kRequirementFiles = "constraint override exclude";
 constexpr std::string_view kNamedFiles = "cert client-cert credentials-dir";
@@ -132,7 +77,7 @@ struct Restriction {
 /// One installer's settings, made fit for a build that runs in another directory.
 class VettedSettings {
  public:
-  VettedSettings(const Vocabulary& names, const Caller& caller, const UntrustedPlaces& untrusted)
+  VettedSettings(const InstallerRule& names, const Caller& caller, const UntrustedPlaces& untrusted)
       : names_(names), caller_(caller), untrusted_(untrusted) {}
 
   Result<> add(const InstallerSetting& setting) {
@@ -186,7 +131,7 @@ class VettedSettings {
         result_.variables[std::string(name)] = TRY(show(caller_.directory, *value)).str();
     }
     if (caller_.home) TRY(show(*caller_.home, ".netrc"));
-    result_.uses_uv = &names_ == &kUvNames;
+    result_.uses_uv = names_.prefix == "UV_";
     if (result_.uses_uv) TRY(add_uv_files());
     if (!key_.empty()) result_.restrictions = std::string(names_.prefix) + key_;
     Strings sources;
@@ -219,7 +164,7 @@ class VettedSettings {
   void store(const InstallerSetting& setting, const Value& value) {
     if (setting.source == InstallerSetting::Source::variable) {
       result_.variables[setting.origin] = *value.as<std::string>();
-    } else if (&names_ == &kPipNames) {
+    } else if (names_.prefix == "PIP_") {
       // pip takes any spelling of the name after the prefix.
       std::string name = "PIP_" + setting.name;
       std::ranges::replace(name, '-', '_');
@@ -344,7 +289,7 @@ class VettedSettings {
     return {};
   }
 
-  const Vocabulary& names_;
+  const InstallerRule& names_;
   const Caller& caller_;
   const UntrustedPlaces& untrusted_;
   IndexSettings result_;
@@ -357,8 +302,8 @@ class VettedSettings {
 
 Result<IndexSettings> read_index_settings(const Caller& caller, const UntrustedPlaces& untrusted,
                                           const HostPath& python, bool has_uv) {
-  VettedSettings pip(kPipNames, caller, untrusted);
-  VettedSettings uv(kUvNames, caller, untrusted);
+  VettedSettings pip(installer_rules().front(), caller, untrusted);
+  VettedSettings uv(installer_rules().back(), caller, untrusted);
   for (const auto& setting : TRY(read_pip_settings(caller, untrusted, python)))
     TRY(pip.add(setting));
   for (const auto& setting : TRY(read_uv_settings(caller, untrusted))) TRY(uv.add(setting));

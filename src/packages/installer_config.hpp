@@ -7,6 +7,18 @@
 
 namespace sandtrap {
 
+/// One table of profiles/rules/installers.toml, which explains the fields.
+struct InstallerRule {
+  std::string_view prefix;
+  std::string_view restricting;  ///< This and the rest are separated by spaces.
+  std::string_view connecting;
+  std::string_view unsupported;
+  std::string_view irrelevant;
+};
+
+/// pip's, then uv's.
+std::span<const InstallerRule> installer_rules();
+
 struct InstallerSetting {
   enum class Source : std::uint8_t {
     variable,

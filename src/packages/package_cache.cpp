@@ -115,7 +115,11 @@ Result<Packages> PackageCache::obtain(const std::string& name, const PackageReci
       continue;
     }
     const auto built = [&]() -> Result<> {
-      if (sys::exists(path_ / name)) return sys::remove_tree(AT_FDCWD, draft.str());
+      if (sys::exists(path_ / name)) {
+        // Another builder was quicker, unless that is something which open() will never take.
+        TRY(sys::open_at(AT_FDCWD, (path_ / name).str(), sys::kOpenDirectory));
+        return sys::remove_tree(AT_FDCWD, draft.str());
+      }
       const auto cleaner = TRY(start_cleaner(draft, lock.get()));
       TRY(build_entry(draft, lock.get(), recipe, build));
       TRY(checked(::syncfs(lock.get()), "write the packages"));

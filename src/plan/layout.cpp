@@ -2,8 +2,6 @@
 
 #include <sys/stat.h>
 
-#include "survey/system_view.hpp"
-
 namespace sandtrap {
 namespace {
 

@@ -120,8 +120,7 @@ class Loader {
     const Origin command_line{sources_.current_directory, sources_.home};
     if (base) {
       loaded_.policy = *base;
-      has_first_agent_patterns_ = std::ranges::count(base->hide, ".env*") > 0 &&
-                                  std::ranges::count(base->hide, "**/.env") == 0;
+      keeps_patterns_ = has_first_agent_patterns(*base);
       applied_.emplace_back("default");
     } else {
       TRY(apply(TRY(open("default", command_line))));
@@ -199,7 +198,7 @@ class Loader {
     // A session keeps its patterns, and must still answer to the profile that it was created with.
     const Strings hide = loaded_.policy.hide;
     TRY(apply_settings(loaded_.policy, document));
-    if (document.name == "agent" && has_first_agent_patterns_) loaded_.policy.hide = hide;
+    if (document.name == "agent" && keeps_patterns_) loaded_.policy.hide = hide;
     return {};
   }
 
@@ -207,7 +206,7 @@ class Loader {
   LoadedPolicy loaded_;
   Strings chain_;
   Strings applied_;
-  bool has_first_agent_patterns_ = false;  ///< The base hides what the first release's `agent` did.
+  bool keeps_patterns_ = false;
 };
 
 }  // namespace

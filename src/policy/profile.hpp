@@ -39,4 +39,10 @@ Result<LoadedPolicy> load_profiles(const Strings& names, const ProfileSources& s
 /// Reads back what to_profile() made. A key that was added since has its default.
 Result<Policy> restore_policy(const Value::Table& profile);
 
+/// Whether it hides what the first release's `agent` did.
+inline bool has_first_agent_patterns(const Policy& policy) {
+  return std::ranges::count(policy.hide, ".env*") > 0 &&
+         std::ranges::count(policy.hide, "**/.env") == 0;
+}
+
 }  // namespace sandtrap

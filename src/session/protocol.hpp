@@ -26,61 +26,52 @@ constexpr const char* kKeeperSocket = "keeper.sock";
 constexpr int kProtocolVersion = 2;
 
 struct Hello {
-  static constexpr std::string_view kTag = "hello";
   int version = kProtocolVersion;
-  SANDTRAP_FIELDS(version)
+  SANDTRAP_MESSAGE("hello", version)
 };
 
 struct Welcome {
-  static constexpr std::string_view kTag = "welcome";
   std::uint64_t route = 0;  ///< The keeper's route_of().
   SandboxOutline sandbox;
-  SANDTRAP_FIELDS(route, sandbox)
+  SANDTRAP_MESSAGE("welcome", route, sandbox)
 };
 
 struct OpenFiles {
-  static constexpr std::string_view kTag = "files";
   std::string operation;  ///< These two are for the history.
   Strings paths;
-  SANDTRAP_FIELDS(operation, paths)
+  SANDTRAP_MESSAGE("files", operation, paths)
 };
 
 struct FilesLent {
-  static constexpr std::string_view kTag = "lent";
   sys::PassedFd root;
   Bytes room;
   Strings mount_points;
-  SANDTRAP_FIELDS(root, room, mount_points)
+  SANDTRAP_MESSAGE("lent", root, room, mount_points)
 };
 
 /// To every process of the client's command.
 struct Signal {
-  static constexpr std::string_view kTag = "signal";
   int number = 0;
-  SANDTRAP_FIELDS(number)
+  SANDTRAP_MESSAGE("signal", number)
 };
 
 struct Finish {
-  static constexpr std::string_view kTag = "finish";
   int exit_status = 0;
-  SANDTRAP_FIELDS(exit_status)
+  SANDTRAP_MESSAGE("finish", exit_status)
 };
 
 /// A stream that processes which outlive the command still write to.
 struct Drain {
-  static constexpr std::string_view kTag = "drain";
   sys::PassedFd output;
-  SANDTRAP_FIELDS(output)
+  SANDTRAP_MESSAGE("drain", output)
 };
 
 struct Rest {
-  static constexpr std::string_view kTag = "rest";
-  SANDTRAP_FIELDS()
+  SANDTRAP_MESSAGE("rest")
 };
 
 struct Save {
-  static constexpr std::string_view kTag = "save";
-  SANDTRAP_FIELDS()
+  SANDTRAP_MESSAGE("save")
 };
 
 using ClientMessage =

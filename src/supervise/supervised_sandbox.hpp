@@ -12,14 +12,13 @@ namespace sandtrap {
 
 /// What only the owner of a sandbox knows about a command.
 struct Summary {
-  static constexpr std::string_view kTag = "summary";
   bool was_killed = false;  ///< As opposed to ending when its command did.
   Usage usage;
   std::optional<LimitKind> fatal_limit;
   std::optional<LimitKind> outlived_limit;
   std::vector<Denial> denied;
   std::string warning;
-  SANDTRAP_FIELDS(was_killed, usage, fatal_limit, outlived_limit, denied, warning)
+  SANDTRAP_MESSAGE("summary", was_killed, usage, fatal_limit, outlived_limit, denied, warning)
 };
 
 /// What a supervised command runs in: a sandbox of its own, or a session's.

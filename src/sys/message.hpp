@@ -1,5 +1,5 @@
-// The one way in which sandtrap's processes talk to each other. A message is a struct with a `kTag`
-// and SANDTRAP_FIELDS. On the wire it is its tag and then each value, as LENGTH:BYTES. A reader
+// The one way in which sandtrap's processes talk to each other. A message is a struct with
+// SANDTRAP_MESSAGE. On the wire it is its tag and then each value, as LENGTH:BYTES. A reader
 // ignores what follows the values that it knows, and trusts no length, count or choice.
 #pragma once
 
@@ -38,9 +38,8 @@ class PassedFd {
 
 /// May come in place of any message that is expected.
 struct Failed {
-  static constexpr std::string_view kTag = "error";
   Error error;
-  SANDTRAP_FIELDS(error)
+  SANDTRAP_MESSAGE("error", error)
 };
 
 namespace detail {
@@ -76,7 +75,7 @@ class MessageWriter {
     } else if constexpr (detail::Record<T>) {
       put(value.fields());
     } else if constexpr (detail::Tuple<T>) {
-      std::apply([this](const auto&... each) { (put(each), ...); }, value);
+      std::apply([&](const auto&... each) { (put(each), ...); }, value);
     } else if constexpr (detail::Optional<T>) {
       put(value.has_value());
       if (value) put(*value);
@@ -121,12 +120,11 @@ class MessageReader {
       auto fields = value.fields();
       take(fields);
     } else if constexpr (detail::Tuple<T>) {
-      std::apply([this](auto&... each) { (take(each), ...); }, value);
+      std::apply([&](auto&... each) { (take(each), ...); }, value);
     } else if constexpr (detail::Optional<T>) {
       if (take_count(1) == 1) take(value.emplace());
     } else if constexpr (detail::Growing<T>) {
-      for (std::size_t left = take_count(bytes_.size()); left > 0 && is_sound_; --left)
-        take_item(value);
+      take_items(value);
     } else {
       const std::string_view bytes = take_bytes();
       is_sound_ = is_sound_ && bytes.size() == sizeof value;
@@ -147,6 +145,10 @@ class MessageReader {
   explicit MessageReader(Channel::Packet packet)
       : bytes_(std::move(packet.bytes)), descriptors_(std::move(packet.descriptors)) {}
 
+  void take_items(auto& items) {
+    for (std::size_t left = take_count(bytes_.size()); left > 0 && is_sound_; --left)
+      take_item(items);
+  }
   template <typename T>
   void take_item(std::vector<T>& items) {
     take(items.emplace_back());

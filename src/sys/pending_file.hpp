@@ -3,6 +3,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/units.hpp"
 #include "sys/fd.hpp"
 
 namespace sandtrap::sys {
@@ -38,5 +39,14 @@ enum class Durability { lazy, synced };
 
 Result<> replace_file(int directory, const std::string& name, std::string_view content,
                       Durability durability);
+
+/// Takes up room on the disk of `directory` for as long as the result lives, so that a record still
+/// fits after work that may fill that disk.
+inline Result<PendingFile> reserve_room(int directory, Bytes size) {
+  PendingFile file = TRY(PendingFile::create(directory, S_IRUSR | S_IWUSR));
+  if (const int reason = ::posix_fallocate(file.fd(), 0, static_cast<off_t>(size.count)))
+    return fail_with_errno(reason, "reserve room");
+  return file;
+}
 
 }  // namespace sandtrap::sys

@@ -7,6 +7,10 @@
 #include <csignal>
 #include <tuple>
 
+#include <sched.h>
+#include <sys/resource.h>
+#include <array>
+#include <memory>
 #include "sys/file.hpp"
 
 namespace sandtrap::sys {
@@ -14,6 +18,23 @@ namespace {
 
 /// noexcept, so that no exception can unwind into the copy of the parent's stack.
 [[noreturn]] void run_and_exit(const std::function<int()>& body) noexcept { ::_exit(body()); }
+
+bool set_policy(int policy, int priority) {
+  const sched_param parameters{priority};
+  return ::sched_setscheduler(0, policy, &parameters) == 0;
+}
+
+int call_body(void* body) noexcept { return (*static_cast<const std::function<int()>*>(body))(); }
+
+Result<pid_t> run_sharing(int also_shared, const std::function<int()>& body) {
+  constexpr std::size_t kStackSize = std::size_t{96} << 10U;
+  // Not cleared, so that only the pages in use are touched.
+  const auto stack = std::make_unique_for_overwrite<
+      std::array<std::max_align_t, kStackSize / sizeof(std::max_align_t)>>();
+  return checked(::clone(call_body, stack->end(), CLONE_VM | CLONE_VFORK | SIGCHLD | also_shared,
+                         const_cast<std::function<int()>*>(&body)),
+                 "start a process");
+}
 
 }  // namespace
 
@@ -80,5 +101,27 @@ std::vector<char*> as_c_array(const std::vector<std::string>& strings) {
   pointers.push_back(nullptr);
   return pointers;
 }
+
+PriorityBoost::PriorityBoost()
+    : nice_(::getpriority(PRIO_PROCESS, 0)),
+      is_real_time_(::sched_getscheduler(0) == SCHED_OTHER && set_policy(SCHED_FIFO, 1)),
+      is_reniced_(!is_real_time_ && ::setpriority(PRIO_PROCESS, 0, PRIO_MIN) == 0) {}
+
+PriorityBoost::~PriorityBoost() {
+  if (is_real_time_) set_policy(SCHED_OTHER, 0);
+  if (is_reniced_) ::setpriority(PRIO_PROCESS, 0, nice_);
+}
+
+Result<> run_in_shared_child(const std::function<Result<>()>& task) {
+  Result<> result = fail(ErrorCode::setup_failed, "a helper process was killed");
+  const pid_t pid = TRY(run_sharing(CLONE_FILES, [&] {
+    result = task();
+    return 0;
+  }));
+  ::waitpid(pid, nullptr, 0);
+  return result;
+}
+
+Result<pid_t> spawn(const std::function<int()>& body) { return run_sharing(0, body); }
 
 }  // namespace sandtrap::sys

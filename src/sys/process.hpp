@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "base/result.hpp"
 #include "sys/fd.hpp"
 
 namespace sandtrap::sys {
@@ -66,5 +67,28 @@ Result<> execute_self(const std::vector<std::string>& arguments,
 
 /// For execve. The strings must outlive it.
 std::vector<char*> as_c_array(const std::vector<std::string>& strings);
+
+/// While it lives, this process runs ahead of ordinary ones, as far as it is allowed to.
+class PriorityBoost {
+ public:
+  PriorityBoost();
+  PriorityBoost(PriorityBoost&&) = delete;
+  ~PriorityBoost();
+
+ private:
+  int nice_;
+  bool is_real_time_;
+  bool is_reniced_;
+};
+
+// These children share the caller's memory and run while it waits, as after vfork. They cost a
+// fraction of a fork, and can change their own namespaces and ids without changing the caller's.
+
+/// Runs `task` in a child that shares the caller's descriptors too.
+Result<> run_in_shared_child(const std::function<Result<>()>& task);
+
+/// Returns once the child has executed a program, or has exited with what `body` returns. The
+/// caller must reap it.
+Result<pid_t> spawn(const std::function<int()>& body);
 
 }  // namespace sandtrap::sys

@@ -2,7 +2,7 @@
 #include <arpa/inet.h>
 
 #include "harness.hpp"
-#include "network/hosts_file.hpp"
+#include "network/resolver.hpp"
 #include "plan/broker_plan.hpp"
 #include "targets.hpp"
 

@@ -60,7 +60,7 @@ PROTECTIONS = [
     ),
     true(
         MOUNTS + "test_ro_shows_a_directory_without_write_access[single-unprivileged]",
-        "confine/sources.cpp",
+        "confine/root.cpp",
         "is_writable(access)",
     ),
     Protection(

@@ -3,7 +3,7 @@
 #include <doctest/doctest.h>
 
 #include "supervise/denials.hpp"
-#include "supervise/limits/cpu_meter.hpp"
+#include "supervise/limits/process_table.hpp"
 #include "support.hpp"
 #include "sys/mount.hpp"
 

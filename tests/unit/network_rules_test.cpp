@@ -4,8 +4,8 @@
 #include <memory>
 
 #include "network/allowlist.hpp"
-#include "network/hosts_file.hpp"
 #include "network/name_table.hpp"
+#include "network/resolver.hpp"
 #include "plan/broker_plan.hpp"
 #include "support.hpp"
 #include "sys/routes.hpp"

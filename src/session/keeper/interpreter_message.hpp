@@ -8,28 +8,24 @@
 namespace sandtrap::python {
 
 struct Call {
-  static constexpr std::string_view kTag = "call";
   std::uint32_t id = 0;
   std::vector<sys::PassedFd> streams;  ///< The three standard ones, the request and the answer.
-  SANDTRAP_FIELDS(id, streams)
+  SANDTRAP_MESSAGE("call", id, streams)
 };
 
 struct Save {
-  static constexpr std::string_view kTag = "save";
   std::int64_t room = 0;
-  SANDTRAP_FIELDS(room)
+  SANDTRAP_MESSAGE("save", room)
 };
 
 struct Saved {
-  static constexpr std::string_view kTag = "saved";
-  SANDTRAP_FIELDS()
+  SANDTRAP_MESSAGE("saved")
 };
 
 struct Started {
-  static constexpr std::string_view kTag = "started";
   std::uint32_t call = 0;
   pid_t process = 0;
-  SANDTRAP_FIELDS(call, process)
+  SANDTRAP_MESSAGE("started", call, process)
 };
 
 struct End {
@@ -46,18 +42,16 @@ struct End {
 };
 
 struct Ended {
-  static constexpr std::string_view kTag = "ended";
   std::uint32_t call = 0;
   End end;
-  SANDTRAP_FIELDS(call, end)
+  SANDTRAP_MESSAGE("ended", call, end)
 };
 
 /// A fork that ran a call.
 struct Died {
-  static constexpr std::string_view kTag = "died";
   pid_t process = 0;
   End end;
-  SANDTRAP_FIELDS(process, end)
+  SANDTRAP_MESSAGE("died", process, end)
 };
 
 using Report = std::variant<Saved, Started, Ended, Died>;

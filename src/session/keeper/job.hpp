@@ -3,7 +3,6 @@
 #include <optional>
 
 #include "base/pinned.hpp"
-#include "supervise/limits/cpu_meter.hpp"
 #include "supervise/limits/process_table.hpp"
 
 namespace sandtrap {

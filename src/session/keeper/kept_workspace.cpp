@@ -11,7 +11,7 @@
 #include "supervise/disk_layer.hpp"
 #include "sys/copy.hpp"
 #include "sys/file.hpp"
-#include "sys/reservation.hpp"
+#include "sys/pending_file.hpp"
 
 namespace sandtrap {
 namespace {

@@ -3,6 +3,7 @@
 
 #include <string>
 
+#include "base/text.hpp"
 #include "changes/layer.hpp"
 #include "session/store/info.hpp"
 #include "sys/pending_file.hpp"
@@ -61,6 +62,16 @@ class Session {
   HostPath path_;
   Fd directory_;
   SessionInfo info_;
+};
+
+/// What the host knows of a session's Python variables. It never opens the pickles.
+struct SavedVariables {
+  bool are_outdated = false;  ///< Code has run since they were saved.
+  Strings left_out;
+
+  static SavedVariables of(const Session& session);
+  /// Empty if all is well.
+  [[nodiscard]] Strings warnings() const;
 };
 
 }  // namespace sandtrap

@@ -9,6 +9,9 @@
 #include <string>
 #include <vector>
 
+#include <map>
+#include <span>
+#include <utility>
 #include "base/units.hpp"
 #include "sys/fd.hpp"
 
@@ -74,5 +77,20 @@ class ProcessTable {
   pid_t root_;
   std::set<pid_t> left_out_;
 };
+
+/// The CPU time of a tree of processes, from samples. It never overestimates.
+class CpuMeter {
+ public:
+  Duration measure(std::span<const ProcessSample> processes);
+
+ private:
+  using ProcessId = std::pair<pid_t, Duration>;  ///< With the time at which it started.
+
+  std::map<ProcessId, Duration> last_seen_;
+  Duration of_the_departed_{};
+};
+
+/// How long `left` lasts at the least, with every processor busy.
+Duration time_to_use(Duration left);
 
 }  // namespace sandtrap

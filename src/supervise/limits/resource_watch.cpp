@@ -3,7 +3,7 @@
 #include <sys/vfs.h>
 
 #include "confine/limits.hpp"
-#include "sys/priority_boost.hpp"
+#include "sys/process.hpp"
 
 namespace sandtrap {
 namespace {

@@ -6,9 +6,9 @@
 #include "base/pinned.hpp"
 #include "plan/sandbox_plan.hpp"
 #include "supervise/limits/cgroup.hpp"
-#include "supervise/limits/cpu_meter.hpp"
 #include "supervise/limits/disk_meter.hpp"
 #include "supervise/limits/memory_meter.hpp"
+#include "supervise/limits/process_table.hpp"
 #include "supervise/outcome.hpp"
 #include "sys/poller.hpp"
 

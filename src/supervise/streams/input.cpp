@@ -6,7 +6,7 @@
 #include "supervise/streams/relay.hpp"
 #include "sys/file.hpp"
 #include "sys/mount.hpp"
-#include "sys/shared_child.hpp"
+#include "sys/process.hpp"
 
 namespace sandtrap {
 namespace {

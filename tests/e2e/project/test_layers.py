@@ -70,7 +70,8 @@ def test_only_the_command_line_includes_the_console():
 # All that survey/ and git/ may use of sys/ and the C library. Add only what changes nothing.
 READS_ONLY = re.compile(
     r"""sys::(conclusively|exists|expand_wildcards|list_directory|list_entries|means_absent
-        |read_if_regular|read_link|resolve|resolve_beneath|status_at|DirectoryEntry|LookupWatch)
+        |read_if_regular|read_link|resolve|resolve_beneath|status_at|DirectoryEntry|LookupWatch
+        |kPivotRoot)
     |::(access|getcwd|gete[ug]id|secure_getenv|sysinfo|uname|is[a-z]+|compress\w*|uncompress2
         |crc32_z|SHA1Data)""",
     re.VERBOSE,
