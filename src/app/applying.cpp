@@ -71,10 +71,7 @@ Result<> conclude_session(const Caller& caller, const Session& session, const St
     if (auto made = sys::Trash::create(session.path().parent())) deferred.emplace(std::move(*made));
   }
   sys::Trash* const trash = deferred ? &*deferred : nullptr;
-  const auto remove = [&]() -> Result<> {
-    return TRY(Registry::locate(caller)).remove(session, trash);
-  };
-  if (is_spent(session, paths, review)) return remove();
+  if (is_spent(session, paths, review)) return remove_session(session, trash);
   auto stored = tidy_session(session, review.layers, trash);
   if (!stored && !sys::is_for_lack_of_room(stored.error())) return stored;
   if (!stored) {
@@ -84,7 +81,9 @@ Result<> conclude_session(const Caller& caller, const Session& session, const St
   close_journals(review.layers, session.fd());
   if (paths.empty() || !session.info().is_automatic) return {};
   const Review rest = TRY(Review::of(caller, session, {}));
-  return count_listed(rest.layers) == 0 && is_spent(session, {}, rest) ? remove() : Result<>();
+  return count_listed(rest.layers) == 0 && is_spent(session, {}, rest)
+             ? remove_session(session, trash)
+             : Result<>();
 }
 
 Result<ScannedLayers> scan_entry(const Caller& caller, const UndoEntry& entry,

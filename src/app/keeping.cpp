@@ -18,17 +18,18 @@ constexpr const char* kMakeRoom =
 
 /// Nothing if it is plain at once that the command wrote nothing there.
 Result<std::optional<Layer>> open_written_layer(const PreparedRun& run, const Tree& tree,
-                                                int scratch) {
-  const auto manifest_of_copy = TRY(sys::read_if_present(scratch, tree.name + kManifestOfCopy));
+                                                int scratch_directory) {
+  const auto manifest_of_copy =
+      TRY(sys::read_if_present(scratch_directory, tree.name + kManifestOfCopy));
   std::string path = run.sandbox.disk ? (run.sandbox.disk->directory / tree.name).str() : tree.name;
   if (manifest_of_copy) path = tree.name + kCopy;
-  if (const auto names = sys::list_directory(scratch, path, 1);
+  if (const auto names = sys::list_directory(scratch_directory, path, 1);
       !manifest_of_copy && names && names->empty()) {
     return std::optional<Layer>();
   }
   gain_access_to_own_files();
   Layer layer = Layer::of(tree);
-  layer.files = TRY(sys::open_at(scratch, path, sys::kOpenDirectory));
+  layer.files = TRY(sys::open_at(scratch_directory, path, sys::kOpenDirectory));
   layer.host = TRY(tree.open_host());
   if (manifest_of_copy) layer.manifest = TRY(sys::Manifest::parse(*manifest_of_copy));
   return std::optional(std::move(layer));

@@ -148,8 +148,8 @@ Result<Strings> discard_kept_runs(const Caller& caller, const Notify& warn) {
   const auto registry = Registry::locate(caller);
   if (!registry) return Strings();
   registry->remove_abandoned();
-  TRY(registry->read_each(kept.names, [&](const std::string&, const Result<Session>& session) {
-    return session ? registry->remove(*session) : Failure(session.error());
+  TRY(registry->read_each(kept.names, [](const std::string&, const Result<Session>& session) {
+    return session ? remove_session(*session) : Failure(session.error());
   }));
   const std::vector<PrunedRun> told = TRY(pruned_here(caller, *registry));
   TRY(PruneLog(*registry).trim([&](const PrunedRun& run) {

@@ -104,7 +104,7 @@ Result<PlannedRun> plan_like_keeper(const Caller& caller, const Session& session
                                    : TRY(planned_packages(TRY(plan_for_packages(caller, info))));
   }
   if (running == nullptr) {
-    TRY(provide_cgroup(policy, facts, Lifetime::session));
+    std::ignore = TRY(provide_cgroup(policy, facts, Lifetime::session));
   } else {
     policy.workspace_mode = running->workspace.mode;
     if (const auto& cgroup = running->limits.cgroup)

@@ -31,9 +31,9 @@ const Value* Value::find(std::string_view key) const {
 }
 
 const Value& Value::at(std::string_view key) const {
-  static const Value kNull;
+  static const Value null;
   const Value* member = find(key);
-  return member == nullptr ? kNull : *member;
+  return member == nullptr ? null : *member;
 }
 
 std::optional<long double> Value::number() const {

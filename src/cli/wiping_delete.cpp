@@ -9,7 +9,7 @@
 // NOLINTNEXTLINE(cert-dcl54-cpp,misc-new-delete-overloads): the library's operator new is malloc
 void operator delete(void* block) noexcept {
   if (block != nullptr) ::explicit_bzero(block, ::malloc_usable_size(block));
-  std::free(block);
+  std::free(block);  // NOLINT(clang-analyzer-unix.MismatchedDeallocator)
 }
 
 void operator delete(void* block, std::size_t /*size*/) noexcept { operator delete(block); }

@@ -51,6 +51,11 @@ std::optional<IndexEntry> take_index_entry(ByteReader& reader, std::uint32_t ver
   return entry;
 }
 
+/// A capital marks an extension that a reader may skip.
+bool can_be_read_with_extension(std::string_view name) {
+  return (name >= "A" && name < "[") || name == "link" || name == "sdir";
+}
+
 std::optional<IndexFile> parse_index_file(std::string_view bytes, Hash hash) {
   if (bytes.size() < size_of(hash)) return std::nullopt;
   const std::string_view content = bytes.substr(0, bytes.size() - size_of(hash));
@@ -75,8 +80,7 @@ std::optional<IndexFile> parse_index_file(std::string_view bytes, Hash hash) {
   while (!reader.at_end()) {
     const std::string_view name = reader.bytes(4);
     const std::string_view data = reader.counted(4);
-    const bool is_optional = name >= "A" && name < "[";
-    if (!is_optional && name != "link" && name != "sdir") return std::nullopt;
+    if (!can_be_read_with_extension(name)) return std::nullopt;
     if (name == "link") file.link = data;
   }
   return reader.ran_out() ? std::nullopt : std::optional(std::move(file));
@@ -95,7 +99,7 @@ std::optional<std::vector<std::size_t>> take_bitmap(ByteReader& reader, std::siz
     }
   };
   while (!words.at_end()) {
-    const std::uint64_t marker = words.number<std::uint64_t>(8);
+    const auto marker = words.number<std::uint64_t>(8);
     const std::uint64_t repeats = marker >> 1U & UINT32_MAX;
     const std::uint64_t literals = marker >> 33U;
     if (position + 64 * (repeats + literals) > limit + 64) return std::nullopt;

@@ -69,9 +69,11 @@ class RefStore {
 
   Result<> check_name(const std::string& name) const;
   Result<> check_room_for(const std::string& name, const Refs& refs) const;
-  Result<FileUpdates> loose_updates(const Refs& refs, const std::map<std::string, Log>& logs) const;
-  Result<FileUpdates> table_updates(const Refs& refs, const std::map<std::string, Log>& logs,
-                                    const PeeledTags& peeled_elsewhere) const;
+  [[nodiscard]] Result<FileUpdates> loose_updates(const Refs& refs,
+                                                  const std::map<std::string, Log>& logs) const;
+  [[nodiscard]] Result<FileUpdates> table_updates(const Refs& refs,
+                                                  const std::map<std::string, Log>& logs,
+                                                  const PeeledTags& peeled_elsewhere) const;
 
   Files directory_;
   Format format_;

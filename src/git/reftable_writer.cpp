@@ -1,5 +1,6 @@
 // The tables are unaligned: no block is padded, and a section of several blocks has an index.
 #include <zlib.h>
+#include <ranges>
 
 #include <span>
 #include <vector>
@@ -138,9 +139,8 @@ Result<std::string> write_reftable(const Reftable& table, Hash hash) {
   for (const auto& [name, ref] : table.refs) refs.push_back(ref_record(name, ref));
   std::vector<TableRecord> logs;
   for (const auto& [name, entries] : table.logs) {
-    for (auto newest = entries.crbegin(); newest != entries.crend(); ++newest) {
-      logs.push_back(log_record(name, newest->first, newest->second));
-    }
+    for (const auto& [update, entry] : std::views::reverse(entries))
+      logs.push_back(log_record(name, update, entry));
   }
   const bool is_sha1 = hash == Hash::sha1;
   TableWriter writer("REFT" + big_endian(is_sha1 ? 1 : 2, 1) + big_endian(0, 3) +

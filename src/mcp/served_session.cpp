@@ -61,9 +61,10 @@ Result<Strings> flags_for_commands(const SessionRun& run, const PolicyRequest& r
 
 std::string network_in_words(const Policy& policy) {
   if (policy.network == NetworkMode::host) return "the host's";
-  Strings hosts;
-  for (const auto& rule : policy.network_rules.allow) hosts.push_back(to_text(rule));
-  return hosts.empty() ? "none" : "only " + join(hosts, ", ");
+  const auto& hosts = policy.network_rules.allow;
+  return hosts.empty()
+             ? "none"
+             : "only " + join(hosts, ", ", [](const auto& rule) { return to_text(rule); });
 }
 
 }  // namespace

@@ -45,9 +45,11 @@ std::string file_url(const HostPath& path) {
 void merge_member(Value::Table& table, const std::string& key, const Value& value) {
   const auto found = std::ranges::find(table, key, &Member::key);
   if (found == table.end()) return table.push_back({key, value});
-  if (auto* items = found->value.as<Value::List>(); items && value.as<Value::List>())
+  if (auto* items = found->value.as<Value::List>();
+      items != nullptr && value.as<Value::List>() != nullptr)
     std::ranges::copy(*value.as<Value::List>(), std::back_inserter(*items));
-  if (auto* inner = found->value.as<Value::Table>(); inner && value.as<Value::Table>()) {
+  if (auto* inner = found->value.as<Value::Table>();
+      inner != nullptr && value.as<Value::Table>() != nullptr) {
     for (const Member& member : *value.as<Value::Table>())
       merge_member(*inner, member.key, member.value);
   }
@@ -344,7 +346,7 @@ std::string without_tokens(std::string_view urls) {
     if (host == std::string::npos || url.starts_with(kFileScheme)) continue;
     const std::size_t path = url.find_first_of("/?#", host + kAfterScheme.size());
     if (path != std::string::npos && !matches_any_of(url.substr(path), "/ /simple /simple/"))
-      url.replace(path, std::string::npos, "/...");
+      url = url.substr(0, path) + "/...";
   }
   return join(shown, " ");
 }

@@ -124,7 +124,7 @@ struct PipFiles {
 
 /// sys.prefix of the pip that the caller would run.
 HostPath pip_prefix(const Caller& caller, const HostPath& python) {
-  const HostPath first = caller.find_on_path("python3").value_or(python).parent().parent();
+  HostPath first = caller.find_on_path("python3").value_or(python).parent().parent();
   if (sys::exists(first / "pyvenv.cfg")) return first;
   return caller.environment.path("VIRTUAL_ENV").value_or(python.parent().parent());
 }

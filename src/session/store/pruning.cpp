@@ -82,7 +82,7 @@ class Pruner {
   Result<> remove_if_ownerless(const Session& session) {
     const auto& owner = session.info().owner;
     if (!owner || !owner->has_gone()) return {};
-    TRY(registry_.remove(session));
+    TRY(remove_session(session));
     report_.names.push_back(session.name());
     return {};
   }
@@ -121,7 +121,7 @@ class Pruner {
     // The record is written first, in case this process is killed. On a full disk it is written
     // after the removal, which makes room.
     const auto recorded = log_.append(run);
-    TRY(registry_.remove(session));
+    TRY(remove_session(session));
     report_.names.push_back(run.name);
     report_.runs.push_back(run);
     return recorded ? recorded : log_.append(run);

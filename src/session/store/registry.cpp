@@ -197,10 +197,10 @@ Result<Session> Registry::create(const std::string& name, SessionInfo info, cons
 Result<> Registry::remove(const std::string& name) const {
   // A creation that was killed may have left a draft that never got this name.
   remove_abandoned();
-  return remove(Session(name, path_ / name, TRY(open_directory(name)), {}));
+  return remove_session(Session(name, path_ / name, TRY(open_directory(name)), {}));
 }
 
-Result<> Registry::remove(const Session& session, sys::Trash* trash) const {
+Result<> remove_session(const Session& session, sys::Trash* trash) {
   // With this lock, nobody starts another keeper.
   TRY(sys::lock(session.fd(), true));
   if (!TRY(sys::is_still_at(session.fd(), session.path()))) return {};

@@ -50,10 +50,6 @@ class Registry {
   /// killed processes left.
   Result<> remove(const std::string& name) const;
 
-  /// The same for a session that is open, unless somebody else has removed it meanwhile.
-  /// With a `trash`, its files may outlast the call.
-  Result<> remove(const Session& session, sys::Trash* trash = nullptr) const;
-
   /// Removes what killed processes left.
   void remove_abandoned() const;
 
@@ -66,5 +62,9 @@ class Registry {
   HostPath path_;
   uid_t user_;
 };
+
+/// Stops its keeper and removes it, unless somebody else has. With a `trash`, its files may outlast
+/// the call.
+Result<> remove_session(const Session& session, sys::Trash* trash = nullptr);
 
 }  // namespace sandtrap

@@ -35,12 +35,12 @@ Result<Fd> open_state(const Caller& caller) {
               "point XDG_STATE_HOME at a directory of yours");
 }
 
-Result<Fd> open_or_create_log(int state, const std::string& name) {
+Result<Fd> open_or_create_log(int state_directory, const std::string& name) {
   for (const std::string& path : {std::string(kUndoDirectory), name}) {
-    if (::mkdirat(state, path.c_str(), S_IRWXU) != 0 && errno != EEXIST)
+    if (::mkdirat(state_directory, path.c_str(), S_IRWXU) != 0 && errno != EEXIST)
       return fail_with_errno(errno, "create " + path, ErrorCode::io_error);
   }
-  return sys::open_at(state, name, sys::kOpenDirectory);
+  return sys::open_at(state_directory, name, sys::kOpenDirectory);
 }
 
 Result<> lock_or_wait(int fd, int kind, const std::function<void()>& on_wait) {
