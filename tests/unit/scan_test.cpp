@@ -10,18 +10,19 @@ namespace {
     return;                                                   \
   }
 
-const std::string kFirstCommit(40, '1');
-const std::string kSecondCommit(40, '2');
-const std::string kThirdCommit(40, '3');
+std::string commit_named(char digit) {
+  std::string name(40, digit);
+  return name;
+}
 
 void add_repository(const LayerFixture& both) {
   both.on_host(".git/HEAD", "ref: refs/heads/main\n");
   both.on_host(".git/objects/11/11");
-  both.on_host(".git/refs/heads/main", kFirstCommit + '\n');
+  both.on_host(".git/refs/heads/main", commit_named('1') + '\n');
 }
 
 void pack_refs_on_host(const LayerFixture& both) {
-  both.on_host(".git/packed-refs", kFirstCommit + " refs/heads/main\n");
+  both.on_host(".git/packed-refs", commit_named('1') + " refs/heads/main\n");
   REQUIRE(::unlink(both.at("host/.git/refs/heads/main").c_str()) == 0);
 }
 
@@ -124,11 +125,11 @@ TEST_CASE("a ref conflicts only if the host moved it, however it is stored") {
   LayerFixture both;
   add_repository(both);
   both.start_command();
-  both.inside(".git/refs/heads/main", kSecondCommit + '\n');
+  both.inside(".git/refs/heads/main", commit_named('2') + '\n');
   both.end_command();
   pack_refs_on_host(both);
   CHECK(both.changes() == Strings{"added .git/refs/heads/main"});
-  both.on_host(".git/refs/heads/main", kThirdCommit + '\n');
+  both.on_host(".git/refs/heads/main", commit_named('3') + '\n');
   CHECK(both.changes() == Strings{"modified .git/refs/heads/main conflict"});
 }
 
@@ -136,7 +137,7 @@ TEST_CASE("packing refs and pruning objects inside is no change") {
   LayerFixture both;
   add_repository(both);
   both.start_command();
-  both.inside(".git/packed-refs", kFirstCommit + " refs/heads/main\n");
+  both.inside(".git/packed-refs", commit_named('1') + " refs/heads/main\n");
   both.delete_inside(".git/refs/heads/main");
   both.delete_inside(".git/objects/11");
   both.inside(".git/objects/info/packs");
