@@ -19,6 +19,30 @@ Result<bool> is_locked_by_git(const Layer& layer, const Change& change) {
   return TRY(status_beneath(layer.host.get(), change.path + ".lock")).has_value();
 }
 
+struct Obstacles {
+  Strings locks;
+  Strings blocked;
+  Strings conflicts;
+  Strings objections;
+};
+
+Result<Obstacles> find_obstacles(const ScannedLayers& layers, int journals) {
+  Obstacles found;
+  for (const ScannedLayer& each : layers) {
+    const auto interrupted = TRY(Journal::load(journals, each.layer.tree));
+    for (const Change& change : each.scan.changes) {
+      const std::string path = each.shown_path(change.path);
+      if (TRY(is_locked_by_git(each.layer, change))) found.locks.push_back(path + ".lock");
+      if (change.is_blocked) found.blocked.push_back(path);
+      if (interrupted && interrupted->covers(change)) continue;
+      if (change.conflicts) found.conflicts.push_back(with_detail(path, change.conflict_detail));
+      if (!change.objection.empty())
+        found.objections.push_back(with_detail(path, change.objection));
+    }
+  }
+  return found;
+}
+
 }  // namespace
 
 std::string enumerate(const Strings& items) {
@@ -46,21 +70,7 @@ Result<> recover(const Layer& layer, int journals) {
 }
 
 Result<> check_allowed(const ScannedLayers& layers, int journals, ApplyOptions options) {
-  Strings locks;
-  Strings blocked;
-  Strings conflicts;
-  Strings objections;
-  for (const ScannedLayer& each : layers) {
-    const auto interrupted = TRY(Journal::load(journals, each.layer.tree));
-    for (const Change& change : each.scan.changes) {
-      const std::string path = each.shown_path(change.path);
-      if (TRY(is_locked_by_git(each.layer, change))) locks.push_back(path + ".lock");
-      if (change.is_blocked) blocked.push_back(path);
-      if (interrupted && interrupted->covers(change)) continue;
-      if (change.conflicts) conflicts.push_back(with_detail(path, change.conflict_detail));
-      if (!change.objection.empty()) objections.push_back(with_detail(path, change.objection));
-    }
-  }
+  auto [locks, blocked, conflicts, objections] = TRY(find_obstacles(layers, journals));
   conflicts.erase(std::unique(conflicts.begin(), conflicts.end()), conflicts.end());
   if (!locks.empty()) {
     return fail(ErrorCode::conflict,
