@@ -4,7 +4,6 @@
 #include <xxhash.h>
 
 #include <array>
-#include <cstdint>
 
 namespace sandtrap {
 

@@ -8,7 +8,6 @@
 #include <tuple>
 
 #include <sched.h>
-#include <sys/resource.h>
 #include <array>
 #include <memory>
 #include "sys/file.hpp"

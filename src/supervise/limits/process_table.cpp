@@ -3,7 +3,6 @@
 #include <sys/syscall.h>
 
 #include <algorithm>
-#include <map>
 
 #include <thread>
 #include "survey/kernel_text.hpp"
