@@ -2,31 +2,34 @@
 
 A new Python process forgets the signals that it caught before its fork hooks ran. A pool that is
 terminated at once would then wait for ever. So signals are held until the child can die of them.
+
+The hooks call the C library directly. A Python function, or signal.pthread_sigmask, would run the
+code's signal handlers, and Python discards what is raised in a hook.
 """
 
+import ctypes
 import os
 import signal
-from _thread import get_ident, start_new_thread
+from _thread import _local
 from collections.abc import Iterable
-from types import FrameType
+from functools import partial
 
-# By thread. A signal that the code itself had blocked is not among them.
-held: dict[int, set[int]] = {}
-
-
-def hold_signals(numbers: Iterable[int]) -> None:
-    wanted = set(numbers)
-    held[get_ident()] = wanted - set(signal.pthread_sigmask(signal.SIG_BLOCK, wanted))
+SIGNAL_SET_BYTES = 128
 
 
-def release_signals() -> None:
-    signal.pthread_sigmask(signal.SIG_UNBLOCK, held.pop(get_ident(), ()))
+class MaskOfThread(_local):
+    """A sigset_t for each thread, which ctypes takes as an argument."""
+
+    def __init__(self) -> None:
+        self._as_parameter_ = ctypes.create_string_buffer(SIGNAL_SET_BYTES)
 
 
-def postpone_if_in_hook(number: int, frame: "FrameType | None") -> bool:
-    """Python ignores what a fork hook raises, so the signal is sent again a moment later."""
-    while frame is not None and frame.f_globals is not globals():
-        frame = frame.f_back
-    if frame is not None:
-        start_new_thread(os.kill, (os.getpid(), number))
-    return frame is not None
+def hold_during_forks(numbers: Iterable[int]) -> None:
+    """The child's hooks that are registered by now run before the signals are released."""
+    libc = ctypes.PyDLL(None)
+    held, usual = ctypes.create_string_buffer(SIGNAL_SET_BYTES), MaskOfThread()
+    for number in numbers:
+        libc.sigaddset(held, int(number))
+    hold = partial(libc.pthread_sigmask, int(signal.SIG_BLOCK), held, usual)
+    release = partial(libc.pthread_sigmask, int(signal.SIG_SETMASK), usual, None)
+    os.register_at_fork(before=hold, after_in_parent=release, after_in_child=release)

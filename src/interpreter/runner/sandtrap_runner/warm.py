@@ -1,20 +1,20 @@
 """One call in an interpreter that was running before it."""
 
+import contextlib
 import os
 import signal
-from functools import partial
+import sys
+from _thread import start_new_thread
 
 # By name, since the code may leave a mock in their modules.
-from os import getpid
+from os import getpid, kill
 from resource import RUSAGE_CHILDREN, RUSAGE_SELF, getrusage, struct_rusage
 from time import process_time_ns
-from types import FrameType
 
 # Loaded now, so that no call waits for them.
 from . import aside, brief, report, reprs, rewriting, ticks, tracebacks, typed, values  # noqa: F401
 from .counting import accounts
 from .execution import Execution
-from .forking import hold_signals, postpone_if_in_hook, release_signals
 from .installed import SiteDirectories
 from .keeper import Keeper
 from .request import Request, read_all
@@ -32,8 +32,18 @@ class Interrupted(KeyboardInterrupt):
     __module__ = "builtins"  # So that a traceback gives the bare name.
 
     def __init__(self, number: int) -> None:
+        self.number = number
         self.signal = signal.SIGKILL if number == STOP_SIGNAL else signal.Signals(number)
         super().__init__("the call was ended" if number == STOP_SIGNAL else self.signal.name)
+
+
+def repeat_discarded_interruption(discarded: "sys.UnraisableHookArgs") -> None:
+    """Python discards what a finaliser or a fork hook raises, and the call would go on."""
+    if isinstance(discarded.exc_value, Interrupted):
+        # From a thread, or it would be raised and discarded here.
+        start_new_thread(kill, (getpid(), discarded.exc_value.number))
+    else:
+        sys.__unraisablehook__(discarded)
 
 
 def nanoseconds_in(used: struct_rusage) -> int:
@@ -69,11 +79,13 @@ class WarmInterpreter:
         for number in ENDING_SIGNALS:
             signal.signal(number, self.interrupt)
         signal.signal(STOP_SIGNAL, self.interrupt)
-        os.register_at_fork(
-            before=partial(hold_signals, ENDING_SIGNALS[1:]),
-            after_in_parent=release_signals,
-            after_in_child=self.restore_signals,
-        )
+        sys.unraisablehook = repeat_discarded_interruption
+        os.register_at_fork(after_in_child=self.restore_signals)
+        # Not every build of Python has ctypes.
+        with contextlib.suppress(ImportError, OSError):
+            from .forking import hold_during_forks
+
+            hold_during_forks(ENDING_SIGNALS[1:])
 
     def name_of_code(self) -> str:
         return "<code>"
@@ -84,9 +96,7 @@ class WarmInterpreter:
     def after(self, execution: Execution) -> None:
         pass
 
-    def interrupt(self, number: int, frame: "FrameType | None") -> None:
-        if postpone_if_in_hook(number, frame):
-            return
+    def interrupt(self, number: int, frame: object) -> None:
         if self.is_running and self.execution is not None:
             self.execution.is_cut_short = True
             raise KeyboardInterrupt() if number == signal.SIGINT else Interrupted(number)
@@ -96,7 +106,6 @@ class WarmInterpreter:
         for number in ENDING_SIGNALS[1:] if self.is_running else ():
             if signal.getsignal(number) == self.interrupt:
                 signal.signal(number, signal.SIG_DFL)
-        release_signals()
 
     def run(self, execution: Execution) -> "BaseException | None":
         accounts.begin_call()
