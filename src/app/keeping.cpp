@@ -18,8 +18,17 @@
 namespace sandtrap {
 namespace {
 
-constexpr const char* kMakeRoom =
-    "make room in the state directory, or point XDG_STATE_HOME elsewhere";
+/// Empty where the state directory is not at fault.
+std::string hint_for_saving(const Error& error) {
+  const auto or_go_elsewhere = [](std::string_view remedy) {
+    return formatted("{}, or point XDG_STATE_HOME elsewhere", remedy);
+  };
+  if (!error.hint.empty()) return error.hint;
+  if (sys::is_for_lack_of_room(error)) return or_go_elsewhere("make room in the state directory");
+  if (error.errno_value == EROFS || error.errno_value == EACCES)
+    return or_go_elsewhere("make the state directory writable");
+  return {};
+}
 
 /// In the scratch directory, or absolute.
 std::string path_of_layer(const PreparedRun& run, const Tree& tree) {
@@ -130,8 +139,9 @@ class ChangeKeeper {
     const std::string& name = chain.session().name();
     auto added = chain.add(written, info(), [this](Bytes more) { return watch_.advance(more); });
     if (!added && !watch_.was_abandoned()) {
-      added.error().hint = formatted("the earlier runs' changes are still kept as {}; {}", name,
-                                     added.error().hint.empty() ? kMakeRoom : added.error().hint);
+      const std::string remedy = hint_for_saving(added.error());
+      added.error().hint = formatted("the earlier runs' changes are still kept as {}{}{}", name,
+                                     remedy.empty() ? "" : "; ", remedy);
     }
     const auto [clashes, count, omissions] = TRY(std::move(added));
     if (!clashes.empty()) {
@@ -224,17 +234,20 @@ class ChangeKeeper {
       info_->unsaved.push_back({scanned.shown_path(path), reason});
   }
 
-  Failure nothing_was_saved() {
+  Failure nothing_was_saved(int errno_value = 0) {
     for (const Omission& omission : info_->unsaved) outcome_.unsaved.push_back(omission.path);
     const Omission& first = info_->unsaved.front();
-    return fail(ErrorCode::io_error, formatted("{}: {}", enumerate(outcome_.unsaved), first.reason),
-                outcome_.changed == 0
-                    ? formatted("{}; name what is not wanted in workspace.ignore", first.reason)
-                    : kMakeRoom);
+    return Failure(
+        Error(ErrorCode::io_error, formatted("{}: {}", enumerate(outcome_.unsaved), first.reason),
+              outcome_.changed == 0
+                  ? formatted("{}; name what is not wanted in workspace.ignore", first.reason)
+                  : "",
+              errno_value));
   }
 
   Result<> save(const Session& draft, SessionInfo& info) {
     std::size_t count = 0;
+    int errno_value = 0;
     for (const ScannedLayer& each : layers_) {
       TRY(draft.ensure_layer(each.layer.tree));
       std::optional room(TRY(sys::reserve_room(draft.fd(), each.layer.size_of_records())));
@@ -246,8 +259,9 @@ class ChangeKeeper {
       note(each, saved.omissions);
       info.size.count += saved.size.count;
       count += saved.count;
+      if (errno_value == 0) errno_value = saved.errno_value;
     }
-    if (count == 0) return nothing_was_saved();
+    if (count == 0) return nothing_was_saved(errno_value);
     outcome_.changed = count;
     info.unsaved = info_->unsaved;
     return {};
@@ -352,7 +366,7 @@ void settle_changes(const PreparedRun& run, const RunStart& start, sys::SignalQu
   watch.conclude();
   if (!kept) {
     kept.error().code = ErrorCode::io_error;
-    if (kept.error().hint.empty()) kept.error().hint = kMakeRoom;
+    kept.error().hint = hint_for_saving(kept.error());
     outcome.error =
         within("the command's changes could not be saved, and are lost", kept.error()).value();
     return;

@@ -108,9 +108,10 @@ class HostWriter {
   Result<> write(Staged& staged) {
     const Change& change = *staged.change;
     const int directory = TRY(deepest_existing_parent(change.path));
-    const int file =
-        staged.file.emplace(TRY(sys::PendingFile::create(directory, 0, next_temporary_name())))
-            .fd();
+    auto pending = sys::PendingFile::create(directory, 0, next_temporary_name());
+    // That error is about a temporary name, which would mean nothing to the reader.
+    if (!pending) return fail_with_errno(pending.error().errno_value, "write to its directory");
+    const int file = staged.file.emplace(std::move(*pending)).fd();
     TRY(change.content ? sys::write_all(file, *change.content) : copy_from_layer(change, file));
     set_owner(change, directory, file, "");
     TRY(checked(::fchmod(file, change.after->st_mode & ACCESSPERMS), "set the mode"));

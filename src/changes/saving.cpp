@@ -54,7 +54,7 @@ class LayerSaver {
   void save(const Change& change) {
     // Without all of their objects, refs and an index would damage the host's repository.
     if (change.is_git_data() && is_incomplete(change.git_directory())) return;
-    if (const auto copied = copy(change); !copied) return omit(change, copied.error().message);
+    if (const auto copied = copy(change); !copied) return omit(change, copied.error());
     if (change.is_listed) ++saved_.count;
   }
 
@@ -65,13 +65,14 @@ class LayerSaver {
     return {};
   }
 
-  void omit(const Change& change, const std::string& reason) {
+  void omit(const Change& change, const Error& error) {
+    if (saved_.errno_value == 0) saved_.errno_value = error.errno_value;
     // A record without a file would be a deletion.
     saved_.layer.manifest.erase_tree(change.path);
     const std::string path =
         change.is_git_data() ? repository_around(source_, change) : change.path;
     if (change.is_git_data()) incomplete_.insert(path);
-    if (change.is_listed) saved_.omissions.push_back({path, reason});
+    if (change.is_listed) saved_.omissions.push_back({path, error.message});
   }
 
   void record(std::string path) {

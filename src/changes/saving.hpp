@@ -10,6 +10,7 @@ struct Saved {
   std::size_t count = 0;  ///< Of the listed changes that it has.
   Bytes size;
   std::vector<Omission> omissions;
+  int errno_value = 0;  ///< Of the first path that could not be copied.
 };
 
 /// Copies the changes of `source` into the empty directory `target`, as plain files that any file

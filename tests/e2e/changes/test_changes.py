@@ -11,7 +11,7 @@ import pytest
 
 from harness.caller import finish
 from harness.files import contents
-from harness.isolation import UNDER_LANDLOCK
+from harness.isolation import UNDER_LANDLOCK, only_under_landlock
 from harness.review import (
     apply,
     changes,
@@ -337,6 +337,24 @@ class TestFaults:
         assert outcome.lines[:3] == ["125", "a", "old"]
         assert "No space left" in outcome.stderr
         assert "2 files changed" in outcome.lines[-1]
+
+    @only_under_landlock
+    @pytest.mark.only_as("unprivileged")
+    def test_read_only_directory_stops_apply_until_it_is_writable(self, caller):
+        directory = caller.mkdir("closed")
+        directory.chmod(0o555)
+        caller.sh("chmod u+w closed; echo new > closed/file; chmod u-w closed")
+        assert "closed/file: cannot write to its directory" in caller.sandtrap("apply").complaint()
+        directory.chmod(0o755)
+        assert caller.sandtrap("apply").status == 0
+        assert (directory / "file").read_text() == "new\n"
+
+    def test_state_directory_is_not_blamed_for_a_limit_on_file_size(self, caller):
+        write = "ulimit -f unlimited; head -c 1M /dev/zero > large"
+        run = f"ulimit -Sf 100; exec sandtrap run --json -- sh -c '{write}'"
+        error = caller.host_sh(run).json["error"]
+        assert "File too large" in error["message"]
+        assert "XDG_STATE_HOME" not in (error["hint"] or "")
 
     def test_without_a_state_directory_a_run_goes_on_only_if_changes_is_unset(self, caller):
         caller.env["XDG_STATE_HOME"] = str(caller.write(caller.elsewhere / "file"))
