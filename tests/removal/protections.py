@@ -398,7 +398,7 @@ PROTECTIONS = [
         "if (REMOVED) return std::string(value); @",
     ),
     false(
-        "e2e/isolation/test_explain.py::TestProfileIsOnlyAProposal::test_secrets_the_home_directory_and_writes_are_comments[unprivileged]",
+        "e2e/isolation/test_save_profile.py::TestProfileIsOnlyAProposal::test_secrets_the_home_directory_and_writes_are_comments[unprivileged]",
         "app/proposed_profile.cpp",
         "!risk.empty()",
     ),

@@ -1,4 +1,4 @@
-"""Real tools under --save-profile. The quicker cases are in e2e/isolation/test_explain.py."""
+"""Real tools under --save-profile. The quicker cases are in e2e/isolation/test_save_profile.py."""
 
 import json
 

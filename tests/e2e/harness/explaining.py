@@ -1,6 +1,7 @@
-"""Following --save-profile from round to round, as a user would."""
+"""Running into walls under --save-profile, and following its proposals as a user would."""
 
 import tomllib
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -28,3 +29,23 @@ def mend_by_proposals(caller: Caller, arguments: list[object], cause: str, **how
         if result["exit_code"] == 0:
             return
     raise AssertionError(f"{result['stderr']}\n{profile_of(caller).read_text()}")
+
+
+TRY_ALL = """
+import os, sys
+for mode, path in zip(sys.argv[1::2], sys.argv[2::2]):
+    try:
+        open(os.path.expanduser(path), mode).close()
+    except OSError:
+        pass
+sys.exit(1)
+"""
+
+
+def try_files(caller: Caller, *modes_and_paths: object, options: Iterable[object] = ()) -> Any:
+    save = ["--json", "--save-profile", profile_of(caller), *options]
+    return caller.run(*save, "--", "python3", "-Ic", TRY_ALL, *modes_and_paths).json
+
+
+def file_hints(result: Any) -> dict[str, str]:
+    return {each["target"]: each["hint"] for each in result["denied"] if each["kind"] == "file"}
