@@ -10,14 +10,16 @@ code's signal handlers, and Python discards what is raised in a hook.
 import ctypes
 import os
 import signal
-from _thread import _local
+
+# Not threading.local, whose module would add its own hooks to every fork.
+from _thread import _local  # type: ignore[attr-defined]
 from collections.abc import Iterable
 from functools import partial
 
 SIGNAL_SET_BYTES = 128
 
 
-class MaskOfThread(_local):
+class MaskOfThread(_local):  # type: ignore[misc]
     """A sigset_t for each thread, which ctypes takes as an argument."""
 
     def __init__(self) -> None:
