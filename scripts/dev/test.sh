@@ -124,7 +124,8 @@ test_arm64() {
     build_arm64
     emulator=$(recent_arm64_emulator)
     ninja -C build/arm64 tests/unit/unit-tests
-    "$emulator" build/arm64/tests/unit/unit-tests
+    # Without addresses of its own, the heap can meet QEMU's mappings, and glibc then aborts.
+    "$emulator" -R 16G build/arm64/tests/unit/unit-tests
 }
 
 test_fresh_debian() {
