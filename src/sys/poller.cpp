@@ -30,12 +30,14 @@ Result<> Poller::wait() {
   return {};
 }
 
-bool is_readable(int fd) {
+Result<bool> check_readable(int fd) {
   pollfd state{fd, POLLIN, 0};
   int ready = ::poll(&state, 1, 0);
   while (ready < 0 && (errno == EINTR || errno == ENOMEM)) ready = ::poll(&state, 1, 0);
-  return ready > 0;
+  return TRY(checked(ready, "poll a descriptor")) > 0;
 }
+
+bool is_readable(int fd) { return check_readable(fd).value_or(false); }
 
 bool becomes_readable(int fd, std::chrono::milliseconds timeout) {
   pollfd state{fd, POLLIN, 0};

@@ -34,6 +34,8 @@ class Poller {
   std::vector<std::pair<Instant, Handler>> timers_;
 };
 
+/// For a caller that would lose something by taking a failure for no.
+Result<bool> check_readable(int fd);
 bool is_readable(int fd);
 bool becomes_readable(int fd, std::chrono::milliseconds timeout);
 bool becomes_writable(int fd, std::chrono::milliseconds timeout);

@@ -76,7 +76,11 @@ void Relay::drain() {
 }
 
 void Relay::drain_some() {
-  if (left_to_drain_ > 0 && sys::is_readable(source_.get())) return read_some();
+  if (left_to_drain_ > 0) {
+    const Result<bool> has_more = sys::check_readable(source_.get());
+    if (has_more.value_or(false)) return read_some();
+    if (!has_more) error_ = has_more.error().errno_value;
+  }
   unfinished_ = sys::duplicate(source_.get()).value_or(Fd());
   end_of_source();
 }

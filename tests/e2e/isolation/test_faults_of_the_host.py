@@ -1,12 +1,14 @@
 """A host that is short of something: the run fails with status 125, or is confined as ever."""
 
 import os
+import platform
 import resource
 
 import pytest
 
 from harness.caller import finish, require
 from harness.faults import UNDER_A_TRACER
+from harness.isolation import UNDER_LANDLOCK
 from harness.network import allowing
 from harness.processes import survivors
 from harness.waiting import wait_until
@@ -136,6 +138,28 @@ def test_path_that_cannot_be_examined_is_not_taken_for_missing(caller, path, sta
     strace = ["strace", "-o/dev/null", "-P", path, "-e", "inject=newfstatat:error=EIO:when=1"]
     outcome = caller.host(*strace, caller.binary, "run", "--", "echo", "started", cwd=start)
     assert f"cannot examine {path}: Input/output error" in outcome.complaint()
+
+
+@pytest.mark.only_as("unprivileged")
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="elsewhere, poll is ppoll")
+@pytest.mark.skipif(UNDER_LANDLOCK, reason="it needs the order of calls that namespaces give")
+def test_output_that_a_failed_poll_leaves_behind_is_no_success(caller):
+    require("strace")
+    caller.env |= UNDER_A_TRACER
+    log, occurrence = caller.elsewhere / "calls", 1
+    # That is more than one pipe holds, and its reader starts only once init has been reaped.
+    writer = "sandtrap run -- head -c 100000 /dev/zero"
+    reader = f"until grep -qs WIFEXITED {log}; do sleep 0.01; done; cat >/dev/null"
+    # The number of polls until then varies, so each run aims by the run before it.
+    for _ in range(50):
+        log.unlink(missing_ok=True)
+        strace = f"strace -o{log} -e trace=poll,wait4 -e inject=poll:error=EPERM:when={occurrence}"
+        outcome = caller.host_sh(f"({strace} {writer} || echo $? >&2) | ({reader})")
+        before, _, after = log.read_text().partition("WIFEXITED")
+        if "INJECTED" in after:
+            break
+        occurrence = before.count("poll(") + 1
+    assert "Operation not permitted" in outcome.stderr and outcome.stderr.endswith("125\n")
 
 
 @pytest.mark.only_as("unprivileged")
