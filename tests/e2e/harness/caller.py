@@ -116,8 +116,12 @@ class Caller:
     def is_root(self) -> bool:
         return self.uid == 0
 
+    @property
+    def has_sanitizer(self) -> bool:
+        return b"__asan_init" in self.binary.read_bytes()
+
     def skip_under_sanitizer(self, because: str) -> None:
-        if b"__asan_init" in self.binary.read_bytes():
+        if self.has_sanitizer:
             pytest.skip(f"AddressSanitizer {because}")
 
     @property

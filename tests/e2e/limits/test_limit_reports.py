@@ -39,8 +39,9 @@ def test_memory_limit_names_the_largest_process_and_file(caller):
     assert outcome.status == 137
     assert named(outcome, "largest processes")[0] == r"hog\x1b[2J"
     assert named(outcome, "largest files") == [r"/dev/shm/a\nfile"]
-    # In a session, the file is no part of the command's own usage.
-    least = 64 if caller.kind is Kind.SINGLE else 40
+    # In a session, neither the file nor sandtrap's processes are part of the command's own usage.
+    own_processes = 16 if caller.has_sanitizer else 8
+    least = 64 if caller.kind is Kind.SINGLE else 64 - 16 - own_processes
     assert json.loads(result.read_text())["usage"]["peak_memory_bytes"] > least * MIB
 
 
