@@ -10,17 +10,10 @@ from typing import NoReturn
 from . import NAMESPACE
 from .counting import wait_for_threads
 from .execution import Execution
+from .libc import adopt_orphans
 from .warm import WarmInterpreter, nanoseconds_in, peak_bytes_in
 
 WAKING_SIGNALS = {signal.SIGCHLD, signal.SIGUSR1}
-PR_SET_CHILD_SUBREAPER = 36
-
-try:
-    import ctypes
-
-    prctl = ctypes.CDLL(None).prctl
-except ImportError:
-    prctl = None  # type: ignore[assignment]
 
 
 class Forker(WarmInterpreter):
@@ -40,9 +33,7 @@ class Forker(WarmInterpreter):
         try:
             signal.pthread_sigmask(signal.SIG_UNBLOCK, WAKING_SIGNALS)
             os.setpgid(0, 0)
-            if prctl is not None:
-                # So that a timeout finds what the code has detached.
-                prctl(PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1), None, None, None)
+            adopt_orphans()  # So that a timeout finds what the code has detached.
             _, call, descriptors = self.keeper.receive()
             os.kill(os.getppid(), signal.SIGUSR1)
             self.answer(call, descriptors)

@@ -1,6 +1,5 @@
 """One call in an interpreter that was running before it."""
 
-import contextlib
 import os
 import signal
 import sys
@@ -17,6 +16,7 @@ from .counting import accounts
 from .execution import Execution
 from .installed import SiteDirectories
 from .keeper import Keeper
+from .libc import hold_signals_during_forks
 from .request import Request, read_all
 from .search_path import own_directory
 from .surroundings import Surroundings
@@ -81,11 +81,7 @@ class WarmInterpreter:
         signal.signal(STOP_SIGNAL, self.interrupt)
         sys.unraisablehook = repeat_discarded_interruption
         os.register_at_fork(after_in_child=self.restore_signals)
-        # Not every build of Python has ctypes.
-        with contextlib.suppress(ImportError, OSError):
-            from .forking import hold_during_forks
-
-            hold_during_forks(ENDING_SIGNALS[1:])
+        hold_signals_during_forks(ENDING_SIGNALS[1:])
 
     def name_of_code(self) -> str:
         return "<code>"
