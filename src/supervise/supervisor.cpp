@@ -32,7 +32,7 @@ class Supervisor : SupervisedRun {
     std::erase_if(still_written, [](const Fd& output) { return !output; });
     sandbox.keep_reading(still_written);
     streams.conclude(outcome_);
-    if (terminal_ && terminal_->truncated()) outcome_.output[0].truncated = true;
+    if (terminal_) terminal_->conclude(outcome_);
     outcome_.denied = sandbox.denied();
     if (errors_go_to_terminal()) {
       outcome_.announced.resize(outcome_.announced.size() - terminal_->lines_held());

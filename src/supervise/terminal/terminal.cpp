@@ -290,6 +290,13 @@ void Terminal::wind_down() {
   output_.drain();
 }
 
+void Terminal::conclude(Outcome& outcome) const {
+  if (output_.truncated()) outcome.output[0].truncated = true;
+  // A terminal that has hung up is a reader that has left.
+  if (const auto reason = output_.error(); reason && !outcome.error && !outer_.has_hung_up())
+    outcome.error = fail_with_errno(*reason, "write to the terminal", ErrorCode::io_error).value();
+}
+
 void Terminal::hang_up() {
   // Closing the master hangs up the pty in turn.
   output_.abandon();

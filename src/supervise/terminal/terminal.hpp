@@ -13,6 +13,7 @@
 #include <string>
 
 #include "inside/messages.hpp"
+#include "supervise/outcome.hpp"
 #include "supervise/streams/relay.hpp"
 #include "supervise/terminal/outer_terminal.hpp"
 #include "supervise/terminal/screen.hpp"
@@ -56,7 +57,8 @@ class Terminal {
   void wind_down();
   [[nodiscard]] bool finished() const { return output_.finished(); }
   Fd take_unfinished() { return output_.take_unfinished(); }
-  [[nodiscard]] bool truncated() const { return output_.truncated(); }
+  /// Records what became of the output.
+  void conclude(Outcome& outcome) const;
 
  private:
   enum class Parking : std::uint8_t { no, requested, yes };

@@ -1,7 +1,9 @@
 """A host that is short of something: the run fails with status 125, or is confined as ever."""
 
+import contextlib
 import os
 import platform
+import re
 import resource
 
 import pytest
@@ -143,23 +145,32 @@ def test_path_that_cannot_be_examined_is_not_taken_for_missing(caller, path, sta
 @pytest.mark.only_as("unprivileged")
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="elsewhere, poll is ppoll")
 @pytest.mark.skipif(UNDER_LANDLOCK, reason="it needs the order of calls that namespaces give")
-def test_output_that_a_failed_poll_leaves_behind_is_no_success(caller):
+@pytest.mark.parametrize(
+    ("open_output", "size"), [(os.pipe, 100_000), (os.openpty, 16_000)], ids=["pipe", "terminal"]
+)
+def test_output_that_a_failed_poll_leaves_behind_is_no_success(caller, open_output, size):
     require("strace")
     caller.env |= UNDER_A_TRACER
     log, occurrence = caller.elsewhere / "calls", 1
-    # That is more than one pipe holds, and its reader starts only once init has been reaped.
-    writer = "sandtrap run -- head -c 100000 /dev/zero"
-    reader = f"until grep -qs WIFEXITED {log}; do sleep 0.01; done; cat >/dev/null"
+    # That is more than the output holds, and its reader starts only once init has been reaped.
+    writer = [caller.binary, "run", "--", "head", "-c", size, "/dev/zero"]
     # The number of polls until then varies, so each run aims by the run before it.
     for _ in range(50):
-        log.unlink(missing_ok=True)
-        strace = f"strace -o{log} -e trace=poll,wait4 -e inject=poll:error=EPERM:when={occurrence}"
-        outcome = caller.host_sh(f"({strace} {writer} || echo $? >&2) | ({reader})")
+        caller.write(log)
+        fault = f"inject=poll:error=EPERM:when={occurrence}"
+        reader, output = open_output()
+        strace = ["strace", "-o", log, "-e", "trace=poll,wait4", "-e", fault]
+        running = caller.start_on_host(*strace, *writer, stdout=output)
+        os.close(output)
+        wait_until(lambda: re.search("WIFEXITED|exited", log.read_text()), "init has ended")
+        with open(reader, "rb") as stream, contextlib.suppress(OSError):  # EIO ends a pty.
+            stream.read()
+        outcome = finish(running)
         before, _, after = log.read_text().partition("WIFEXITED")
         if "INJECTED" in after:
             break
         occurrence = before.count("poll(") + 1
-    assert "Operation not permitted" in outcome.stderr and outcome.stderr.endswith("125\n")
+    assert outcome.status == 125 and "Operation not permitted" in outcome.stderr
 
 
 @pytest.mark.only_as("unprivileged")
