@@ -77,6 +77,7 @@ class WarmInterpreter {
     sys::Channel leader;
     sys::Channel link;
     pid_t pid = 0;  ///< Inside the sandbox. Zero until it has started a call.
+    bool has_unheard_reports = false;
     std::function<void()> after_end = {};
   };
 
@@ -158,6 +159,7 @@ class WarmInterpreter {
     if (!process_) return;
     const auto report = sys::receive<python::Report>(process_->link);
     if (!report && report.error().errno_value == EBADMSG) return;
+    if (!report) process_->has_unheard_reports = true;
     if (!report || !*report) return process_->link.close();
     if (std::holds_alternative<python::Saved>(**report) && save_ == Save::under_way)
       save_ = Save::none;
@@ -188,8 +190,18 @@ class WarmInterpreter {
     return {};
   }
 
-  void hear_leader() {
+  /// False if the interpreter may have said more than was heard.
+  bool hear_last_words(const Process& process) {
     constexpr int kMostLastWords = 4096;
+    for (int heard = 0; heard < kMostLastWords; ++heard) {
+      const Result<bool> has_more = sys::check_readable(process.link.fd());
+      if (!has_more.value_or(false)) return has_more && !process.has_unheard_reports;
+      hear();
+    }
+    return false;
+  }
+
+  void hear_leader() {
     if (!process_) return;
     const report::Any report = sys::receive<report::Any>(process_->leader)
                                    .value_or(std::nullopt)
@@ -200,12 +212,11 @@ class WarmInterpreter {
     const auto* ended = std::get_if<report::Ended>(&report);
     if (error == nullptr && ended == nullptr) return;
 
-    for (int heard = 0; heard < kMostLastWords && sys::is_readable(process_->link.fd()); ++heard)
-      hear();
+    const bool has_heard_all = hear_last_words(*process_);
     for (const auto& [id, assigned] : assigned_) {
       if (error != nullptr) {
         assigned.call->fail(*error);
-      } else if (assigned.call->stage() == Stage::sent && process_->pid != 0 &&
+      } else if (assigned.call->stage() == Stage::sent && has_heard_all && process_->pid != 0 &&
                  !process_->after_end) {
         // The interpreter says "started" before it runs anything, so this code has not run.
         assigned.call->put_back();

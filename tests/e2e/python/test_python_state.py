@@ -312,3 +312,19 @@ def test_a_missing_python_is_named_when_its_start_fails_before_the_call_is_sent(
     script = 'PATH=$1 "$0" python -s slow -c 1; echo $?; "$0" session stop slow >/dev/null'
     outcome = caller.host(*slow_messages, "sh", "-c", script, caller.binary, caller.elsewhere)
     assert (outcome.stdout, "python3" in outcome.stderr) == ("127\n", True), outcome.stderr
+
+
+@pytest.mark.only_as("root")
+@pytest.mark.skipif(not processes.may_trace_any(), reason="tracing a keeper needs CAP_SYS_PTRACE")
+@pytest.mark.parametrize("occurrence", range(1, 6))
+def test_code_is_not_run_again_when_the_keeper_misses_a_message(caller, occurrence):
+    require("strace")
+    caller.env |= UNDER_A_TRACER
+    execute(caller, "pass", *S)
+    fault = f"inject=recvmsg:error=EIO:when={occurrence}"
+    tracer = caller.start_on_host("strace", "-o/dev/null", "-e", fault, "-p", *processes.keepers())
+    assert b"attached" in tracer.stderr.readline()
+    outcome = execute(caller, "import time; print('ran', flush=True); time.sleep(0.1)", *S)
+    tracer.terminate()
+    finish(tracer)
+    assert outcome.stdout == "ran\n" or (outcome.stdout == "" and outcome.status != 0)
