@@ -94,6 +94,7 @@ python_runner = files(
   'src/interpreter/runner/sandtrap_runner/fresh.py',
   'src/interpreter/runner/sandtrap_runner/install.py',
   'src/interpreter/runner/sandtrap_runner/installed.py',
+  'src/interpreter/runner/sandtrap_runner/interruption.py',
   'src/interpreter/runner/sandtrap_runner/keeper.py',
   'src/interpreter/runner/sandtrap_runner/lasting.py',
   'src/interpreter/runner/sandtrap_runner/libc.py',

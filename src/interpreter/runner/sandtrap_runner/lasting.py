@@ -2,15 +2,17 @@
 
 import contextlib
 import linecache
-import signal
 import sys
+
+# By name, since the code may leave a mock in their module.
+from signal import ITIMER_REAL, getitimer, setitimer
 from types import CodeType
 from typing import NoReturn
 
 from . import NAMESPACE, search_path, state, tracebacks
 from .execution import Execution
 from .project_modules import ProjectModules
-from .warm import STOP_SIGNAL, WarmInterpreter
+from .warm import WarmInterpreter
 
 
 class LastingInterpreter(WarmInterpreter):
@@ -27,7 +29,6 @@ class LastingInterpreter(WarmInterpreter):
         return f"<call {self.history.calls + 1}>"
 
     def before(self, execution: Execution) -> None:
-        signal.signal(STOP_SIGNAL, self.interrupt)
         if not self.is_restored:
             self.restore()
             if not execution.has_file:
@@ -41,6 +42,14 @@ class LastingInterpreter(WarmInterpreter):
         self.history.calls += 1
         if not execution.has_file:
             tracebacks.remember(execution.filename, execution.source)
+
+    def run(self, execution: Execution) -> "BaseException | None":
+        error = super().run(execution)
+        # An alarm would have ended with a script. A repeating timer goes on, as a thread does.
+        if getitimer(ITIMER_REAL)[1] == 0:
+            setitimer(ITIMER_REAL, 0)
+        self.interrupter.take_back_signals()
+        return error
 
     def restore(self) -> None:
         self.history, missing = state.restore(NAMESPACE)

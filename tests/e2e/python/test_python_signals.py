@@ -1,8 +1,9 @@
-"""`sandtrap python`: code that forks, and signals that arrive where Python discards exceptions."""
+"""`sandtrap python`: code that forks, or that handles signals."""
 
 import pytest
 
-from harness.python import every_way, execute, value_of
+from harness.python import S, every_way, execute, result_of, value_of
+from harness.waiting import LONG_SLEEP
 
 
 @every_way
@@ -92,6 +93,96 @@ def test_a_signal_during_a_fork_ends_the_code(caller, way):
         time.sleep(5)
     """
     assert execute(caller, code, *way).status == 143
+
+
+@pytest.mark.parametrize("fork", ["os.fork()", "os.forkpty()[0]"])
+@pytest.mark.parametrize("hook", ["before", "after_in_parent"])
+@pytest.mark.parametrize("number", [2, 15, 64])
+def test_a_signal_lets_the_fork_hooks_finish(caller, fork, hook, number):
+    code = f"""
+        import os, time
+        steps = []
+        def hook():
+            if not steps:
+                os.kill(os.getpid(), {number})
+                steps.append("hook")
+        os.register_at_fork({hook}=hook)
+        if {fork} == 0:
+            os._exit(0)
+        steps.append("on")
+    """
+    assert execute(caller, code, *S).status == (137 if number == 64 else 128 + number)
+    assert value_of(caller, "steps", *S) == "['hook']"
+
+
+def test_a_timeout_ends_a_fork_hook_that_waits_for_ever(caller):
+    code = f"""
+        import os, time
+        kept = 1
+        waits = [{LONG_SLEEP}]
+        os.register_at_fork(before=lambda: waits and time.sleep(waits.pop()))
+        if os.fork() == 0:
+            os._exit(0)
+    """
+    execute(caller, "pass", *S)
+    assert execute(caller, code, *S, "--timeout", "1").status == 124
+    assert value_of(caller, "kept", *S) == "1"
+
+
+@every_way
+def test_a_signal_during_the_last_finaliser_sets_the_status(caller, way):
+    code = """
+        import os, signal
+        class Doomed:
+            def __del__(self):
+                os.kill(os.getpid(), signal.SIGTERM)
+        Doomed()
+        pass
+    """
+    assert execute(caller, code, *way).status == 143
+
+
+@every_way
+@pytest.mark.parametrize("number", [1, 15, 64])
+def test_a_process_that_is_forked_after_the_code_has_ended_can_be_ended(caller, way, number):
+    code = f"""
+        import os, threading, time
+        def fork_and_end():
+            time.sleep(0.3)
+            if (child := os.fork()) == 0:
+                time.sleep(5)
+                os._exit(0)
+            os.kill(child, {number})
+            statuses.append(os.waitpid(child, 0)[1])
+            print(*statuses)
+        statuses = []
+        (thread := threading.Thread(target=fork_and_end)).start()
+    """
+    printed = execute(caller, code, *way).output
+    if way == S:
+        caller.sh("sleep 0.5", *S)
+        printed = value_of(caller, "thread.join(); statuses[0]", *S)
+    assert printed == str(number)
+
+
+def test_a_saved_variable_may_be_the_fork_function(caller):
+    execute(caller, "from os import fork", *S)
+    assert caller.sandtrap("session", "stop", "s").stderr == ""
+    assert value_of(caller, "import os; fork is os.fork", *S) == "True"
+
+
+@pytest.mark.parametrize(("interval", "is_running"), [(0, False), (600, True)])
+def test_only_a_repeating_timer_outlasts_its_call(caller, interval, is_running):
+    code = f"import signal; signal.setitimer(signal.ITIMER_REAL, 600, {interval}); 1 / 0"
+    assert execute(caller, code, *S).status == 1
+    assert value_of(caller, "signal.getitimer(signal.ITIMER_REAL)[0] > 0", *S) == str(is_running)
+
+
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
+def test_variables_survive_a_signal_that_an_earlier_call_reset(caller, name):
+    execute(caller, f"import os, signal; signal.signal(signal.{name}, signal.SIG_DFL)", *S)
+    assert execute(caller, f"os.kill(os.getpid(), signal.{name})", *S).status in (130, 143)
+    assert not result_of(caller, "1", *S)["python"]["state_lost"]
 
 
 @every_way
