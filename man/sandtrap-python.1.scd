@@ -165,7 +165,8 @@ sandtrap python -s work -c 'print(x)'
 - Each call has its own streams, directory and *--env*. Environment variables that
   Python reads as it starts count only if the session was created with them.
 - A call has no /dev/tty. Files that it leaves open are flushed as it ends.
-- An alarm that has not gone off ends with its call. A repeating timer goes on.
+- An alarm that has not gone off ends with its call. A timer with an interval goes on.
+  If a signal handler raises an exception between calls, the interpreter ends.
 - The workspace's modules are read anew at the next import, once any of them has been
   edited, or a call has left the directory in which a module was found.
 

@@ -123,10 +123,27 @@ def test_a_timeout_ends_a_fork_hook_that_waits_for_ever(caller):
         os.register_at_fork(before=lambda: waits and time.sleep(waits.pop()))
         if os.fork() == 0:
             os._exit(0)
+        kept = 2
     """
     execute(caller, "pass", *S)
     assert execute(caller, code, *S, "--timeout", "1").status == 124
     assert value_of(caller, "kept", *S) == "1"
+
+
+@pytest.mark.parametrize("number", [2, 15])
+def test_two_signals_in_a_fork_hook_raise_once_in_the_code(caller, number):
+    code = f"""
+        import os, time
+        os.register_at_fork(before=lambda: [os.kill(os.getpid(), {number}) for _ in range(2)])
+        try:
+            if os.fork() == 0:
+                os._exit(0)
+        except KeyboardInterrupt:
+            time.sleep(0.1)
+            print("interrupted")
+    """
+    outcome = execute(caller, code, *S)
+    assert (outcome.status, outcome.stdout) == (0, "interrupted\n")
 
 
 @every_way
@@ -165,6 +182,19 @@ def test_a_process_that_is_forked_after_the_code_has_ended_can_be_ended(caller, 
     assert printed == str(number)
 
 
+@every_way
+def test_fork_works_as_the_attribute_of_a_class(caller, way):
+    code = """
+        import os
+        class Starter:
+            fork = os.fork
+        if Starter().fork() == 0:
+            os._exit(1)
+        os.wait()[1]
+    """
+    assert value_of(caller, code, *way) == "256"
+
+
 def test_a_saved_variable_may_be_the_fork_function(caller):
     execute(caller, "from os import fork", *S)
     assert caller.sandtrap("session", "stop", "s").stderr == ""
@@ -172,7 +202,7 @@ def test_a_saved_variable_may_be_the_fork_function(caller):
 
 
 @pytest.mark.parametrize(("interval", "is_running"), [(0, False), (600, True)])
-def test_only_a_repeating_timer_outlasts_its_call(caller, interval, is_running):
+def test_only_a_timer_with_an_interval_outlasts_its_call(caller, interval, is_running):
     code = f"import signal; signal.setitimer(signal.ITIMER_REAL, 600, {interval}); 1 / 0"
     assert execute(caller, code, *S).status == 1
     assert value_of(caller, "signal.getitimer(signal.ITIMER_REAL)[0] > 0", *S) == str(is_running)

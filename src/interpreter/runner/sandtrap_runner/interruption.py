@@ -6,13 +6,13 @@ import signal
 import sys
 from _thread import get_ident, start_new_thread
 from collections.abc import Callable
-from functools import wraps
+from functools import update_wrapper
 
 # By name, since the code may leave a mock in their modules.
 from os import getpid, kill
 from signal import SIG_DFL, default_int_handler, getsignal
 from signal import signal as set_handler
-from types import CodeType, FrameType
+from types import FrameType
 
 from .execution import Execution
 from .libc import hold_signals_during_forks
@@ -35,9 +35,33 @@ class Interrupted(KeyboardInterrupt):
         super().__init__("the call was ended" if number == STOP_SIGNAL else self.signal.name)
 
 
-def is_called_from(frame: "FrameType | None", code: CodeType) -> bool:
+class WholeFork:
+    """Stands in for os.fork. An exception in a hook would leave a lock held, such as logging's.
+
+    It is no function, which would become a method as the attribute of a class.
+    """
+
+    def __init__(self, name: str, interrupter: "Interrupter") -> None:
+        self.name = name
+        self.fork: Callable[[], object] = getattr(posix, name)
+        self.interrupter = interrupter
+        update_wrapper(self, self.fork)
+
+    def __call__(self) -> object:
+        try:
+            return self.fork()
+        finally:
+            # No call unless it raises, or a signal within that call would be postponed too.
+            if self.interrupter.owed and get_ident() == self.interrupter.main_thread:
+                self.interrupter.raise_owed()
+
+    def __reduce__(self) -> str:
+        return self.name
+
+
+def is_in_fork_hook(frame: "FrameType | None") -> bool:
     while frame := frame and frame.f_back:
-        if frame.f_code is code:
+        if frame.f_code is WholeFork.__call__.__code__:
             return True
     return False
 
@@ -56,7 +80,9 @@ class Interrupter:
         os.register_at_fork(after_in_child=self.restore_defaults)
         hold_signals_during_forks(FATAL_SIGNALS)
         for name in ("fork", "forkpty"):
-            self.postpone_during(name)
+            fork = WholeFork(name, self)
+            setattr(os, name, fork)
+            setattr(posix, name, fork)  # Where a pickle looks for it.
 
     def begin(self, execution: Execution) -> None:
         self.owed = 0
@@ -67,43 +93,24 @@ class Interrupter:
         if self.running is None:
             return
         self.running.is_cut_short = True
-        # Only once, since a hook may be waiting for ever.
-        if not self.owed and is_called_from(frame, self.code_of_fork):
-            self.owed = number
-            return
-        self.owed = 0
-        raise KeyboardInterrupt() if number == signal.SIGINT else Interrupted(number)
+        was_owed = self.owed
+        self.owed = number if is_in_fork_hook(frame) else 0
+        # A second signal ends the hook too, since it may be waiting for ever.
+        if was_owed or not self.owed:
+            raise KeyboardInterrupt() if number == signal.SIGINT else Interrupted(number)
 
     def raise_owed(self) -> None:
         if self.owed:
             self.interrupt(self.owed, None)
 
-    def postpone_during(self, name: str) -> None:
-        """An exception in a fork hook would leave a lock held, such as that of logging."""
-        original: Callable[[], object] = getattr(posix, name)
-
-        @wraps(original)
-        def fork() -> object:
-            try:
-                return original()
-            finally:
-                # No call unless it raises, or a signal within that call would be postponed too.
-                if self.owed and get_ident() == self.main_thread:
-                    self.raise_owed()
-
-        self.code_of_fork = fork.__code__
-        # A pickle finds the function through posix.
-        for module in (os, posix):
-            setattr(module, name, fork)
-
     def repeat_if_discarded(self, discarded: "sys.UnraisableHookArgs") -> None:
         """Python discards what a finaliser raises, and the call would go on."""
-        if isinstance(discarded.exc_value, Interrupted):
+        if not isinstance(discarded.exc_value, Interrupted):
+            sys.__unraisablehook__(discarded)
+        elif not self.owed:
             self.owed = discarded.exc_value.number
             # From a thread, or it would be raised and discarded here.
             start_new_thread(kill, (getpid(), self.owed))
-        else:
-            sys.__unraisablehook__(discarded)
 
     def restore_defaults(self) -> None:
         """A process that the code forks can be ended like any other, even between calls."""

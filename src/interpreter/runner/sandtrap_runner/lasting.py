@@ -45,7 +45,7 @@ class LastingInterpreter(WarmInterpreter):
 
     def run(self, execution: Execution) -> "BaseException | None":
         error = super().run(execution)
-        # An alarm would have ended with a script. A repeating timer goes on, as a thread does.
+        # An alarm would have ended with a script. An interval goes on, as a thread does.
         if getitimer(ITIMER_REAL)[1] == 0:
             setitimer(ITIMER_REAL, 0)
         self.interrupter.take_back_signals()
