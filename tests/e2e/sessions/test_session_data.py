@@ -185,7 +185,8 @@ def test_full_disk_fails_a_kv_set_and_keeps_the_other_keys(caller):
 
 def test_history_lists_commands_and_file_operations_newest_first(caller):
     caller.env["TOKEN"] = "dummy-value"
-    caller.run("-s", "s", "-e", "TOKEN", "-e", "OTHER=dummy-value", "--", "false")
+    slow_failure = ["sh", "-c", "sleep 0.5; false"]
+    caller.run("-s", "s", "-e", "TOKEN", "-e", "OTHER=dummy-value", "--", *slow_failure)
     fs(caller, "write", "new")
     fs(caller, "read", "missing")
     caller.run("-s", "s", "--timeout", "100ms", "--", "sleep", "9")
@@ -197,10 +198,10 @@ def test_history_lists_commands_and_file_operations_newest_first(caller):
         ("run", ["sleep", "9"], 124),
         ("read", "missing", 1),
         ("write", "new", 0),
-        ("run", ["false"], 1),
+        ("run", slow_failure, 1),
     ]
     assert history[0]["started_at"] > history[-1]["started_at"]
-    assert history[0]["duration_ms"] >= 90
+    assert history[-1]["duration_ms"] >= 100
     assert "dummy-value" not in outcome.stdout
 
 
